@@ -1,0 +1,78 @@
+"""Symbolic melody generation for the Hugging Face ecosystem.
+
+Names are imported on first use, so reading and scoring never load torch or transformers.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import EncodingError, ReadError, UserError
+from .version import __version__
+
+if TYPE_CHECKING:
+    from .assets import metric_path as metric_path
+    from .auto import register as register
+    from .callbacks import FreezePitchCallback as FreezePitchCallback
+    from .callbacks import OverlapCallback as OverlapCallback
+    from .callbacks import SLDCallback as SLDCallback
+    from .checkpoint import load_checkpoint as load_checkpoint
+    from .data.corpus import load_corpus as load_corpus
+    from .data.rows import to_melodies as to_melodies
+    from .data.windows import tokenize_corpus as tokenize_corpus
+    from .formats import read as read
+    from .formats import write as write
+    from .generation import GrammarLogitsProcessor as GrammarLogitsProcessor
+    from .generation import sample as sample
+    from .likelihood import bits_per_note as bits_per_note
+    from .measures.comparison import compare as compare
+    from .melody import Melody as Melody
+    from .models.lstm import LSTMConfig as LSTMConfig
+    from .models.lstm import LSTMForCausalLM as LSTMForCausalLM
+    from .models.transformer_xl import TransformerXLConfig as TransformerXLConfig
+    from .models.transformer_xl import TransformerXLForCausalLM as TransformerXLForCausalLM
+    from .pipelines import MelodyPipeline as MelodyPipeline
+    from .pipelines import pipeline as pipeline
+    from .recipe import Recipe as Recipe
+    from .tokenizer import MelodyTokenizer as MelodyTokenizer
+    from .training import train as train
+
+_LIGHT = {
+    "assets": ["metric_path"],
+    "data.corpus": ["load_corpus"],
+    "data.rows": ["to_melodies"],
+    "data.windows": ["tokenize_corpus"],
+    "formats": ["read", "write"],
+    "measures.comparison": ["compare"],
+    "melody": ["Melody"],
+    "recipe": ["Recipe"],
+}
+# Using any of these also registers our classes with the Auto classes.
+_WITH_TRANSFORMERS = {
+    "auto": ["register"],
+    "callbacks": ["FreezePitchCallback", "OverlapCallback", "SLDCallback"],
+    "checkpoint": ["load_checkpoint"],
+    "generation": ["GrammarLogitsProcessor", "sample"],
+    "likelihood": ["bits_per_note"],
+    "models.lstm": ["LSTMConfig", "LSTMForCausalLM"],
+    "models.transformer_xl": ["TransformerXLConfig", "TransformerXLForCausalLM"],
+    "pipelines": ["MelodyPipeline", "pipeline"],
+    "tokenizer": ["MelodyTokenizer"],
+    "training": ["train"],
+}
+_MODULES = {name: module for module, names in (_LIGHT | _WITH_TRANSFORMERS).items() for name in names}
+
+__all__ = ["EncodingError", "ReadError", "UserError", "__version__"]
+__all__ += _MODULES
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if _MODULES[name] in _WITH_TRANSFORMERS:
+        import_module(".auto", __name__).register()
+    globals()[name] = getattr(import_module(f".{_MODULES[name]}", __name__), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

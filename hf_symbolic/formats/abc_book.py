@@ -1,0 +1,77 @@
+"""Finding the tunes in an ABC file, among its prose and comments."""
+
+import re
+from collections.abc import Iterator
+
+FIELD = re.compile(r"([A-Za-z+]):(?!\||:)\s*(.*)")
+_COMMENT = re.compile(r"(?<!\\)%.*")
+_PLAYBACK_DIRECTIVE = re.compile(r"%%(?=propagate-accidentals)")
+_TYPESET_TEXT = re.compile(r"^%%begin(?:text|ps|svg)\b.*?(?:^%%end\w+|\Z)", re.MULTILINE | re.DOTALL)
+_QUOTED = re.compile(r'"[^"]*"|![^! ]*!|\+[^+ ]*\+|\[[A-Za-z]:[^][]*\]')
+# Letters that have no meaning in music code unless a file defines them.
+_PROSE_LETTER = re.compile(r"[h-jl-twÀ-ɏ]")
+# folk-rnn's records have no X:, a key on C or with no tonic, and a space between all symbols.
+_FOLK_RNN = re.compile(r"\s*(?:T:.*\n)?M: ?\S+ *\nK: ?C?(?:maj|min|dor|mix) *\n(?!.*[A-Ga-gz][A-Ga-gz\d/])")
+
+
+def is_prose(line: str) -> bool:
+    if "|" in line or not _PROSE_LETTER.search(line):
+        return False
+    line = _QUOTED.sub("", line)
+    return len(_PROSE_LETTER.findall(line)) > 1 or bool(re.search(r"[a-z][h-jl-tw]\b", line))
+
+
+def split_tunes(text: str) -> Iterator[list[str]]:
+    """Each tune's lines without comments, after the fields that the file's header sets for all tunes."""
+    text = _TYPESET_TEXT.sub("", re.sub(r"\r\n?", "\n", text).replace("\u00a0", " ").replace("\t", " "))
+    defaults: list[str] = []
+    if _FOLK_RNN.match(text):
+        defaults = ["L:1/8"]
+        # data_v3 spells out every accidental and does not say what the tonic is.
+        text = re.sub(r"(?m)^K: ?(?:maj|min|dor|mix) *$", "K:none", text)
+    numbered = bool(re.search(r"(?m)^ *X:", text))
+
+    tune: list[str] = []
+    has_music = seen_tune = False
+    for paragraph in _paragraphs(text):
+        fields = {line[0] for line in paragraph if FIELD.match(line)}
+        body = [line for line in paragraph if not FIELD.match(line)]
+        # Without an X:, a tune is known by its header.
+        unnumbered = "K" in fields and ("T" in fields or not numbered) and (has_music or not tune)
+        if "X" in fields or (unnumbered and (body or not numbered)):
+            if tune:
+                yield defaults + tune
+            tune, has_music, seen_tune = [], False, True
+        elif not seen_tune:
+            defaults += [line for line in paragraph if line[:2] in ("L:", "M:", "I:")]
+            continue
+        elif not tune:
+            continue
+        elif has_music and body and not _is_music(body[0]):
+            # A blank line ends a tune, unless plain music follows: files get double-spaced.
+            yield defaults + tune
+            tune = []
+            continue
+        tune += paragraph
+        has_music = has_music or any("|" in line or not is_prose(line) for line in body)
+    if tune:
+        yield defaults + tune
+
+
+def _is_music(line: str) -> bool:
+    return "|" in line and len(_PROSE_LETTER.findall(_QUOTED.sub("", line))) < 2
+
+
+def _paragraphs(text: str) -> Iterator[list[str]]:
+    lines: list[str] = []
+    for raw in text.split("\n"):
+        line = raw.strip(" \ufeff\x00\x1a\x0c")
+        if lines and (not line or line.startswith("X:")):
+            yield lines
+            lines = []
+        if "%" in line:
+            line = _COMMENT.sub("", _PLAYBACK_DIRECTIVE.sub("I:", line)).rstrip()
+        if line:
+            lines.append(line)
+    if lines:
+        yield lines

@@ -1,0 +1,46 @@
+"""A `Melody` as sound, from a small plucked-string synthesiser."""
+
+import io
+import wave
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import UserError
+from ..melody import QUARTER, Melody
+
+SAMPLE_RATE = 22050
+SECONDS_PER_QUARTER = 0.5
+MAX_SECONDS = 4 * 3600
+_HARMONICS = (1.0, 0.45, 0.25, 0.1)
+_FADE_SECONDS = 0.008
+_RING_SECONDS = 8
+
+
+def to_wav(melody: Melody) -> bytes:
+    samples_per_tick = SAMPLE_RATE * SECONDS_PER_QUARTER / QUARTER
+    if melody.end * samples_per_tick > MAX_SECONDS * SAMPLE_RATE:
+        raise UserError(f"the melody is longer than the limit of {MAX_SECONDS // 3600} hours of audio")
+    audio = np.zeros(round(melody.end * samples_per_tick) + 1, dtype="<i2")
+    for onset, ticks, pitch in zip(melody.onsets, melody.durations, melody.pitches.tolist(), strict=True):
+        tone = _tone(pitch, min(int(ticks * samples_per_tick), _RING_SECONDS * SAMPLE_RATE))
+        start = round(onset * samples_per_tick)
+        audio[start : start + len(tone)] = tone
+    buffer = io.BytesIO()
+    with wave.open(buffer, "wb") as file:
+        file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
+        file.writeframes(audio.tobytes())
+    return buffer.getvalue()
+
+
+@lru_cache(maxsize=256)
+def _tone(pitch: int, samples: int) -> NDArray[np.int16]:
+    time = np.arange(samples) / SAMPLE_RATE
+    frequency = 440 * 2 ** ((pitch - 69) / 12)
+    tone = np.zeros(samples)
+    for number, level in enumerate(_HARMONICS, 1):
+        if number * frequency < SAMPLE_RATE / 2:
+            tone += level * np.exp(-0.8 * number * time) * np.sin(2 * np.pi * number * frequency * time)
+    fade = np.minimum(np.minimum(time, time[::-1]) / _FADE_SECONDS, 1)
+    return np.asarray(tone * fade * 24000 / sum(_HARMONICS), dtype=np.int16)

@@ -1,0 +1,121 @@
+"""The order in which written measures are played: repeats, endings, D.C., D.S. and codas."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ..errors import ReadError
+from .score import Measure
+
+MAX_PASSES = 100
+MAX_PLAYED_MEASURES = 50_000
+_JUMPS = {"da capo", "dal segno"}
+
+
+class _Section(NamedTuple):
+    body: range
+    passes: int = 1
+    endings: Sequence[range] = ()
+
+
+def check_played_length(measures: int) -> None:
+    if measures > MAX_PLAYED_MEASURES:
+        raise ReadError(f"with its repeats, longer than the limit of {MAX_PLAYED_MEASURES:,} measures")
+
+
+def unfold(measures: Sequence[Measure]) -> list[Measure]:
+    """The measures as played. After a D.C. or D.S., sections are played once, with their last ending."""
+    check_played_length(len(measures))
+    order: list[int] = []
+    once: list[int] = []
+    for body, passes, endings in _sections(measures):
+        if passes > MAX_PASSES:
+            raise ReadError(f"a repeat is played more often than the limit of {MAX_PASSES} times")
+        unplayed = list(endings)
+        for number in range(1, passes + 1):
+            order += body
+            if ending := next((ending for ending in endings if number in measures[ending.start].ending), None):
+                order += ending
+                unplayed = [other for other in unplayed if other != ending]
+            check_played_length(len(order))
+        # Whatever its number says, written music is never lost.
+        order += [index for ending in unplayed for index in ending]
+        once += [*body, *(endings[-1] if endings else ())]
+    if any(measure.signs & _JUMPS for measure in measures):
+        order = _follow_jumps(measures, order, once)
+    return [measures[index] for index in order]
+
+
+def _sections(measures: Sequence[Measure]) -> Iterator[_Section]:
+    start = index = 0
+    while index < len(measures):
+        measure = measures[index]
+        if measure.starts_repeat and index > start:
+            yield _Section(range(start, index))
+            start = index
+        if measure.ending:
+            endings = _endings(measures, index)
+            # Each ending that closes with a repeat sign calls for one more pass.
+            sent_back = [max(measures[e.start].ending) + 1 for e in endings[:-1] or endings if measures[e[-1]].plays]
+            yield _Section(range(start, index), max(sent_back, default=min(len(endings), 2)), endings)
+            start = index = endings[-1].stop
+            continue
+        index += 1
+        if measure.plays:
+            yield _Section(range(start, index), measure.plays)
+            start = index
+    yield _Section(range(start, index))
+
+
+def _endings(measures: Sequence[Measure], start: int) -> list[range]:
+    """The run of endings that begins at `start`. Brackets are often sloppy, so repeat signs decide."""
+    endings: list[range] = []
+    taken: set[int] = set()
+    while True:
+        taken |= measures[start].ending
+        stop = start + 1
+        while stop < len(measures) and not (
+            measures[stop - 1].plays or measures[stop].ending or measures[stop].starts_repeat
+        ):
+            stop += 1
+        following = measures[stop].ending if stop < len(measures) else frozenset()
+        if following and not following & taken:
+            endings.append(range(start, stop))
+            start = stop
+            continue
+        if endings or not measures[stop - 1].plays:
+            # The last ending runs to a double bar, or else as long as the first; a new section follows it.
+            usual = start + (len(endings[0]) if endings else 1)
+            closed = next((index + 1 for index in range(start, stop) if measures[index].closes_section), stop)
+            stop = closed if closed <= usual + 1 else usual
+        return [*endings, range(start, stop)]
+
+
+def _follow_jumps(measures: Sequence[Measure], order: list[int], once: list[int]) -> list[int]:
+    def marked(sign: str) -> list[int]:
+        return [index for index, measure in enumerate(measures) if sign in measure.signs]
+
+    segnos, codas = marked("segno"), marked("coda")
+    last_visit = {index: place for place, index in enumerate(order)}
+    played: list[int] = []
+    place = 0
+    while place < len(order):
+        jump = order[place]
+        played.append(jump)
+        place += 1
+        signs = measures[jump].signs
+        if not signs & _JUMPS or last_visit[jump] != place - 1:
+            continue
+        target = 0 if "da capo" in signs else max((index for index in segnos if index <= jump), default=None)
+        if target is None:
+            continue
+        coda = next((index for index in codas if index > jump), jump + 1)
+        for index in (index for index in once if index >= target):
+            played.append(index)
+            if "fine" in measures[index].signs:
+                return played
+            if "to coda" in measures[index].signs or index >= jump:
+                resume = coda if "to coda" in measures[index].signs else index + 1
+                place = next((later for later in range(place, len(order)) if order[later] >= resume), len(order))
+                break
+        check_played_length(len(played))
+    return played

@@ -1,0 +1,288 @@
+"""The central type: every reader makes a `Melody`, and every encoding, measure and writer takes one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import UserError
+from .key import NATURAL_PITCH_CLASSES, Key
+
+if TYPE_CHECKING:
+    import miditoolkit
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+# Ticks to a quarter note: divisible by 1 to 10 and by 128, so written rhythms and common MIDI clocks are exact.
+QUARTER = 40320
+MAX_NOTES = 200_000
+MAX_BARS = 20_000
+
+# What a span holds when it does not start a note.
+REST = -1
+HOLD = -2
+
+
+class Meter(NamedTuple):
+    """A time signature. It starts a new bar at `tick`, so stating it again in mid-bar cuts that bar short."""
+
+    beats: int = 4
+    unit: int = 4
+    tick: int = 0
+
+    @classmethod
+    def parse(cls, text: str, tick: int = 0) -> Meter:
+        match = re.fullmatch(r"([1-9]\d{0,2})/([1-9]\d{0,2})", str(text).strip())
+        if not match:
+            raise UserError(f"{text!r} is not a meter such as 4/4 or 6/8")
+        return cls(int(match[1]), int(match[2]), tick)
+
+    @property
+    def bar_ticks(self) -> int:
+        return round(4 * QUARTER * self.beats / self.unit)
+
+    @property
+    def is_compound(self) -> bool:
+        return self.beats > 3 and self.beats % 3 == 0
+
+    def __str__(self) -> str:
+        return f"{self.beats}/{self.unit}"
+
+
+class Quantized(NamedTuple):
+    """A melody on a grid, with the number of notes that it moved and dropped."""
+
+    melody: Melody
+    moved: int
+    dropped: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Melody:
+    """One line of notes. Times are ticks from the first bar line, so a pickup starts late in the first bar.
+
+    Melodies are equal when their notes and meters are. `track` names the track or part that was read.
+    """
+
+    onsets: Ints
+    ends: Ints
+    pitches: Ints
+    meters: tuple[Meter, ...] = (Meter(),)
+    key: Key | None = None
+    title: str = ""
+    track: str = ""
+
+    def __post_init__(self) -> None:
+        for name in ("onsets", "ends", "pitches"):
+            values = np.array(getattr(self, name), dtype=np.int64)
+            values.flags.writeable = False
+            object.__setattr__(self, name, values)
+        if not len(self.onsets) == len(self.ends) == len(self.pitches):
+            raise UserError("onsets, ends and pitches differ in length")
+        if len(self) > MAX_NOTES:
+            raise UserError(f"more notes than the limit of {MAX_NOTES:,}")
+        if len(self) and (self.pitches.min() < 0 or self.pitches.max() > 127):
+            raise UserError("a pitch lies outside the MIDI range of 0 to 127")
+        if len(self) and (self.onsets[0] < 0 or (self.ends <= self.onsets).any()):
+            raise UserError("a note starts before the first bar line or has no length")
+        if (self.ends[:-1] > self.onsets[1:]).any():
+            raise UserError("notes overlap, but a melody has one note at a time")
+        object.__setattr__(self, "meters", _meters_that_matter(self.meters, self.end))
+        if sum(-(-(stop - meter.tick) // meter.bar_ticks) for meter, stop in self._meter_spans()) > MAX_BARS:
+            raise UserError(f"more bars than the limit of {MAX_BARS:,}")
+
+    def __len__(self) -> int:
+        return len(self.pitches)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Melody) and self._content() == other._content()
+
+    def __hash__(self) -> int:
+        return hash(self._content())
+
+    def __repr__(self) -> str:
+        return f"Melody({self.title!r}, {len(self)} notes, {self.bars} bars of {self.meter})"
+
+    def _repr_png_(self) -> bytes:
+        from .formats.piano_roll import to_png
+
+        return to_png(self)
+
+    def _content(self) -> tuple[object, ...]:
+        return self.onsets.tobytes(), self.ends.tobytes(), self.pitches.tobytes(), self.meters
+
+    def _meter_spans(self) -> Iterable[tuple[Meter, int]]:
+        return zip(self.meters, [meter.tick for meter in self.meters[1:]] + [self.end], strict=True)
+
+    @property
+    def durations(self) -> Ints:
+        return self.ends - self.onsets
+
+    @property
+    def end(self) -> int:
+        return int(self.ends[-1]) if len(self) else 0
+
+    @property
+    def meter(self) -> Meter:
+        """The opening meter."""
+        return self.meters[0]
+
+    @cached_property
+    def bar_lines(self) -> Ints:
+        """The start of every bar, then the end of the last."""
+        starts = [np.arange(meter.tick, stop, meter.bar_ticks) for meter, stop in self._meter_spans()]
+        closing = starts[-1][-1] + self.meters[-1].bar_ticks if len(self) else 0
+        return np.concatenate([*starts, [closing]])
+
+    @property
+    def bars(self) -> int:
+        """The number of bars. A pickup counts as one."""
+        return len(self.bar_lines) - 1
+
+    @property
+    def pickup(self) -> int:
+        """Ticks from the first note to the next bar line; 0 when it falls on one."""
+        if not len(self):
+            return 0
+        return int(self.bar_lines[np.searchsorted(self.bar_lines, self.onsets[0])] - self.onsets[0])
+
+    def transpose(self, semitones: int) -> Melody:
+        return replace(self, pitches=self.pitches + semitones, key=self.key and self.key.transpose(semitones))
+
+    def to_white_keys(self) -> Melody:
+        """Move by at most a tritone to the signature with no sharps or flats.
+
+        With no known key, take the shift that spends most time on white keys.
+        """
+        shifts = np.array(sorted(range(-6, 6), key=abs))
+        if self.key:
+            shift = (6 - 7 * self.key.fifths) % 12 - 6
+        else:
+            white = np.isin((self.pitches + shifts[:, None]) % 12, list(NATURAL_PITCH_CLASSES.values()))
+            shift = int(shifts[np.argmax(white @ self.durations)])
+        if len(self):
+            shift += 12 * int(self.pitches.min() + shift < 0) - 12 * int(self.pitches.max() + shift > 127)
+        return self.transpose(shift)
+
+    def cut(self, start: int, stop: int | None = None) -> Melody:
+        """Bars `start` up to `stop`, counted from 0. Notes are clipped at both edges."""
+        first = int(self.bar_lines[min(start, self.bars)])
+        last = int(self.bar_lines[self.bars if stop is None else min(stop, self.bars)])
+        kept = (self.ends > first) & (self.onsets < last)
+        return replace(
+            self,
+            onsets=np.maximum(self.onsets[kept], first) - first,
+            ends=np.minimum(self.ends[kept], last) - first,
+            pitches=self.pitches[kept],
+            meters=tuple(meter._replace(tick=max(meter.tick - first, 0)) for meter in self.meters),
+        )
+
+    def trim(self) -> Melody:
+        """Drop the silent bars before the first note."""
+        silent = int(np.searchsorted(self.bar_lines, self.onsets[0], "right")) - 1 if len(self) else 0
+        return self.cut(silent) if silent else self
+
+    def quantize(self, resolution: int) -> Quantized:
+        """Round to `resolution` steps a quarter.
+
+        Onsets and ends are rounded where they stand, so error never builds up. A note keeps at least
+        one step; of notes that land on the same step, the longest stays.
+        """
+        meters = tuple(m._replace(tick=int(to_ticks(to_steps(m.tick, resolution), resolution))) for m in self.meters)
+        onsets, ends = to_steps(self.onsets, resolution), to_steps(self.ends, resolution)
+        kept: slice | Ints = slice(None)
+        if (onsets[1:] == onsets[:-1]).any():
+            longest_first = np.lexsort((-self.durations, onsets))
+            kept = longest_first[np.unique(onsets[longest_first], return_index=True)[1]]
+        ends = to_ticks(np.maximum(ends, onsets + 1)[kept], resolution)
+        onsets = to_ticks(onsets[kept], resolution)
+        moved = int(np.count_nonzero((onsets != self.onsets[kept]) | (ends != self.ends[kept])))
+        dropped = len(self) - len(onsets)
+        if not moved and not dropped and meters == self.meters:
+            return Quantized(self, 0, 0)
+        melody = replace(self, onsets=onsets, ends=ends, pitches=self.pitches[kept], meters=meters)
+        return Quantized(melody, moved, dropped)
+
+    def spans(self, cuts: ArrayLike = ()) -> tuple[Ints, Ints]:
+        """Tile the melody with no gaps, splitting notes and rests at the ticks in `cuts`.
+
+        Returns the n + 1 edges and what each of the n spans holds: a pitch, `HOLD` or `REST`.
+        """
+        cuts = np.asarray(cuts, dtype=np.int64)
+        edges = np.sort(np.concatenate([[0], self.onsets, self.ends, cuts[cuts < self.end]]))
+        edges = edges[np.append(True, edges[1:] != edges[:-1])]
+        starts = edges[:-1]
+        note = np.searchsorted(self.ends, starts, "right")
+        onset = self.onsets[note]
+        return edges, np.where(onset == starts, self.pitches[note], np.where(onset < starts, HOLD, REST))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data, with notes as `[onset, duration, pitch]` in quarter notes from the first bar line."""
+        columns = (self.onsets / QUARTER).tolist(), (self.durations / QUARTER).tolist(), self.pitches.tolist()
+        return {
+            "title": self.title,
+            "key": self.key and str(self.key),
+            "meter": str(self.meter),
+            "meter_changes": [[meter.tick / QUARTER, str(meter)] for meter in self.meters[1:]],
+            "notes": [list(note) for note in zip(*columns, strict=True)],
+        }
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Melody:
+        """The inverse of `to_dict`. Only "notes" is required."""
+        try:
+            notes = np.array(sorted(map(tuple, data["notes"])), dtype=float).reshape(len(data["notes"]), 3)
+        except (KeyError, TypeError, ValueError) as error:
+            raise UserError('"notes" must be a list of [onset, duration, pitch]') from error
+        if not (np.abs(notes) < 1e9).all() or (notes[:, 2] % 1).any():
+            raise UserError("times must be finite and pitches whole numbers")
+        onsets, durations, pitches = notes.T
+        changes = [Meter.parse(name, round(time * QUARTER)) for time, name in data.get("meter_changes", ())]
+        return cls(
+            np.rint(onsets * QUARTER),
+            np.rint((onsets + durations) * QUARTER),
+            pitches,
+            (Meter.parse(data.get("meter", "4/4")), *changes),
+            Key.parse(data["key"]) if data.get("key") else None,
+            data.get("title", ""),
+        )
+
+    @classmethod
+    def from_midi(cls, midi: Any, track: str | int | None = None) -> Melody:
+        """The melody of a `symusic.Score` or a `miditoolkit.MidiFile`."""
+        from .formats.midi import from_object
+
+        return from_object(midi, track)
+
+    def to_miditoolkit(self) -> miditoolkit.MidiFile:
+        from .formats.midi import to_miditoolkit
+
+        return to_miditoolkit(self)
+
+
+def to_steps(ticks: ArrayLike, resolution: int) -> Ints:
+    """The nearest steps on a grid of `resolution` to a quarter."""
+    return (np.asarray(ticks, dtype=np.int64) * resolution + QUARTER // 2) // QUARTER
+
+
+def to_ticks(steps: ArrayLike, resolution: int) -> Ints:
+    return (np.asarray(steps, dtype=np.int64) * QUARTER + resolution // 2) // resolution
+
+
+def _meters_that_matter(meters: Iterable[Meter], end: int) -> tuple[Meter, ...]:
+    """Drop meters that are overridden, come after the last note, or say again what already holds."""
+    by_tick = {0: Meter()} | {meter.tick: meter for meter in meters if 0 <= meter.tick < max(end, 1)}
+    kept: list[Meter] = []
+    for tick, meter in sorted(by_tick.items()):
+        if not (0 < meter.beats < 1000 and 0 < meter.unit < 1000):
+            raise UserError(f"{meter} is not a meter")
+        if not kept or meter[:2] != kept[-1][:2] or (tick - kept[-1].tick) % meter.bar_ticks:
+            kept.append(meter)
+    return tuple(kept)
