@@ -47,7 +47,7 @@ def split_tunes(text: str) -> Iterator[list[str]]:
             continue
         elif not tune:
             continue
-        elif has_music and body and not _is_music(body[0]):
+        elif has_music and body and not is_music(body[0]):
             # A blank line ends a tune, unless plain music follows: files get double-spaced.
             yield defaults + tune
             tune = []
@@ -58,8 +58,8 @@ def split_tunes(text: str) -> Iterator[list[str]]:
         yield defaults + tune
 
 
-def _is_music(line: str) -> bool:
-    return "|" in line and len(_PROSE_LETTER.findall(_QUOTED.sub("", line))) < 2
+def is_music(line: str) -> bool:
+    return bool(re.search(r"[A-Ga-gzZ][^|]{0,99}\|", line)) and len(_PROSE_LETTER.findall(_QUOTED.sub("", line))) < 2
 
 
 def _paragraphs(text: str) -> Iterator[list[str]]:

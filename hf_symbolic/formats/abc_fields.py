@@ -99,7 +99,7 @@ def parse_ending(text: str) -> frozenset[int]:
     spans = [(int(first), int(last or first)) for first, last in re.findall(r"(\d{1,9})(?:-(\d{1,9}))?", text)]
     if any(max(span) > MAX_PASSES for span in spans):
         raise ReadError(f"an ending is numbered past the limit of {MAX_PASSES}")
-    return frozenset(number for first, last in spans for number in range(first, last + 1))
+    return frozenset(number for first, last in spans for number in range(max(first, 1), last + 1))
 
 
 def parse_part_order(value: str) -> str:

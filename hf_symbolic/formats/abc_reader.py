@@ -2,12 +2,13 @@
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 
 from ..errors import ReadError
 from ..key import NATURAL_PITCH_CLASSES, Key
 from ..melody import MAX_NOTES, QUARTER, Melody, Meter
 from . import abc_fields as fields
-from .abc_book import FIELD, is_prose
+from .abc_book import FIELD, is_music, is_prose
 from .repeats import check_played_length, unfold
 from .score import Measure, Note, perform
 
@@ -43,7 +44,7 @@ def parse_tune(lines: list[str]) -> Melody:
             tune.read_field(field[1], field[2])
         elif not tune.in_header and not is_prose(line):
             tune.read_music(line)
-        elif tune.in_header and line.count("|") > 1:
+        elif tune.in_header and is_music(line):
             raise ReadError("music comes before any K: line")
     if tune.in_header:
         raise ReadError("the tune has no K: line")
@@ -58,6 +59,20 @@ def _parse_note(text: str) -> tuple[int | None, str, int, float]:
     octave = 5 + letter.islower() + body.count("'") - body.count(",")
     natural = 12 * octave + NATURAL_PITCH_CLASSES[letter.upper()]
     return fields.ACCIDENTALS.get(text[: -len(body)]), letter.upper(), natural, fields.parse_length(length)
+
+
+def _open_repeats_at_double_bars(measures: list[Measure]) -> None:
+    """A repeat with no opening sign goes back to the latest double bar, except the first, which starts the tune."""
+    implied: Measure | None = None
+    is_open = True
+    for previous, measure in pairwise([Measure(None), *measures]):
+        if previous.closes_section and not measure.ending:
+            implied = measure
+        is_open |= measure.starts_repeat
+        if measure.plays or measure.ending:
+            if implied and not is_open:
+                implied.starts_repeat = True
+            implied, is_open = None, 1 in measure.ending and not measure.plays
 
 
 class _Tune:
@@ -126,6 +141,7 @@ class _Tune:
 
     def play(self) -> Melody:
         self._close_measure()
+        _open_repeats_at_double_bars(self.measures)
         if not self.part_order or not set(self.part_order) <= set(self.part_starts):
             return perform(unfold(self.measures), self.key, self.title)
         starts = list(self.part_starts.values())

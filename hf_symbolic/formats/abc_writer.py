@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from ..key import NATURAL_PITCH_CLASSES, Key
+from ..key import LETTERS_BY_FIFTHS, NATURAL_PITCH_CLASSES, Key
 from ..melody import HOLD, QUARTER, REST, Melody
 from .abc_fields import ACCIDENTALS
 
@@ -84,9 +84,7 @@ def _bar_text(spans: list[tuple[int, int, bool]], key: Key, time: int, beat: int
 
 
 def _spell(pitch: int, key: Key) -> tuple[str, int]:
-    """The letter and accidental: in the key if possible, else natural, else as the signature leans."""
-    for letter, accidental in key.signature.items():
-        if (NATURAL_PITCH_CLASSES[letter] + accidental - pitch) % 12 == 0:
-            return letter, accidental
-    accidental = 0 if pitch % 12 in _LETTERS else -1 if key.fifths < 0 else 1
-    return _LETTERS[(pitch - accidental) % 12], accidental
+    """The letter and accidental nearest to the key on the line of fifths: E flat to G sharp in C major."""
+    flattest = key.fifths - 3
+    accidental, letter = divmod(flattest + (7 * pitch - flattest) % 12 + 1, 7)
+    return LETTERS_BY_FIFTHS[letter], accidental

@@ -30,16 +30,13 @@ def unfold(measures: Sequence[Measure]) -> list[Measure]:
     for body, passes, endings in _sections(measures):
         if passes > MAX_PASSES:
             raise ReadError(f"a repeat is played more often than the limit of {MAX_PASSES} times")
-        unplayed = list(endings)
-        for number in range(1, passes + 1):
-            order += body
-            if ending := next((ending for ending in endings if number in measures[ending.start].ending), None):
-                order += ending
-                unplayed = [other for other in unplayed if other != ending]
+        for ending in _ending_of_each_pass(measures, endings) if endings else [range(0)] * passes:
+            order += [*body, *ending]
             check_played_length(len(order))
-        # Whatever its number says, written music is never lost.
-        order += [index for ending in unplayed for index in ending]
-        once += [*body, *(endings[-1] if endings else ())]
+        # Endings that no repeat leads to are written music all the same.
+        order += [index for ending in endings[_reached(measures, endings) :] for index in ending]
+        final = [ending for ending in endings if any("fine" in measures[index].signs for index in ending)]
+        once += [*body, *(final or endings or [range(0)])[-1]]
     if any(measure.signs & _JUMPS for measure in measures):
         order = _follow_jumps(measures, order, once)
     return [measures[index] for index in order]
@@ -54,9 +51,7 @@ def _sections(measures: Sequence[Measure]) -> Iterator[_Section]:
             start = index
         if measure.ending:
             endings = _endings(measures, index)
-            # Each ending that closes with a repeat sign calls for one more pass.
-            sent_back = [max(measures[e.start].ending) + 1 for e in endings[:-1] or endings if measures[e[-1]].plays]
-            yield _Section(range(start, index), max(sent_back, default=min(len(endings), 2)), endings)
+            yield _Section(range(start, index), endings=endings)
             start = index = endings[-1].stop
             continue
         index += 1
@@ -78,7 +73,7 @@ def _endings(measures: Sequence[Measure], start: int) -> list[range]:
         ):
             stop += 1
         following = measures[stop].ending if stop < len(measures) else frozenset()
-        if following and not following & taken:
+        if following and (measures[stop - 1].plays or not following & taken):
             endings.append(range(start, stop))
             start = stop
             continue
@@ -88,6 +83,23 @@ def _endings(measures: Sequence[Measure], start: int) -> list[range]:
             closed = next((index + 1 for index in range(start, stop) if measures[index].closes_section), stop)
             stop = closed if closed <= usual + 1 else usual
         return [*endings, range(start, stop)]
+
+
+def _reached(measures: Sequence[Measure], endings: Sequence[range]) -> int:
+    """How many of the endings a repeat leads to. A first ending implies one even if its sign is missing."""
+    return min(max((n + 2 for n, ending in enumerate(endings) if measures[ending[-1]].plays), default=2), len(endings))
+
+
+def _ending_of_each_pass(measures: Sequence[Measure], endings: Sequence[range]) -> list[range]:
+    endings = endings[: _reached(measures, endings)]
+    numbered = {number: ending for ending in endings for number in measures[ending.start].ending}
+    if 1 not in numbered or len(numbered) < sum(len(measures[ending.start].ending) for ending in endings):
+        return list(endings)
+    played: list[range] = []
+    for number in range(1, max(numbered) + 1):
+        played.append(numbered.get(number) or played[-1])
+    # A lone first ending is skipped the second time.
+    return [*played, range(0)] if len(endings) == 1 and measures[endings[0][-1]].plays else played
 
 
 def _follow_jumps(measures: Sequence[Measure], order: list[int], once: list[int]) -> list[int]:

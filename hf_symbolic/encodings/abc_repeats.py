@@ -1,0 +1,59 @@
+"""Finding the repeats and endings that write a run of bars most briefly."""
+
+from collections.abc import Hashable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+MAX_SECTION_BARS = 64
+MAX_ENDING_BARS = 4
+
+
+class Repeat(NamedTuple):
+    """`body` bars are played twice, with a first ending of `ending` bars between."""
+
+    body: int
+    ending: int
+
+
+def find_repeats(
+    bars: Sequence[Hashable], costs: Sequence[int], tied: Sequence[bool], new_meter: Sequence[bool]
+) -> dict[int, Repeat]:
+    """The repeats that save most tokens, by their first bar.
+
+    No repeat sign may cut a tie (`tied[i]`: bar i is tied to the next), and the meter may not change inside.
+    """
+    numbers: dict[Hashable, int] = {}
+    ids = [numbers.setdefault(bar, len(numbers)) for bar in bars]
+    cost_before = [0, *accumulate(costs)]
+    changes_before = [0, *accumulate(new_meter)]
+    saved = [0] * (len(ids) + 1)  # the most that can be saved from each bar on
+    best: list[Repeat | None] = [None] * len(ids)
+    for start in reversed(range(len(ids))):
+        saved[start] = saved[start + 1]
+        if start and tied[start - 1]:
+            continue
+        for again in range(start + 1, min(start + MAX_SECTION_BARS + 1, len(ids))):
+            if ids[again] != ids[start] or tied[again - 1]:
+                continue
+            period = again - start
+            same = 1
+            while same < period and again + same < len(ids) and ids[start + same] == ids[again + same]:
+                same += 1
+            for body in range(same, max(period - MAX_ENDING_BARS, 1) - 1, -1):
+                stop, ending = again + body, period - body
+                # A second ending needs a bar of its own, in the same meter.
+                if tied[start + body - 1] or stop + bool(ending) > len(ids):
+                    continue
+                if changes_before[stop + bool(ending)] != changes_before[start + 1]:
+                    continue
+                total = cost_before[start + body] - cost_before[start] - 1 - bool(ending) + saved[stop]
+                if total > saved[start]:
+                    saved[start], best[start] = total, Repeat(body, ending)
+
+    repeats = {}
+    start = 0
+    while start < len(ids):
+        if repeat := best[start]:
+            repeats[start] = repeat
+        start += 2 * repeat.body + repeat.ending if repeat else 1
+    return repeats

@@ -1,0 +1,169 @@
+"""What an encoding must say, and the helpers that keep that short."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import EncodingError, UserError
+from ..melody import HOLD, QUARTER, Ints, Melody, Meter, to_steps
+from .player import Event
+from .vocabulary import ABSENT, Vocabulary
+
+State = TypeVar("State", bound=Hashable)
+# A kind of symbol, or a kind with the values that it may take.
+Option = str | tuple[str, Sequence[Any]]
+
+ENCODINGS: dict[str, type[Encoding[Any]]] = {}
+PAD, BOS, EOS = "<pad>", "<s>", "</s>"
+MAX_BEATS = 64
+UNITS = (1, 2, 4, 8, 16, 32, 64)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`resolution` is in steps to a quarter note, and `positions` in marks to a whole note (default: every step).
+
+    With a fixed `meter` there are no meter tokens, and only melodies wholly in that meter can be encoded.
+    """
+
+    pitch: str = "number"
+    resolution: int = 24
+    positions: int | None = None
+    meter: str | None = None
+
+
+class Spans(NamedTuple):
+    """A melody tiled with no gaps. Times are in steps, and `sounds` holds pitches, `HOLD` and `REST`."""
+
+    starts: Ints
+    lengths: Ints
+    sounds: Ints
+    meter_columns: Ints  # the tokens of a meter that starts with the span
+
+
+class Encoding(ABC, Generic[State]):
+    """A vocabulary, `write`, and a grammar made of `allowed` and `advance`.
+
+    Decoding, validation and the sampling mask all run on that one grammar. The kinds "meter" and "end"
+    are declared for every encoding; naming a subclass registers it.
+    """
+
+    name: ClassVar[str]
+    pitch_styles: ClassVar[tuple[str, ...]] = ("number", "class-octave")
+    has_positions: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "name" in vars(cls):
+            ENCODINGS[cls.name] = cls
+
+    def __init__(self, settings: Settings) -> None:
+        if settings.pitch not in self.pitch_styles:
+            raise UserError(f"{self.name} writes pitch as {' or '.join(self.pitch_styles)}, not {settings.pitch!r}")
+        if not isinstance(settings.resolution, int) or not 1 <= settings.resolution <= 960:
+            raise UserError(f"resolution must be from 1 to 960 steps a quarter, not {settings.resolution!r}")
+        if settings.positions is not None and not self.has_positions:
+            raise UserError(f"{self.name} has no position tokens to set")
+        self.settings = settings
+        self.resolution = settings.resolution
+        self.meter = Meter.parse(settings.meter) if settings.meter else Meter()
+        self.vocabulary = Vocabulary()
+        self.declare()
+        self.add("meter", {} if settings.meter else self._meter_spellings())
+        self.add("pad", PAD)
+        self.add("start", BOS)
+        self.add("end", EOS)
+        self.bar_steps(self.meter)
+
+    @abstractmethod
+    def declare(self) -> None:
+        """Add the encoding's symbols, in the order of their ids."""
+
+    @abstractmethod
+    def write(self, melody: Melody) -> Ints:
+        """The tokens of a melody that is on the grid, without the start and end tokens."""
+
+    @abstractmethod
+    def initial_state(self) -> State: ...
+
+    @abstractmethod
+    def allowed(self, state: State) -> tuple[Option, ...]:
+        """The symbols that may come next."""
+
+    @abstractmethod
+    def advance(self, state: State, kind: str, value: Any) -> tuple[State, Sequence[Event]]:
+        """The state after an allowed symbol, and what a player does on hearing it."""
+
+    def add(self, kind: str, spellings: str | Mapping[Any, str]) -> None:
+        """Declare a kind of symbol: one token, or for each value its tokens with spaces between."""
+        self.vocabulary.add(kind, {None: spellings} if isinstance(spellings, str) else spellings)
+
+    def add_pitches(self, names: Iterable[str] | None = None) -> None:
+        """Declare the kind "pitch" in the chosen style. `names` replaces the usual 128 one-token names."""
+        if self.settings.pitch == "class-octave":
+            self.vocabulary.add_tokens([*(f"p{n}" for n in range(12)), *(f"o{n}" for n in range(11))])
+            names = (f"p{pitch % 12} o{pitch // 12}" for pitch in range(128))
+        self.add("pitch", dict(enumerate(names or (f"pitch_{pitch}" for pitch in range(128)))))
+
+    def encode(self, melody: Melody) -> Ints:
+        melody = melody.quantize(self.resolution).melody
+        if self.settings.meter and melody.meters != (self.meter,):
+            raise EncodingError(f"not wholly in full bars of {self.meter}, the encoding's fixed meter")
+        for meter in melody.meters:
+            self.bar_steps(meter)
+        return np.concatenate([self.vocabulary.ids("start"), self.write(melody), self.vocabulary.ids("end")])
+
+    def spans(self, melody: Melody, cuts: ArrayLike = (), longest: int | None = None) -> Spans:
+        """Split the melody at meter changes, at the ticks in `cuts`, and into at most `longest` steps."""
+        edges, sounds = melody.spans(np.append(cuts, [meter.tick for meter in melody.meters]))
+        edges = to_steps(edges, self.resolution)
+        starts, lengths = edges[:-1], np.diff(edges)
+        if longest and (lengths > longest).any():
+            pieces = -(-lengths // longest)
+            piece = np.arange(pieces.sum()) - np.repeat(np.cumsum(pieces) - pieces, pieces)
+            starts = np.repeat(starts, pieces) + piece * longest
+            lengths = np.diff(starts, append=edges[-1])
+            sounds = np.repeat(sounds, pieces)
+            sounds[(piece > 0) & (sounds >= 0)] = HOLD
+        meter_columns = np.full((len(starts), 0 if self.settings.meter else 2), ABSENT)
+        for meter in melody.meters if meter_columns.size else ():
+            span = np.searchsorted(starts, to_steps(meter.tick, self.resolution))
+            meter_columns[span] = self.vocabulary.ids("meter", meter[:2])
+        return Spans(starts, lengths, sounds, meter_columns)
+
+    def column(self, kind: str, where: ArrayLike, values: ArrayLike = 0) -> Ints:
+        """The tokens of a symbol for each row in which `where` holds."""
+        return np.where(np.asarray(where)[:, None], self.vocabulary.lookup(kind, values), ABSENT)
+
+    @staticmethod
+    def read_across(*columns: Ints) -> Ints:
+        """Columns of tokens, read row by row."""
+        table = np.concatenate(columns, axis=1)
+        return table[table != ABSENT]
+
+    def bar_steps(self, meter: Meter) -> int:
+        steps, remainder = divmod(4 * self.resolution * meter.beats, meter.unit)
+        if meter.beats > MAX_BEATS or meter.unit not in UNITS:
+            raise EncodingError(f"the meter {meter} has no tokens (up to {MAX_BEATS} beats of a whole to a 64th note)")
+        if remainder or meter.bar_ticks * self.resolution != steps * QUARTER:
+            raise EncodingError(f"a bar of {meter} does not fit a grid of {self.resolution} steps a quarter")
+        return steps
+
+    @cached_property
+    def pitch_token_ids(self) -> list[int]:
+        """The 128 pitch tokens, or the 12 class then 11 octave tokens. Empty if pitch is written another way."""
+        spellings = self.vocabulary.spellings.get("pitch", {})
+        return sorted({token for tokens in spellings.values() for token in tokens})
+
+    def _meter_spellings(self) -> dict[tuple[int, int], str]:
+        beats = range(1, MAX_BEATS + 1)
+        self.vocabulary.add_tokens([*(f"beats_{n}" for n in beats), *(f"unit_{unit}" for unit in UNITS)])
+        fitting = [(n, unit) for n in beats for unit in UNITS if 4 * self.resolution * n % unit == 0]
+        return {(n, unit): f"beats_{n} unit_{unit}" for n, unit in fitting}

@@ -1,0 +1,111 @@
+"""An encoding's grammar, token by token: decoding, validation and the sampling mask."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import EncodingError
+from ..melody import Melody, Meter
+from .base import Encoding, Option
+from .player import Event, Player
+
+# The encoding's own state, the tokens of a symbol that is half spelt, and the number of the menu of next tokens.
+Cursor = tuple[Any, tuple[int, ...], int]
+_Symbol = tuple[str, Any]
+
+
+class Grammar:
+    """Compiles an encoding on demand. Many states share one menu of next tokens, and each menu is a row of `masks`."""
+
+    def __init__(self, encoding: Encoding[Any]) -> None:
+        self.encoding = encoding
+        self.vocabulary = encoding.vocabulary
+        (self.pad,), (self.bos,), (self.eos,) = map(self.vocabulary.ids, ("pad", "start", "end"))
+        self.masks: NDArray[np.bool_] = np.zeros((64, len(self.vocabulary)), dtype=bool)
+        self._menus: list[dict[int, _Symbol | None]] = []
+        self._menu_numbers: dict[tuple[tuple[Option, ...], tuple[int, ...]], int] = {}
+        self.step = lru_cache(maxsize=2**17)(self._step)
+
+        self.ended: Cursor = (None, (), self._menu(("end", "pad"), ()))
+        state = encoding.initial_state()
+        self.start: Cursor = (state, (), self._menu(encoding.allowed(state), ()))
+
+    def player(self) -> Player:
+        return Player(self.encoding.resolution, self.encoding.meter)
+
+    def content(self, ids: Iterable[int]) -> list[int]:
+        """The tokens without padding or the start token."""
+        tokens = [token for token in ids if token != self.pad]
+        return tokens[1:] if tokens[:1] == [self.bos] else tokens
+
+    def walk(self, ids: Iterable[int], player: Player | None = None) -> Cursor:
+        """Follow a sequence from its start. Raises `EncodingError` at a token that breaks the grammar."""
+        cursor = self.start
+        for index, token in enumerate(self.content(ids)):
+            if (move := self.step(cursor, token)) is None:
+                name = repr(self.vocabulary.tokens[token]) if 0 <= token < len(self.vocabulary) else f"the id {token}"
+                raise EncodingError(f"{name} cannot stand as token {index + 1} in {self.encoding.name}")
+            cursor, events = move
+            if player and events:
+                player.play(events)
+        return cursor
+
+    def decode(self, ids: Iterable[int]) -> Melody:
+        player = self.player()
+        self.walk(ids, player)
+        return player.melody()
+
+    def prompt(self, melody: Melody, bars: int | None = None) -> list[int]:
+        """The tokens that play the first `bars` of a melody, or all of it, and leave it open."""
+        ids: list[int] = self.encoding.encode(melody)[:-1].tolist()
+        cursor, player = self.start, self.player()
+        for length, token in enumerate(ids[1:] if bars else (), 2):
+            cursor, events = self.step(cursor, token) or (cursor, ())
+            player.play(events)
+            if bars and player.bars >= bars:
+                return ids[:length]
+        return ids
+
+    def opening(self, meter: Meter | None) -> list[int]:
+        """The tokens that start a melody in a meter."""
+        if meter is None or (self.encoding.settings.meter and meter == self.encoding.meter):
+            return [self.bos]
+        if self.encoding.settings.meter:
+            raise EncodingError(f"this model knows only {self.encoding.meter}, not {meter}")
+        self.encoding.bar_steps(meter)
+        return [self.bos, *self.vocabulary.ids("meter", meter[:2])]
+
+    def _step(self, cursor: Cursor, token: int) -> tuple[Cursor, Sequence[Event]] | None:
+        """The cursor after a token and what it plays, or None if it may not come next."""
+        state, spelt, menu = cursor
+        if token not in self._menus[menu]:
+            return None
+        if cursor == self.ended:
+            return cursor, ()
+        symbol = self._menus[menu][token]
+        if symbol is None:
+            return (state, (*spelt, token), self._menu(self.encoding.allowed(state), (*spelt, token))), ()
+        state, events = self.encoding.advance(state, *symbol)
+        return self.ended if token == self.eos else (state, (), self._menu(self.encoding.allowed(state), ())), events
+
+    def _menu(self, options: tuple[Option, ...], spelt: tuple[int, ...]) -> int:
+        """Each token that may follow, with the symbol that it completes, if any."""
+        if (options, spelt) in self._menu_numbers:
+            return self._menu_numbers[options, spelt]
+        menu: dict[int, _Symbol | None] = {}
+        for option in options:
+            kind, values = (option, self.vocabulary.spellings[option]) if isinstance(option, str) else option
+            spellings = self.vocabulary.spellings[kind]
+            for value in values:
+                tokens = spellings.get(value)
+                if tokens and tokens[: len(spelt)] == spelt:
+                    menu[tokens[len(spelt)]] = (kind, value) if len(tokens) == len(spelt) + 1 else None
+        number = self._menu_numbers[options, spelt] = len(self._menus)
+        self._menus.append(menu)
+        if number == len(self.masks):
+            self.masks = np.concatenate([self.masks, np.zeros_like(self.masks)])
+        self.masks[number, list(menu)] = True
+        return number

@@ -1,0 +1,45 @@
+"""REMI with each pitch after the first as the step from the last, so transposition changes one token."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..melody import Ints
+from .base import Option
+from .player import Event
+from .remi import REMI
+
+
+class Interval(REMI):
+    """The state is REMI's with the last pitch, which keeps every step inside the MIDI range."""
+
+    name = "interval"
+    pitch_styles = ("number",)
+
+    def add_pitches(self, names: object = None) -> None:
+        self.add("first pitch", {pitch: f"first_{pitch}" for pitch in range(128)})
+        self.add("interval", {step: f"step_{step:+}" for step in range(-127, 128)})
+
+    def pitch_columns(self, sounds: Ints) -> Ints:
+        starts_note = sounds >= 0
+        steps = np.zeros_like(sounds)
+        steps[starts_note] = np.diff(sounds[starts_note], prepend=0)
+        first = starts_note & (np.cumsum(starts_note) == 1)
+        return np.hstack([self.column("first pitch", first, steps), self.column("interval", starts_note & ~first, steps)])
+
+    def initial_state(self) -> Any:
+        return super().initial_state(), None
+
+    def allowed(self, state: Any) -> tuple[Option, ...]:
+        place, last = state
+        pitch: Option = "first pitch" if last is None else ("interval", range(-last, 128 - last))
+        return tuple(pitch if option == "pitch" else option for option in super().allowed(place))
+
+    def advance(self, state: Any, kind: str, value: Any) -> tuple[Any, Sequence[Event]]:
+        place, last = state
+        if kind in ("first pitch", "interval"):
+            kind = "pitch"
+            value = last = (last or 0) + value
+        place, events = super().advance(place, kind, value)
+        return (place, last), events
