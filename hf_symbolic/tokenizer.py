@@ -1,0 +1,81 @@
+"""One Hugging Face tokenizer for every encoding."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, processors
+from transformers import TokenizersBackend
+
+from .encodings import Encoding, Grammar, Settings, get_grammar
+from .encodings.base import BOS, EOS, PAD
+from .errors import UserError, check_format_version
+from .melody import Melody
+
+FORMAT_VERSION = 1
+
+
+class MelodyTokenizer(TokenizersBackend):
+    """Melodies to token ids and back. As text, a melody is its tokens with spaces between.
+
+    Args:
+        encoding: "remi", "interval", "abc", "event1", "tstep1" or "tstep2".
+        pitch: "number" for one token a pitch, or "class-octave" for two.
+        resolution: steps to a quarter note. 24 holds triplets and 32nd notes exactly.
+        positions: position tokens to a whole note, for remi and interval. By default, one for each step.
+        meter: a fixed meter such as "4/4", in place of meter tokens.
+    """
+
+    model = models.WordLevel
+    model_input_names: ClassVar[list[str]] = ["input_ids", "attention_mask"]
+
+    def __init__(
+        self,
+        encoding: str = "remi",
+        pitch: str = "number",
+        resolution: int = 24,
+        positions: int | None = None,
+        meter: str | None = None,
+        vocab: dict[str, int] | None = None,
+        format_version: int = FORMAT_VERSION,
+        **kwargs: Any,
+    ) -> None:
+        check_format_version(format_version, FORMAT_VERSION, "the tokenizer")
+        self.encoding_name = encoding
+        self.settings = Settings(pitch, resolution, positions, meter)
+        token_ids = self.grammar.vocabulary.token_ids
+        if vocab is not None and vocab != token_ids:
+            raise UserError(f"the saved vocabulary is not that of {encoding} with the saved settings")
+
+        backend = Tokenizer(models.WordLevel(token_ids))
+        backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+        backend.post_processor = processors.TemplateProcessing(f"{BOS} $A", special_tokens=[(BOS, token_ids[BOS])])
+        # A space before every token, or the text-generation pipeline glues its prompt to what follows.
+        backend.decoder = decoders.Replace(Regex(r"\A(?=.)"), " ")
+        super().__init__(
+            **kwargs | {"pad_token": PAD, "bos_token": BOS, "eos_token": EOS, "tokenizer_object": backend},
+            encoding=encoding,
+            format_version=FORMAT_VERSION,
+            **vars(self.settings),
+        )
+
+    @property
+    def grammar(self) -> Grammar:
+        return get_grammar(self.encoding_name, self.settings)
+
+    @property
+    def encoding(self) -> Encoding[Any]:
+        return self.grammar.encoding
+
+    @property
+    def pitch_token_ids(self) -> list[int]:
+        """The 128 pitch tokens, or the 12 class then 11 octave tokens. Empty for `interval`."""
+        return list(self.encoding.pitch_token_ids)
+
+    def encode_melody(self, melody: Melody) -> list[int]:
+        """The ids of a melody, rounded to the grid, between the start and end tokens."""
+        ids: list[int] = self.encoding.encode(melody).tolist()
+        return ids
+
+    def decode_melody(self, ids: Iterable[int] | Any) -> Melody:
+        """The melody that ids play. They may be padded or unfinished; `EncodingError` if they break the grammar."""
+        return self.grammar.decode(ids.tolist() if hasattr(ids, "tolist") else ids)
