@@ -1,0 +1,1 @@
+"""Scores for melodies and embeddings, in NumPy and SciPy alone."""

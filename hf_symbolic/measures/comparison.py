@@ -1,0 +1,147 @@
+"""Every measure of a set of melodies against a reference set."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import UserError
+from ..formats import scan
+from ..melody import Floats, Melody
+from .copying import longest_matches
+from .distances import distance_density
+from .features import entropies, yang_lerch_features
+from .overlap import Density, divergence, overlap
+from .resampling import distance_draws, value_draws
+from .structure import structure_features
+
+MAX_COMPARED_BARS = 256
+Scores = dict[str, dict[str, Any]]
+Melodies = str | os.PathLike[str] | Melody | Iterable[Any]
+
+
+def compare(
+    generated: Melodies,
+    reference: Melodies,
+    bars: int = 8,
+    training: Melodies | None = None,
+    intervals: bool = True,
+    seed: int = 0,
+) -> Scores:
+    """Score generated melodies against real ones.
+
+    Each set is a path, or melodies, paths or corpus rows. `bars` is the span of the per-bar features.
+    With `training`, copying is measured too. Each measure maps to its "oa" and "kld", the means and
+    deviations behind them, and with `intervals` a 95% "interval" and a real-against-real "ceiling".
+    """
+    if not 1 <= bars <= MAX_COMPARED_BARS:
+        raise UserError(f"bars must be from 1 to {MAX_COMPARED_BARS}")
+    ours, our_failures = gather(generated)
+    theirs, their_failures = gather(reference)
+    if not ours or not theirs:
+        side, failures = ("reference", their_failures) if ours else ("generated", our_failures)
+        raise UserError(f"there are no {side} melodies to compare" + "".join(f" ({cause})" for cause in failures[:1]))
+    # Leaving out what a generator got wrong would flatter it.
+    ours += [Melody.from_dict({"notes": []})] * len(our_failures)
+
+    scores: Scores = {}
+    our_values, their_values = (entropies(melodies) | structure_features(melodies) for melodies in (ours, theirs))
+    for name, values in our_values.items():
+        p, q = Density(values), Density(their_values[name])
+        scores[name] = {"oa": overlap(p, q), "kld": divergence(p, q), **_moments("", p), **_moments("reference_", q)}
+        if intervals:
+            scores[name] |= _uncertainty(scores[name]["oa"], *value_draws(values, their_values[name], seed))
+    scores |= compare_by_distance(ours, theirs, bars, intervals, seed)
+    if training is not None:
+        scores["copying"] = _copying(ours, theirs, _each_melody(training, []))
+    scores["counts"] = {
+        "bars": bars,
+        "generated": _counts(ours, our_failures, bars),
+        "reference": _counts(theirs, their_failures, bars),
+    }
+    return scores
+
+
+def compare_by_distance(
+    generated: Sequence[Melody], reference: Sequence[Melody], bars: int, intervals: bool = False, seed: int = 0
+) -> Scores:
+    """Yang and Lerch's twelve features and their "mean_oa". One melody has no distances within its set, so no OA."""
+    scores: Scores = {}
+    draws = []
+    their_features = yang_lerch_features(reference, bars)
+    for name, ours in yang_lerch_features(generated, bars).items():
+        theirs = their_features[name]
+        intra, inter = distance_density(ours), distance_density(ours, theirs)
+        score = scores[name] = {"oa": None, "kld": None}
+        if intra and inter:
+            score |= {"oa": overlap(intra, inter), "kld": divergence(intra, inter)}
+        if ours.shape[1] == 1:
+            score |= _moments("", Density(ours)) | _moments("reference_", Density(theirs))
+        score |= _moments("intra_", intra) | _moments("inter_", inter)
+        score |= _moments("reference_intra_", distance_density(theirs))
+        if intervals and intra:
+            draws.append(distance_draws(ours, theirs, seed))
+            score |= _uncertainty(score["oa"], *draws[-1])
+    mean = float(np.mean([score["oa"] for score in scores.values()])) if len(generated) > 1 else None
+    scores["mean_oa"] = {"oa": mean}
+    if draws and mean is not None:
+        scores["mean_oa"] |= _uncertainty(mean, *(np.mean(kind, axis=0) for kind in zip(*draws, strict=True)))
+    return scores
+
+
+def gather(melodies: Melodies) -> tuple[list[Melody], list[str]]:
+    """The melodies, each from the bar of its first note, and what could not be read."""
+    failures: list[str] = []
+    return [melody.trim() for melody in _each_melody(melodies, failures)], failures
+
+
+def _each_melody(source: Melodies | Mapping[str, Any], failures: list[str]) -> Iterable[Melody]:
+    if isinstance(source, Melody):
+        yield source
+    elif isinstance(source, Mapping):
+        yield Melody.from_dict(source)
+    elif isinstance(source, str | os.PathLike):
+        for outcome in scan(Path(source)):
+            if outcome.melody is None:
+                failures.append(f"{outcome.source}: {outcome.reason}")
+            else:
+                yield outcome.melody
+    elif hasattr(source, "with_format"):
+        from ..data.rows import iterate_melodies
+
+        yield from iterate_melodies(source)
+    else:
+        for item in source:
+            yield from _each_melody(item, failures)
+
+
+def _moments(prefix: str, density: Density | None) -> dict[str, Any]:
+    return {f"{prefix}mean": density and density.mean, f"{prefix}std": density and density.std}
+
+
+def _uncertainty(oa: float, resampled: Floats, real: Floats) -> dict[str, Any]:
+    # Resampling adds noise, which biases an OA downwards, so only the draws' spread is used.
+    margin = 1.96 * float(resampled.std(ddof=1))
+    return {"interval": [max(oa - margin, 0.0), min(oa + margin, 1.0)], "ceiling": float(real.mean())}
+
+
+def _copying(generated: list[Melody], reference: list[Melody], training: Iterable[Melody]) -> dict[str, Any]:
+    matches = np.split(longest_matches([*generated, *reference], training), [len(generated)])
+    summary: dict[str, Any] = {}
+    for prefix, longest in zip(("", "reference_"), matches, strict=True):
+        summary |= {f"{prefix}mean": float(longest.mean()), f"{prefix}max": int(longest.max())}
+    return summary | {"longest_matches": matches[0].tolist()}
+
+
+def _counts(melodies: list[Melody], failures: list[str], bars: int) -> dict[str, Any]:
+    return {
+        "melodies": len(melodies),
+        "empty": sum(len(melody) == 0 for melody in melodies),
+        "one_note": sum(len(melody) == 1 for melody in melodies),
+        "short": sum(melody.bars < bars for melody in melodies),
+        "mixed_meter": sum(len({meter[:2] for meter in melody.meters}) > 1 for melody in melodies),
+        "meters": sorted({str(melody.meter) for melody in melodies}),
+        "unreadable": failures,
+    }

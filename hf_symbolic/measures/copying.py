@@ -1,0 +1,57 @@
+"""How much of a melody can be found in a training set."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+import numpy as np
+
+from ..melody import Ints, Melody
+
+MAX_MATCH = 1000
+_MELODIES_PER_CHUNK = 4096
+_SYMBOLS = 257  # the intervals, and an end mark for each side so that no match runs on
+_DENSE_LIMIT = 2**24
+
+
+def _intervals(melodies: Sequence[Melody], end_mark: int) -> Ints:
+    """A symbol for each note: the step to the next note, or the end mark."""
+    lengths = np.array([len(melody) for melody in melodies])
+    symbols = np.diff(np.concatenate([melody.pitches for melody in melodies]), append=0) + 127
+    symbols[np.cumsum(lengths)[lengths > 0] - 1] = end_mark
+    return symbols
+
+
+def longest_matches(melodies: Sequence[Melody], training: Iterable[Melody]) -> Ints:
+    """For each melody, the most successive notes whose intervals occur in one training melody, in any key.
+
+    Matches are grown a note at a time from every position, so time is linear in the training set.
+    """
+    query = _intervals(melodies, 255)
+    owner = np.repeat(np.arange(len(melodies)), [len(melody) for melody in melodies])
+    longest = np.array([min(len(melody), 1) for melody in melodies])
+    training = iter(training)
+    while chunk := list(islice(training, _MELODIES_PER_CHUNK)):
+        text = _intervals(chunk, 256)
+        # The positions that still match, and a number for the run that each has matched so far.
+        ours, theirs = np.arange(len(query)), np.arange(len(text))
+        our_runs, their_runs = np.zeros_like(ours), np.zeros_like(theirs)
+        for notes in range(2, MAX_MATCH + 1):
+            if not len(ours) or not len(theirs):
+                break
+            runs, our_runs = np.unique(our_runs * _SYMBOLS + query[ours], return_inverse=True)
+            their_runs = _find(runs, their_runs * _SYMBOLS + text[theirs])
+            theirs, their_runs = theirs[their_runs >= 0] + 1, their_runs[their_runs >= 0]
+            matched = np.bincount(their_runs, minlength=len(runs))[our_runs] > 0
+            ours, our_runs = ours[matched] + 1, our_runs[matched]
+            longest[owner[ours]] = np.maximum(longest[owner[ours]], notes)
+    return longest
+
+
+def _find(known: Ints, wanted: Ints) -> Ints:
+    """The index of each wanted number among the sorted known ones, or -1."""
+    if known[-1] < min(_DENSE_LIMIT, 16 * len(wanted)):
+        table = np.full(known[-1] + 2, -1)
+        table[known] = np.arange(len(known))
+        return table.take(wanted, mode="clip")
+    places = np.searchsorted(known, wanted)
+    return np.where(known.take(places, mode="clip") == wanted, places, -1)

@@ -1,0 +1,105 @@
+"""Per-melody features: the entropies of Li et al. and the twelve features of Yang and Lerch.
+
+Each is computed for a whole set at once, as a row for each melody. Whatever a melody is too short
+to have (a bar, a step between notes, any note at all) counts as zero.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..melody import QUARTER, Floats, Ints, Melody
+
+LENGTH_CLASSES = np.rint(QUARTER * np.array([4, 2, 1, 1 / 2, 1 / 4, 3, 3 / 2, 3 / 4, 3 / 8, 4 / 3, 2 / 3, 1 / 3]))
+_SECONDS_PER_TICK = 0.5 / QUARTER
+
+
+class _Notes(NamedTuple):
+    """Every note of a set of `size` melodies, end to end."""
+
+    size: int
+    owner: Ints
+    onsets: Ints
+    ends: Ints
+    pitches: Ints
+
+    @classmethod
+    def of(cls, melodies: Sequence[Melody]) -> Self:
+        owner = np.repeat(np.arange(len(melodies)), [len(melody) for melody in melodies])
+        columns = zip(*((melody.onsets, melody.ends, melody.pitches) for melody in melodies), strict=True)
+        return cls(len(melodies), owner, *map(np.concatenate, columns))
+
+    @property
+    def has_next(self) -> NDArray[np.bool_]:
+        return np.asarray(np.diff(self.owner, append=-1) == 0)
+
+    def where(self, kept: NDArray[np.bool_]) -> Self:
+        return type(self)(self.size, *(column[kept] for column in self[1:]))
+
+    def tally(self, columns: ArrayLike, width: int, weights: ArrayLike | None = None) -> Floats:
+        table = np.bincount(self.owner * width + np.asarray(columns), weights, self.size * width)
+        return table.reshape(self.size, width).astype(float)
+
+    def transitions(self, classes: Ints) -> Floats:
+        return self.tally(12 * classes + np.roll(classes, -1), 144, self.has_next)
+
+    def mean_step(self, values: Ints) -> Floats:
+        total = self.tally(0, 1, np.abs(np.roll(values, -1) - values) * self.has_next)
+        return total / np.maximum(self.tally(0, 1, self.has_next), 1)
+
+
+def _shares(table: Floats) -> Floats:
+    return np.asarray(table / np.maximum(table.sum(axis=-1, keepdims=True), 1))
+
+
+def entropies(melodies: Sequence[Melody]) -> dict[str, Floats]:
+    """Shannon entropy in bits, with one count for each note."""
+    notes = _Notes.of(melodies)
+
+    def entropy(counts: Floats) -> Floats:
+        shares = _shares(counts)
+        return np.asarray((shares * np.log2(1 / np.where(shares > 0, shares, 1))).sum(axis=1))
+
+    return {
+        "pitch_entropy": entropy(notes.tally(notes.pitches, 128)),
+        "pitch_class_entropy": entropy(notes.tally(notes.pitches % 12, 12)),
+    }
+
+
+def yang_lerch_features(melodies: Sequence[Melody], bars: int) -> dict[str, Floats]:
+    """Per-bar features cover the first `bars` bars, and the others the whole melody."""
+    notes = _Notes.of(melodies)
+    classes, durations = notes.pitches % 12, notes.ends - notes.onsets
+    distinct, which = np.unique(durations, return_inverse=True)
+    lengths = np.abs(distinct[:, None] - LENGTH_CLASSES).argmin(axis=1)[which]
+    used = notes.tally(notes.pitches, 128) > 0
+    pitch_range = (127 - used[:, ::-1].argmax(axis=1) - used.argmax(axis=1)) * used.any(axis=1)
+
+    bar_lines = np.array([melody.bar_lines.take(np.arange(bars + 1), mode="clip") for melody in melodies])
+    pitch_counts, note_counts, class_times = [], [], []
+    early = notes.where(notes.onsets < bar_lines[notes.owner, -1])
+    onsets, ends, pitches = early.onsets, early.ends, early.pitches
+    for bar in range(bars):
+        start, stop = bar_lines[early.owner, bar], bar_lines[early.owner, bar + 1]
+        struck = early.tally(pitches, 128, (onsets >= start) & (onsets < stop))
+        pitch_counts.append(np.count_nonzero(struck, axis=1))
+        note_counts.append(struck.sum(axis=1))
+        sounding = np.maximum(np.minimum(ends, stop) - np.maximum(onsets, start), 0)
+        class_times.append(_shares(early.tally(pitches % 12, 12, sounding)))
+
+    return {
+        "pitch_count": used.sum(axis=1, keepdims=True).astype(float),
+        "pitch_count_per_bar": np.column_stack(pitch_counts).astype(float),
+        "note_count": notes.tally(0, 1),
+        "note_count_per_bar": np.column_stack(note_counts),
+        "pitch_class_histogram": _shares(notes.tally(classes, 12, durations)),
+        "pitch_class_histogram_per_bar": np.hstack(class_times),
+        "pitch_class_transitions": notes.transitions(classes),
+        "pitch_range": pitch_range[:, None].astype(float),
+        "mean_pitch_shift": notes.mean_step(notes.pitches),
+        "mean_onset_interval": notes.mean_step(notes.onsets) * _SECONDS_PER_TICK,
+        "note_length_histogram": _shares(notes.tally(lengths, 12)),
+        "note_length_transitions": notes.transitions(lengths),
+    }
