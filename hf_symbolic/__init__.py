@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from .pipelines import pipeline as pipeline
     from .recipe import Recipe as Recipe
     from .tokenizer import MelodyTokenizer as MelodyTokenizer
-    from .training import train as train
+    from .training.loop import train as train
 
 _LIGHT = {
     "assets": ["metric_path"],
@@ -57,7 +57,7 @@ _WITH_TRANSFORMERS = {
     "models.transformer_xl": ["TransformerXLConfig", "TransformerXLForCausalLM"],
     "pipelines": ["MelodyPipeline", "pipeline"],
     "tokenizer": ["MelodyTokenizer"],
-    "training": ["train"],
+    "training.loop": ["train"],
 }
 _MODULES = {name: module for module, names in (_LIGHT | _WITH_TRANSFORMERS).items() for name in names}
 

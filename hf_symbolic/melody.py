@@ -24,6 +24,8 @@ Floats = NDArray[np.float64]
 QUARTER = 40320
 MAX_NOTES = 200_000
 MAX_BARS = 20_000
+MAX_QUARTERS = 100_000
+OFF_GRID_SHARE = 0.05
 
 # What a span holds when it does not start a note.
 REST = -1
@@ -94,6 +96,8 @@ class Melody:
             raise UserError("a note starts before the first bar line or has no length")
         if (self.ends[:-1] > self.onsets[1:]).any():
             raise UserError("notes overlap, but a melody has one note at a time")
+        if self.end > MAX_QUARTERS * QUARTER:
+            raise UserError(f"longer than the limit of {MAX_QUARTERS:,} quarter notes")
         object.__setattr__(self, "meters", _meters_that_matter(self.meters, self.end))
         if sum(-(-(stop - meter.tick) // meter.bar_ticks) for meter, stop in self._meter_spans()) > MAX_BARS:
             raise UserError(f"more bars than the limit of {MAX_BARS:,}")
@@ -236,7 +240,11 @@ class Melody:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Melody:
-        """The inverse of `to_dict`. Only "notes" is required."""
+        """The inverse of `to_dict`, of which only "notes" is required. It also takes a row of a corpus."""
+        key, title = Key.parse(data["key"]) if data.get("key") else None, data.get("title") or ""
+        if "pitches" in data:
+            meters = tuple(Meter(*map(int, meter)) for meter in data["meters"])
+            return cls(data["onsets"], data["ends"], data["pitches"], meters, key, title, data["track"])
         try:
             notes = np.array(sorted(map(tuple, data["notes"])), dtype=float).reshape(len(data["notes"]), 3)
         except (KeyError, TypeError, ValueError) as error:
@@ -250,8 +258,8 @@ class Melody:
             np.rint((onsets + durations) * QUARTER),
             pitches,
             (Meter.parse(data.get("meter", "4/4")), *changes),
-            Key.parse(data["key"]) if data.get("key") else None,
-            data.get("title", ""),
+            key,
+            title,
         )
 
     @classmethod
@@ -265,6 +273,16 @@ class Melody:
         from .formats.midi import to_miditoolkit
 
         return to_miditoolkit(self)
+
+
+def off_grid_warning(resolution: int, notes: int, moved: int, dropped: int) -> str | None:
+    """What to tell a user whose music the grid changes audibly."""
+    if moved + dropped <= OFF_GRID_SHARE * notes:
+        return None
+    return (
+        f"this music is not on a grid of {resolution} steps a quarter: "
+        f"rounding moves {moved / notes:.0%} of its {notes:,} notes and drops {dropped:,}"
+    )
 
 
 def to_steps(ticks: ArrayLike, resolution: int) -> Ints:

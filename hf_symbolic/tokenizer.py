@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, processors
 from transformers import TokenizersBackend
 
-from .encodings import Encoding, Grammar, Settings, get_grammar
+from .encodings import Grammar, Settings, get_grammar
 from .encodings.base import BOS, EOS, PAD
 from .errors import UserError, check_format_version
 from .melody import Melody
@@ -40,7 +40,7 @@ class MelodyTokenizer(TokenizersBackend):
         **kwargs: Any,
     ) -> None:
         check_format_version(format_version, FORMAT_VERSION, "the tokenizer")
-        self.encoding_name = encoding
+        self.encoding = encoding
         self.settings = Settings(pitch, resolution, positions, meter)
         token_ids = self.grammar.vocabulary.token_ids
         if vocab is not None and vocab != token_ids:
@@ -60,20 +60,16 @@ class MelodyTokenizer(TokenizersBackend):
 
     @property
     def grammar(self) -> Grammar:
-        return get_grammar(self.encoding_name, self.settings)
-
-    @property
-    def encoding(self) -> Encoding[Any]:
-        return self.grammar.encoding
+        return get_grammar(self.encoding, self.settings)
 
     @property
     def pitch_token_ids(self) -> list[int]:
         """The 128 pitch tokens, or the 12 class then 11 octave tokens. Empty for `interval`."""
-        return list(self.encoding.pitch_token_ids)
+        return list(self.grammar.encoding.pitch_token_ids)
 
     def encode_melody(self, melody: Melody) -> list[int]:
         """The ids of a melody, rounded to the grid, between the start and end tokens."""
-        ids: list[int] = self.encoding.encode(melody).tolist()
+        ids: list[int] = self.grammar.encoding.encode(melody).tolist()
         return ids
 
     def decode_melody(self, ids: Iterable[int] | Any) -> Melody:

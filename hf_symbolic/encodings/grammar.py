@@ -33,6 +33,12 @@ class Grammar:
         state = encoding.initial_state()
         self.start: Cursor = (state, (), self._menu(encoding.allowed(state), ()))
 
+    @property
+    def meter_tokens(self) -> list[int]:
+        """The tokens that change the meter or cut a bar short."""
+        spellings = (self.vocabulary.spellings.get(kind, {}) for kind in ("meter", "short"))
+        return sorted({tokens[0] for kind in spellings for tokens in kind.values()})
+
     def player(self) -> Player:
         return Player(self.encoding.resolution, self.encoding.meter)
 

@@ -55,7 +55,7 @@ def compare(
             scores[name] |= _uncertainty(scores[name]["oa"], *value_draws(values, their_values[name], seed))
     scores |= compare_by_distance(ours, theirs, bars, intervals, seed)
     if training is not None:
-        scores["copying"] = _copying(ours, theirs, _each_melody(training, []))
+        scores["copying"] = _copying(ours, theirs, each_melody(training, []))
     scores["counts"] = {
         "bars": bars,
         "generated": _counts(ours, our_failures, bars),
@@ -94,10 +94,10 @@ def compare_by_distance(
 def gather(melodies: Melodies) -> tuple[list[Melody], list[str]]:
     """The melodies, each from the bar of its first note, and what could not be read."""
     failures: list[str] = []
-    return [melody.trim() for melody in _each_melody(melodies, failures)], failures
+    return [melody.trim() for melody in each_melody(melodies, failures)], failures
 
 
-def _each_melody(source: Melodies | Mapping[str, Any], failures: list[str]) -> Iterable[Melody]:
+def each_melody(source: Melodies | Mapping[str, Any], failures: list[str]) -> Iterable[Melody]:
     if isinstance(source, Melody):
         yield source
     elif isinstance(source, Mapping):
@@ -114,7 +114,7 @@ def _each_melody(source: Melodies | Mapping[str, Any], failures: list[str]) -> I
         yield from iterate_melodies(source)
     else:
         for item in source:
-            yield from _each_melody(item, failures)
+            yield from each_melody(item, failures)
 
 
 def _moments(prefix: str, density: Density | None) -> dict[str, Any]:

@@ -16,6 +16,7 @@ class NGramScore(NamedTuple):
     """Total bits on the held-out sequences, under the settings that were best on validation."""
 
     bits: float
+    validation_bits: float
     order: int
     discount: float
     strength: float
@@ -45,9 +46,9 @@ def ngram_bits(
     for order, (as_top, as_support) in enumerate(_evidence(train, [*validation, *held_out], vocabulary), 1):
         for setting in settings:
             bits = -np.log2(as_top.smooth(shorter[setting], *setting))
-            candidates.append((bits[:split].sum(), NGramScore(float(bits[split:].sum()), order, *setting)))
+            candidates.append(NGramScore(float(bits[split:].sum()), float(bits[:split].sum()), order, *setting))
             shorter[setting] = as_support.smooth(shorter[setting], *setting)
-    return min(candidates, key=lambda candidate: candidate[0])[1]
+    return min(candidates, key=lambda candidate: candidate.validation_bits)
 
 
 def _evidence(train: Sequence[Ints], others: Sequence[Ints], vocabulary: int) -> Iterator[tuple[_Evidence, _Evidence]]:

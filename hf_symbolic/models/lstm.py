@@ -125,6 +125,7 @@ class LSTMForCausalLM(PreTrainedModel, GenerationMixin):
         self.layers = nn.ModuleList(LSTMLayer(input_size, size) for input_size in input_sizes)
         self.lm_head = nn.Linear(size, config.vocab_size)
         self.post_init()
+        self.generation_config.update(do_sample=True, top_k=0)  # the library's top-k of 50 would truncate
 
     def _init_weights(self, module: nn.Module) -> None:
         """As Keras does, in which the paper's model was written."""

@@ -19,6 +19,7 @@ class TransformerXLConfig(PreTrainedConfig):
     """The defaults are the 4M-parameter model of Li, Li and Fazekas (2023).
 
     A token sees the earlier tokens of its segment and the `memory_length` tokens before that segment.
+    `pre_norm` normalises before each block and not after it, which stands higher learning rates.
     """
 
     model_type = "hf_symbolic_transformer_xl"
@@ -33,6 +34,7 @@ class TransformerXLConfig(PreTrainedConfig):
     segment_length: int = 128
     memory_length: int = 128
     dropout: float = 0.1
+    pre_norm: bool = False
     initializer_range: float = 0.02
     tie_word_embeddings: bool = True
     use_cache: bool = True
@@ -109,7 +111,7 @@ class TransformerXLLayer(nn.Module):
     def __init__(self, config: TransformerXLConfig) -> None:
         super().__init__()
         size, self.heads = config.hidden_size, config.num_attention_heads
-        self.head_size = size // self.heads
+        self.head_size, self.pre_norm = size // self.heads, config.pre_norm
         self.query = nn.Linear(size, size, bias=False)
         self.key_value = nn.Linear(size, 2 * size, bias=False)
         self.position_key = nn.Linear(size, size, bias=False)
@@ -127,13 +129,15 @@ class TransformerXLLayer(nn.Module):
         """One segment, and its keys and values with the memory's. `future` is -inf where a query may not look."""
         rows, width, _ = hidden.shape
         span = memory.shape[1] + width
-        key_value = _linear(hidden, self.key_value.weight)
+        inputs = self._before(self.attention_norm, hidden)
+        key_value = _linear(inputs, self.key_value.weight)
         if span > width:
-            key_value = torch.cat([_linear(memory, self.key_value.weight), key_value], dim=1)
+            remembered = _linear(self._before(self.attention_norm, memory), self.key_value.weight)
+            key_value = torch.cat([remembered, key_value], dim=1)
         # Heads come first, so that every row shares one product with the position keys.
         key_value = key_value.view(rows, span, 2, self.heads, -1).permute(2, 3, 0, 1, 4).contiguous()
         keys, values = key_value.flatten(1, 2)
-        content_queries, position_queries = self._queries(hidden)
+        content_queries, position_queries = self._queries(inputs)
 
         by_distance = position_queries @ position_keys[:, -span - 1 :].mT
         # With one spare column, reading the table back in shorter rows shifts each row to its own distances.
@@ -145,10 +149,11 @@ class TransformerXLLayer(nn.Module):
     def step(self, hidden: Tensor, states: Tensor, position_keys: Tensor, slots: Tensor, distances: Tensor) -> Tensor:
         """One token for each row. `states` holds the keys and values, and takes this token's at `slots`."""
         rows, span = distances.shape
-        key_value = _linear(hidden, self.key_value.weight).view(rows, 2, self.heads, -1)
+        inputs = self._before(self.attention_norm, hidden)
+        key_value = _linear(inputs, self.key_value.weight).view(rows, 2, self.heads, -1)
         states[:, torch.arange(rows, device=slots.device), :, slots] = key_value.detach().to(states.dtype)
         keys, values = states[..., :span, :]
-        content_queries, position_queries = (queries.transpose(0, 1) for queries in self._queries(hidden))
+        content_queries, position_queries = (queries.transpose(0, 1) for queries in self._queries(inputs))
 
         by_distance = (position_queries.transpose(0, 1) @ position_keys[:, -span:].mT).transpose(0, 1)
         columns = (span - 1 - distances).clamp(max=span - 1)[:, None].expand(-1, self.heads, -1)
@@ -166,15 +171,22 @@ class TransformerXLLayer(nn.Module):
         )
 
     def _mix(self, hidden: Tensor, attended: Tensor, dropout: float) -> Tensor:
-        hidden = self.attention_norm(hidden + _dropout(_linear(attended, self.attention_output.weight), dropout))
-        inner = _linear(hidden, self.expand.weight, self.expand.bias)
+        hidden = hidden + _dropout(_linear(attended, self.attention_output.weight), dropout)
+        hidden = self._after(self.attention_norm, hidden)
+        inner = _linear(self._before(self.output_norm, hidden), self.expand.weight, self.expand.bias)
         weight = self.contract.weight
         if dropout:
             # ReLU passes no gradient through a zero, so this mask need not be kept for the backward pass.
             inner.detach().mul_(_keep_mask(inner, dropout))
             weight = weight / (1 - dropout)
-        output: Tensor = self.output_norm(hidden + _dropout(_linear(inner.relu(), weight, self.contract.bias), dropout))
-        return output
+        hidden = hidden + _dropout(_linear(inner.relu(), weight, self.contract.bias), dropout)
+        return self._after(self.output_norm, hidden)
+
+    def _before(self, norm: nn.LayerNorm, hidden: Tensor) -> Tensor:
+        return norm.forward(hidden) if self.pre_norm else hidden
+
+    def _after(self, norm: nn.LayerNorm, hidden: Tensor) -> Tensor:
+        return hidden if self.pre_norm else norm.forward(hidden)
 
 
 class TransformerXLForCausalLM(PreTrainedModel, GenerationMixin):
@@ -197,9 +209,13 @@ class TransformerXLForCausalLM(PreTrainedModel, GenerationMixin):
         self.embedding = nn.Embedding(config.vocab_size, config.embedding_size)
         self.input_projection = nn.Linear(config.embedding_size, config.hidden_size, bias=False)
         self.layers = nn.ModuleList(TransformerXLLayer(config) for _ in range(config.num_hidden_layers))
+        self.final_norm = nn.LayerNorm(config.hidden_size) if config.pre_norm else nn.Identity()
         self.output_projection = nn.Linear(config.hidden_size, config.embedding_size, bias=False)
         self.lm_head = nn.Linear(config.embedding_size, config.vocab_size)
+        # Declaring this lets the Trainer load a checkpoint, which holds a tied table once, without a warning.
+        self._keys_to_ignore_on_save = set(self._tied_weights_keys) if config.tie_word_embeddings else set()
         self.post_init()
+        self.generation_config.update(do_sample=True, top_k=0)  # the library's top-k of 50 would truncate
 
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)
@@ -249,8 +265,12 @@ class TransformerXLForCausalLM(PreTrainedModel, GenerationMixin):
         return self.config.dropout if self.training else 0.0
 
     def _embed(self, ids: Tensor) -> Tensor:
-        hidden = self.input_projection(self.embedding(ids)) * self.config.hidden_size**0.5
+        # Mixed precision would otherwise keep the sum over the layers in 16 bits.
+        hidden = self.input_projection(self.embedding(ids)).to(self.dtype) * self.config.hidden_size**0.5
         return _dropout(hidden, self._dropout_rate)
+
+    def _project(self, hidden: Tensor) -> Tensor:
+        return F.linear(_dropout(self.final_norm(hidden), self._dropout_rate), self.output_projection.weight)
 
     def _position_keys(self) -> list[Tensor]:
         """For each layer, (heads, distances, head size), from the longest distance down to 0."""
@@ -290,7 +310,7 @@ class TransformerXLForCausalLM(PreTrainedModel, GenerationMixin):
                 width = min(-(-max(int(counts[0]), 1) // _WIDTH_MULTIPLE) * _WIDTH_MULTIPLE, config.segment_length)
                 block = slice(first, first + live), slice(start, start + width)
                 hidden, states = self._segment(ids[block], memories, position_keys)
-                outputs.append(self.output_projection(_dropout(hidden, self._dropout_rate)).flatten(0, 1))
+                outputs.append(self._project(hidden).flatten(0, 1))
                 filled.append(places[block].flatten())
                 if cache is not None:
                     rows, span = row_order[block[0]], states[0].shape[3]
@@ -306,7 +326,7 @@ class TransformerXLForCausalLM(PreTrainedModel, GenerationMixin):
         hidden = self._embed(ids)
         rows, width = ids.shape
         remembered = memories[0].shape[1]
-        future = hidden.new_full((width, remembered + width), -math.inf).triu(remembered + 1)
+        future = position_keys[0].new_full((width, remembered + width), -math.inf).triu(remembered + 1)
         states = []
         for index, layer in enumerate(self.layers):
             memory = memories[index][:rows].to(hidden.dtype)
@@ -327,5 +347,4 @@ class TransformerXLForCausalLM(PreTrainedModel, GenerationMixin):
         for index, layer in enumerate(self._layers):
             hidden = layer.step(hidden, cache.states[index], cache.position_keys[index], slots, distances)
         cache.advance(real.nonzero()[:, 0], 1)
-        output: Tensor = self.output_projection(hidden)
-        return output
+        return self._project(hidden)

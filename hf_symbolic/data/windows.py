@@ -1,0 +1,132 @@
+"""From a corpus of melodies to windows of token ids."""
+
+import os
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+from datasets import Dataset, DatasetDict, Features, IterableDataset, List, Value
+
+from ..encodings import Encoding
+from ..errors import EncodingError, UserError
+from ..melody import Ints, Melody, off_grid_warning
+from .cache import cache_folder, cache_key, encoding_digest
+from .rows import fingerprint, from_table, to_list_array
+
+if TYPE_CHECKING:
+    from ..tokenizer import MelodyTokenizer
+
+_ROWS_PER_PROCESS = 10_000
+_WINDOW = Features(input_ids=List(Value("int32")), length=Value("int32"))
+# A melody's first window carries its counts, and a melody that cannot be encoded has one empty window.
+_COUNTS = ("notes", "moved", "dropped")
+_REPORT = Features(dict.fromkeys(_COUNTS, Value("int32")), refusal=Value("string"))
+
+
+@dataclass
+class Windower:
+    encoding: Encoding[Any]
+    max_length: int
+    stride: int
+    transpose: int
+
+    def __call__(self, melodies: pa.Table) -> pa.Table:
+        windows: list[Ints] = []
+        reports: list[tuple[int, int, int, str | None]] = []
+        for original in from_table(melodies):
+            melody, moved, dropped = original.quantize(self.encoding.resolution)
+            try:
+                windows += [window for version in self.versions(melody) for window in self.windows(version)]
+                reports.append((len(original), moved, dropped, None))
+            except EncodingError as error:
+                windows.append(np.zeros(0, dtype=np.int64))
+                reports.append((0, 0, 0, str(error)))
+            reports += [(0, 0, 0, None)] * (len(windows) - len(reports))
+        columns = {"input_ids": to_list_array(windows, pa.int32()), "length": list(map(len, windows))}
+        columns |= {name: [report[index] for report in reports] for index, name in enumerate(_REPORT)}
+        return pa.table(columns, schema=Features(_WINDOW | _REPORT).arrow_schema)
+
+    def versions(self, melody: Melody) -> list[Melody]:
+        if not self.transpose or not len(melody):
+            return [melody]
+        lowest, highest = max(-self.transpose, -melody.pitches.min()), min(self.transpose, 127 - melody.pitches.max())
+        return [melody.transpose(shift) for shift in range(lowest, highest + 1)]
+
+    def windows(self, melody: Melody) -> list[Ints]:
+        ids = self.encoding.encode(melody)
+        starts = range(0, max(len(ids) - self.max_length, 0) + self.stride, self.stride)
+        return [ids[start : start + self.max_length] for start in starts]
+
+    def without_report(self, melodies: pa.Table) -> pa.Table:
+        table = self(melodies)
+        if refusals := table["refusal"].drop_null():
+            warnings.warn(f"left out melodies of the stream: {refusals[0]}", stacklevel=1)
+        return table.filter(table["refusal"].is_null()).select(list(_WINDOW))
+
+
+def tokenize_corpus(
+    corpus: Any, tokenizer: "MelodyTokenizer", max_length: int = 1024, stride: int | None = None, transpose: int = 0
+) -> Any:
+    """Turn a corpus, or one split, into rows of `input_ids` and their `length`.
+
+    A long melody goes on in further windows, and each of its tokens is predicted once. In the training
+    split alone, windows may instead start every `stride` tokens, and `transpose` adds every shift up to
+    that many semitones either way. Warns of melodies that cannot be encoded, and of notes off the grid.
+    """
+    if isinstance(corpus, Dataset | IterableDataset):
+        return tokenize_corpus(DatasetDict(train=corpus), tokenizer, max_length, stride, transpose)["train"]
+    return tokenize_with_counts(corpus, tokenizer, max_length, stride, transpose)[0]
+
+
+def tokenize_with_counts(
+    corpus: Any, tokenizer: "MelodyTokenizer", max_length: int, stride: int | None, transpose: int
+) -> tuple[Any, dict[str, int]]:
+    """The windows, and how many notes there were, how many the grid moved and dropped, and the melodies left out."""
+    if max_length < 2 or transpose < 0 or not (stride is None or 0 < stride < max_length):
+        raise UserError("max_length must be at least 2, stride from 1 to max_length - 1, and transpose not negative")
+    windows = type(corpus)()
+    counts = dict.fromkeys(_COUNTS, 0)
+    refusals: Counter[str] = Counter()
+    for name, split in corpus.items():
+        settings = (stride or max_length - 1, transpose) if name == "train" else (max_length - 1, 0)
+        windower = Windower(tokenizer.grammar.encoding, max_length, *settings)
+        if isinstance(split, IterableDataset):
+            stream = split.with_format("arrow").map(windower.without_report, batched=True, remove_columns=split.column_names, features=_WINDOW)
+            windows[name] = stream.with_format(None)
+            continue
+        rows = _map_cached(split, windower)
+        counts = {count: total + int(rows.data[count].to_numpy().sum()) for count, total in counts.items()}
+        windows[name] = rows.select_columns(list(_WINDOW))
+        if refused := rows.data["refusal"].drop_null().to_pylist():
+            refusals.update(refused)
+            windows[name] = windows[name].select(np.flatnonzero(rows.data["length"]), keep_in_memory=True)
+
+    for reason, number in refusals.most_common():
+        warnings.warn(f"left out {number} melodies: {reason}", stacklevel=3)
+    if message := off_grid_warning(tokenizer.settings.resolution, **counts):
+        warnings.warn(message, stacklevel=3)
+    return windows, counts | {"left_out": refusals.total()}
+
+
+def _map_cached(split: Dataset, windower: Windower) -> Dataset:
+    features = Features(_WINDOW | _REPORT)
+    if not len(split):
+        return Dataset(features.arrow_schema.empty_table())
+    key = cache_key(fingerprint(split), encoding_digest(windower.encoding), windower.max_length, windower.stride, windower.transpose)
+    processes = min(len(split) // _ROWS_PER_PROCESS, os.cpu_count() or 1)
+    # The cache is named, or datasets would write it into a folder that the user prepared.
+    mapped = split.with_format("arrow").map(
+        windower,
+        batched=True,
+        batch_size=256,
+        remove_columns=split.column_names,
+        features=features,
+        cache_file_name=str(cache_folder("windows") / f"{key}.arrow"),
+        new_fingerprint=key,
+        num_proc=processes if processes > 1 else None,
+        desc="Tokenizing",
+    )
+    return mapped.with_format(None)

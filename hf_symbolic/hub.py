@@ -1,0 +1,1 @@
+def push_run(*a): pass

@@ -1,0 +1,52 @@
+"""Running any causal model, ours or stock, without training it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedModel
+
+
+@contextmanager
+def evaluating(model: PreTrainedModel) -> Iterator[None]:
+    was_training = model.training
+    model.eval()
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        model.train(was_training)
+
+
+def context_limit(model: PreTrainedModel) -> int | None:
+    """The most tokens that the model takes at once. Transformer-XL and the LSTM have no limit."""
+    return getattr(model.config, "max_position_embeddings", None)
+
+
+class Decoder:
+    """Feeds rows of equal length a token at a time. At its context limit, a model starts again from the later half."""
+
+    def __init__(self, model: PreTrainedModel) -> None:
+        self.model = model
+        self.limit = context_limit(model)
+        self.cache: Any = None
+        self.held = 0
+
+    def next_logits(self, rows: list[list[int]]) -> Tensor:
+        if self.cache is not None and self.held != self.limit:
+            fresh = 1
+        else:
+            self.cache, self.held = None, 0
+            fresh = len(rows[0]) if not self.limit or len(rows[0]) <= self.limit else max(self.limit // 2, 1)
+        ids = torch.tensor([row[-fresh:] for row in rows], device=self.model.device)
+        output = self.model(input_ids=ids, cache=self.cache, use_cache=True)
+        self.cache = output.get("cache")
+        self.held += fresh
+        logits: Tensor = output.logits[:, -1]
+        return logits
+
+    def keep(self, rows: list[int]) -> None:
+        if self.cache is not None:
+            self.cache.reorder_cache(torch.tensor(rows))

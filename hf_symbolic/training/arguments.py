@@ -1,0 +1,74 @@
+"""A recipe's `TrainingArguments`."""
+
+import difflib
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import TrainingArguments
+
+from ..errors import UserError
+from ..recipe import Recipe
+
+MAX_BUDGET_EPOCHS = 60
+_DEFAULTS = {
+    "eval_strategy": "epoch",
+    "save_strategy": "epoch",
+    "logging_strategy": "epoch",
+    "load_best_model_at_end": True,
+    "metric_for_best_model": "loss",
+    "save_total_limit": 2,
+    "restore_callback_states_from_checkpoint": True,
+    "logging_nan_inf_filter": False,
+    "prediction_loss_only": True,
+    "per_device_eval_batch_size": 32,
+    "ddp_find_unused_parameters": False,
+    "hub_private_repo": True,
+}
+# A stream has no epochs, so it is evaluated after each tenth of its steps.
+_STREAM_INTERVAL = 0.1
+_STEPWISE = {"eval_steps": "eval_strategy", "save_steps": "save_strategy", "logging_steps": "logging_strategy"}
+
+
+def training_arguments(recipe: Recipe, out: Path) -> TrainingArguments:
+    known = [setting.name for setting in fields(TrainingArguments) if setting.init]
+    for name in recipe.training.keys() - known:
+        hint = "".join(f": did you mean {match}?" for match in difflib.get_close_matches(str(name), known, 1))
+        raise UserError(f"TrainingArguments has no setting {name!r}{hint}")
+    if recipe.training.keys() & {"output_dir", "resume_from_checkpoint"}:
+        raise UserError("the run folder is given by --out, and resuming by --resume")
+    given = dict(recipe.training)
+    if recipe.streaming and given.get("max_steps", 0) < 1:
+        raise UserError("a stream has no length, so give max_steps")
+
+    # The best checkpoint can be kept only if saving and evaluating go together.
+    if interval := given.get("eval_steps") or given.get("save_steps") or (recipe.streaming and _STREAM_INTERVAL):
+        given = dict.fromkeys(_STEPWISE, interval) | given
+    settings: dict[str, Any] = _DEFAULTS | {strategy: "steps" for name, strategy in _STEPWISE.items() if name in given}
+    on_cpu = given.get("use_cpu", not torch.accelerator.is_available())
+    settings |= {"use_cpu": on_cpu, "dataloader_pin_memory": not on_cpu and torch.cuda.is_available()}
+    settings |= {"bf16": recipe.auto_bf16 and not given.get("fp16") and _has_bf16(on_cpu)} | given
+    if "no" in (settings["eval_strategy"], settings["save_strategy"]):
+        settings |= {"load_best_model_at_end": False, "metric_for_best_model": None} | given
+    try:
+        arguments = TrainingArguments(str(out), **settings)
+    except (ValueError, TypeError, ImportError) as error:
+        raise UserError(f"these TrainingArguments cannot work: {error}") from error
+    counts = arguments.num_train_epochs, arguments.per_device_train_batch_size, arguments.gradient_accumulation_steps
+    if not all(isinstance(count, int | float) and count > 0 for count in (*counts, arguments.learning_rate)):
+        raise UserError("the epochs, batch size, accumulation steps and learning rate must be numbers above 0")
+    return arguments
+
+
+def _has_bf16(on_cpu: bool) -> bool:
+    """Emulated bf16 is slower than full precision."""
+    if on_cpu:
+        return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def apply_token_budget(arguments: TrainingArguments, recipe: Recipe, tokens_per_epoch: int) -> None:
+    """Whole epochs, from one up to `MAX_BUDGET_EPOCHS`."""
+    if recipe.token_budget and not recipe.training.keys() & {"num_train_epochs", "max_steps"}:
+        arguments.num_train_epochs = min(max(round(recipe.token_budget / tokens_per_epoch), 1), MAX_BUDGET_EPOCHS)
