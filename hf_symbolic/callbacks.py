@@ -57,13 +57,27 @@ class _ReportingCallback(TrainerCallback):
     def _reporters(self) -> dict[type, TrainerCallback]:
         return {}
 
-    def report(self, values: dict[str, float], args: TrainingArguments, state: TrainerState, control: TrainerControl, model: Any) -> None:
+    def report(
+        self,
+        values: dict[str, float],
+        args: TrainingArguments,
+        state: TrainerState,
+        control: TrainerControl,
+        model: Any,
+    ) -> None:
         for kind in get_reporting_integration_callbacks(args.report_to):
             if kind not in self._reporters:
                 self._reporters[kind] = kind()
             self._reporters[kind].on_log(args, state, control, logs=dict(values), model=model)
 
-    def log(self, values: dict[str, float], args: TrainingArguments, state: TrainerState, control: TrainerControl, model: Any) -> None:
+    def log(
+        self,
+        values: dict[str, float],
+        args: TrainingArguments,
+        state: TrainerState,
+        control: TrainerControl,
+        model: Any,
+    ) -> None:
         state.log_history.append(values | {"epoch": state.epoch or 0.0, "step": state.global_step})
         self.report(values, args, state, control, model)
 
@@ -71,7 +85,9 @@ class _ReportingCallback(TrainerCallback):
 class SLDCallback(_ReportingCallback):
     """Adds `sld`, the unevenness of the pitch embeddings, to every log, and logs it before the first step."""
 
-    def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+    def on_train_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
         if not state.global_step:
             self.log({"sld": _current_sld(**kwargs)}, args, state, control, kwargs["model"])
 
@@ -99,7 +115,9 @@ class FreezePitchCallback(_ReportingCallback):
         self.epoch, self.patience = epoch, patience
         self._frozen: tuple[torch.Tensor, torch.Tensor] | None = None
 
-    def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+    def on_train_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
         pitch_token_ids(kwargs["processing_class"])
         self._frozen = None
         self._epochs_seen = int((state.epoch or 0) + _ROUNDING)
@@ -108,7 +126,9 @@ class FreezePitchCallback(_ReportingCallback):
         else:
             self._freeze(**kwargs)
 
-    def on_optimizer_step(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+    def on_optimizer_step(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
         if self._frozen:
             _table(kwargs["model"]).detach().index_copy_(0, *self._frozen)
 
@@ -143,10 +163,14 @@ class OverlapCallback(_ReportingCallback):
         self.reference = entropies(gather(reference)[0])
         self.sampling = {"n": n, "seed": seed, **sampling}
 
-    def on_epoch_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+    def on_epoch_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
         if state.is_world_process_zero:
             generated = entropies(sample(kwargs["model"], kwargs["processing_class"], **self.sampling))
-            scores = {f"{name}_oa": overlapping_area(values, self.reference[name]) for name, values in generated.items()}
+            scores = {
+                f"{name}_oa": overlapping_area(values, self.reference[name]) for name, values in generated.items()
+            }
             self.log(scores, args, state, control, kwargs["model"])
 
 

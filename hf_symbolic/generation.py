@@ -43,7 +43,9 @@ class GrammarLogitsProcessor(LogitsProcessor):
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:  # type: ignore[override]
         if scores.shape[1] != len(self.grammar.vocabulary):
-            raise UserError(f"the model has {scores.shape[1]} tokens, but the tokenizer has {len(self.grammar.vocabulary)}")
+            raise UserError(
+                f"the model has {scores.shape[1]} tokens, but the tokenizer has {len(self.grammar.vocabulary)}"
+            )
         rows = input_ids.cpu().numpy().astype(np.int32)
         cursors = [self._follow(row) for row in rows]
         # Beams change places, so a row is known by its tokens.
@@ -84,7 +86,12 @@ def sample(model: PreTrainedModel, tokenizer: MelodyTokenizer, n: int = 1, **set
 
 
 def draw(
-    model: PreTrainedModel, tokenizer: MelodyTokenizer, n: int = 1, prompt: Prompt = None, seed: int | None = None, **settings: Any
+    model: PreTrainedModel,
+    tokenizer: MelodyTokenizer,
+    n: int = 1,
+    prompt: Prompt = None,
+    seed: int | None = None,
+    **settings: Any,
 ) -> Samples:
     """`sample`, with the tokens and the counts."""
     check_pairing(model, tokenizer)
@@ -184,7 +191,9 @@ class _Sampler:
         scores = logits.float()
         forbidden = torch.from_numpy(~self.grammar.masks[[row.cursor[2] for row in rows]]).to(scores.device)
         invalid = (scores.softmax(1) * forbidden).sum(1)
-        scores = (scores / self.sampling.temperature).masked_fill_(self.unwanted | (forbidden & self.sampling.masked), -math.inf)
+        scores = (scores / self.sampling.temperature).masked_fill_(
+            self.unwanted | (forbidden & self.sampling.masked), -math.inf
+        )
         for warper in self.warpers:
             scores = warper(None, scores)
         totals = scores.softmax(1).cumsum(1)

@@ -1,1 +1,123 @@
-def push_run(*a): pass
+"""Publishing a run, a prepared corpus or a metric. A new repository is private unless asked otherwise."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+
+from huggingface_hub import DatasetCard, HfApi, get_token
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, HTTPError, OfflineModeIsEnabled
+
+from .assets import METRICS, metric_path
+from .cards import PLACEHOLDER, render, write_model_card
+from .data.sources import is_prepared
+from .errors import UserError
+from .melody import QUARTER
+from .recipe import Recipe
+from .training import run_folder
+
+_BUNDLED_IMPORT = re.compile(r"from (hf_symbolic\.measures\.\w+) import")
+
+
+def push(source: str, repo: str, public: bool = False) -> str:
+    """Publish whichever of the three `source` is, and return its address."""
+    if is_prepared(Path(source)):
+        return push_corpus(Path(source), repo, public)
+    if source in METRICS and not run_folder.has_started(Path(source)):
+        return push_metric(source, repo, public)
+    return push_run(Path(source), repo, public)
+
+
+def push_run(run: Path, repo: str, public: bool = False, token: str | None = None, revision: str | None = None) -> str:
+    """The model and tokenizer are saved afresh, so nothing else in the run folder can go with them."""
+    from .checkpoint import load_checkpoint
+
+    results = run_folder.read_results(run) if run_folder.has_started(run) else None
+    if results is None:
+        raise UserError(f"{run} is not a finished run, a prepared corpus or one of the metrics {', '.join(METRICS)}")
+    model, tokenizer = load_checkpoint(run, "cpu")
+    with _repository(repo, "model", public, token) as (api, repo), tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        write_model_card(folder, results, Recipe.load(run / run_folder.RECIPE))
+        card = (
+            run / "README.md" if (run / "README.md").is_file() else folder / "README.md"
+        )  # the user may have added to it
+        (folder / "README.md").write_bytes(card.read_bytes().replace(PLACEHOLDER.encode(), repo.encode()))
+        api.upload_folder(repo_id=repo, folder_path=folder, revision=revision)
+    return f"{api.endpoint}/{repo}"
+
+
+def push_corpus(folder: Path, repo: str, public: bool = False) -> str:
+    from .data.prepared import open_prepared
+
+    corpus = open_prepared(folder)
+    info = corpus["train"].info
+    sizes = ", ".join(f"{size:,} {name}" for name, size in corpus.num_rows.items())
+    with _repository(repo, "dataset", public) as (api, repo):
+        corpus.push_to_hub(repo)
+        card = DatasetCard.load(repo)
+        card.data["tags"] = ["music", "symbolic-music", "hf-symbolic"]
+        card.text = render(
+            "dataset.md", name=info.dataset_name, sizes=sizes, location=repo, quarter=QUARTER, terms=info.license
+        )
+        card.push_to_hub(repo)
+    return f"{api.endpoint}/datasets/{repo}"
+
+
+def push_metric(name: str, repo: str, public: bool = False) -> str:
+    with _repository(repo, "space", public) as (api, repo), tempfile.TemporaryDirectory() as scratch:
+        bundle_metric(name, repo, Path(scratch))
+        api.upload_folder(repo_id=repo, repo_type="space", folder_path=scratch)
+    return f"{api.endpoint}/spaces/{repo}"
+
+
+def bundle_metric(name: str, repo: str, folder: Path) -> None:
+    """`evaluate` looks for a script named after the repository. `oa` and `sld` take their one module along."""
+    source = Path(metric_path(name))
+    script = (source / f"{name}.py").read_text(encoding="utf-8")
+    card = (source / "README.md").read_text(encoding="utf-8").replace(f'hs.metric_path("{name}")', f'"{repo}"')
+    if match := _BUNDLED_IMPORT.search(script):
+        shutil.copy(str(import_module(match[1]).__file__), folder / f"{name}_measure.py")
+        script = script.replace(match[1], f".{name}_measure")
+        card = card.replace("import hf_symbolic as hs\n", "")
+    (folder / f"{repo.rpartition('/')[2]}.py").write_text(script, encoding="utf-8")
+    (folder / "README.md").write_text(card, encoding="utf-8")
+    (folder / "index.html").write_text(f'<p>Load this metric with <code>evaluate.load("{repo}")</code>.</p>\n')
+    shutil.copy(source / "requirements.txt", folder)
+
+
+@contextmanager
+def _repository(repo: str, kind: str, public: bool, token: str | None = None) -> Iterator[tuple[HfApi, str]]:
+    repo = create_repository(repo, kind, public, token)
+    with _hub_errors(repo):
+        yield HfApi(token=token), repo
+
+
+def create_repository(repo: str, kind: str, public: bool, token: str | None) -> str:
+    """Create it if it is new, and give its full id."""
+    if not token and not get_token():
+        raise UserError("there is no Hugging Face token: run `hf auth login` or set HF_TOKEN")
+    sdk = "static" if kind == "space" else None
+    with _hub_errors(repo):
+        return (
+            HfApi(token=token)
+            .create_repo(repo, repo_type=kind, private=not public, exist_ok=True, space_sdk=sdk)
+            .repo_id
+        )
+
+
+@contextmanager
+def _hub_errors(repo: str) -> Iterator[None]:
+    try:
+        yield
+    except HfHubHTTPError as error:
+        status = error.response.status_code
+        advice = "check that your token is valid and may write there" if status in (401, 403) else error.server_message
+        raise UserError(f"the Hub refused the push to {repo} (status {status}): {advice}") from error
+    except (HTTPError, HFValidationError, OfflineModeIsEnabled) as error:
+        raise UserError(f"cannot push to {repo}: {error}") from error

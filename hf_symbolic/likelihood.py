@@ -36,7 +36,9 @@ def bits_per_note(model: PreTrainedModel, tokenizer: MelodyTokenizer, melodies: 
 
 def total_bits(model: PreTrainedModel, sequences: Sequence[Ints]) -> float:
     """Every token but each sequence's first is scored once."""
-    pieces = sorted((piece for ids in sequences for piece in _pieces(ids, context_limit(model))), key=lambda p: -len(p[0]))
+    pieces = sorted(
+        (piece for ids in sequences for piece in _pieces(ids, context_limit(model))), key=lambda p: -len(p[0])
+    )
     with evaluating(model):
         nats = torch.zeros((), device=model.device)
         while pieces:

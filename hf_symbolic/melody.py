@@ -115,9 +115,9 @@ class Melody:
         return f"Melody({self.title!r}, {len(self)} notes, {self.bars} bars of {self.meter})"
 
     def _repr_png_(self) -> bytes:
-        from .formats.piano_roll import to_png
+        from .formats.piano_roll import piano_roll, to_png
 
-        return to_png(self)
+        return to_png(piano_roll(self))
 
     def _content(self) -> tuple[object, ...]:
         return self.onsets.tobytes(), self.ends.tobytes(), self.pitches.tobytes(), self.meters

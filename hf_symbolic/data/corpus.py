@@ -20,9 +20,9 @@ from ..formats.files import File, find_files
 from ..melody import Melody, Meter
 from ..output import check_unused
 from .cache import build_whole, cache_folder, cache_key, cached
-from .prepared import MANIFEST, SPLITS, is_prepared, open_prepared, read_manifest, save_outcomes, save_splits, write_manifest
+from .prepared import MANIFEST, SPLITS, open_prepared, read_manifest, save_outcomes, save_splits, write_manifest
 from .rows import FEATURES, fingerprint, from_table, iterate_tables, to_table
-from .sources import DOWNLOADS, FOLK_TERMS, fetch, folk_files
+from .sources import DOWNLOADS, FOLK_TERMS, fetch, folk_files, is_prepared
 
 Source = str | os.PathLike[str]
 _UNKNOWN_TERMS = "Not recorded."
@@ -89,7 +89,10 @@ def load_corpus(
     if isinstance(corpus, IterableDatasetDict):
         if selection == Selection():
             return corpus
-        selected = {name: split.with_format("arrow").map(selection.apply, batched=True, features=FEATURES) for name, split in corpus.items()}
+        selected = {
+            name: split.with_format("arrow").map(selection.apply, batched=True, features=FEATURES)
+            for name, split in corpus.items()
+        }
         return IterableDatasetDict(selected).with_format(None)
     if selection != Selection():
         corpus = open_prepared(_select(corpus, selection))
@@ -111,10 +114,10 @@ def prepare_corpus(source: Source, out: Path, selection: Selection, track: Track
     build_whole(out, copy)
 
 
-def load_split(name: str) -> Any:
-    """The split that "CORPUS:SPLIT" names, or the test split of "CORPUS"."""
+def load_split(name: str, default: str) -> Any:
+    """The split that "CORPUS:SPLIT" names, or the default split of "CORPUS"."""
     source, _, split = name.rpartition(":")
-    return load_corpus(source)[split] if source and split in SPLITS else load_corpus(name)["test"]
+    return load_corpus(source)[split] if source and split in SPLITS else load_corpus(name)[default]
 
 
 def folk_folder() -> Path:
@@ -170,7 +173,11 @@ def _read_files(files: Callable[[], Iterator[File]], info: DatasetInfo, track: T
 
 def _is_hub_id(source: Source) -> bool:
     """A mistyped path is not sent to the Hub if its first part is a folder here."""
-    return isinstance(source, str) and bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source)) and not Path(source).parent.exists()
+    return (
+        isinstance(source, str)
+        and bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source))
+        and not Path(source).parent.exists()
+    )
 
 
 def _load_from_hub(repo: str, streaming: bool = False) -> DatasetDict:

@@ -22,10 +22,6 @@ SPLITS = ("train", "validation", "test")
 MANIFEST = "corpus.json"
 
 
-def is_prepared(folder: Path) -> bool:
-    return (folder / "dataset_dict.json").is_file()
-
-
 def open_prepared(folder: Path) -> DatasetDict:
     try:
         check_format_version(read_manifest(folder)["format_version"], FORMAT_VERSION, f"the corpus {folder}")
@@ -48,7 +44,9 @@ def save_splits(folder: Path, splits: dict[str, Iterable[pa.Table]], info: Datas
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         corpus = {name: _spool(Path(scratch, name), tables, info) for name, tables in splits.items()}
         # An empty split must still have a file, or it does not load.
-        DatasetDict(corpus).save_to_disk(folder, num_shards={name: 1 + rows.data.nbytes // 2**29 for name, rows in corpus.items()})
+        DatasetDict(corpus).save_to_disk(
+            folder, num_shards={name: 1 + rows.data.nbytes // 2**29 for name, rows in corpus.items()}
+        )
         del corpus  # Windows cannot delete files that are still mapped
     write_manifest(folder, skipped)
 

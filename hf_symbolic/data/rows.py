@@ -54,7 +54,9 @@ def to_table(melodies: Sequence[Melody], sources: Sequence[str]) -> pa.Table:
 def from_table(table: pa.Table) -> list[Melody]:
     if not len(table):
         return []
-    check_columns(table.column_names, max(table["format_version"].to_pylist()) if "format_version" in table.schema.names else 0)
+    check_columns(
+        table.column_names, max(table["format_version"].to_pylist()) if "format_version" in table.schema.names else 0
+    )
     notes = (from_list_array(table[name]) for name in _NOTE_COLUMNS)
     labels = (table[name].to_pylist() for name in ("meters", "key", "title", "track"))
     return [

@@ -46,6 +46,15 @@ DOWNLOADS = {
 }
 
 
+def is_prepared(folder: Path) -> bool:
+    return (folder / "dataset_dict.json").is_file()
+
+
+def is_plain_path(source: str) -> bool:
+    """Music files, as against a corpus that is prepared, named or on the Hub."""
+    return Path(source).exists() and not is_prepared(Path(source))
+
+
 def folk_files() -> Iterator[File]:
     """The built-in corpus. Importing music21 takes seconds, so its folder is looked up instead."""
     spec = find_spec("music21")

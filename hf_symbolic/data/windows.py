@@ -94,7 +94,9 @@ def tokenize_with_counts(
         settings = (stride or max_length - 1, transpose) if name == "train" else (max_length - 1, 0)
         windower = Windower(tokenizer.grammar.encoding, max_length, *settings)
         if isinstance(split, IterableDataset):
-            stream = split.with_format("arrow").map(windower.without_report, batched=True, remove_columns=split.column_names, features=_WINDOW)
+            stream = split.with_format("arrow").map(
+                windower.without_report, batched=True, remove_columns=split.column_names, features=_WINDOW
+            )
             windows[name] = stream.with_format(None)
             continue
         rows = _map_cached(split, windower)
@@ -115,7 +117,9 @@ def _map_cached(split: Dataset, windower: Windower) -> Dataset:
     features = Features(_WINDOW | _REPORT)
     if not len(split):
         return Dataset(features.arrow_schema.empty_table())
-    key = cache_key(fingerprint(split), encoding_digest(windower.encoding), windower.max_length, windower.stride, windower.transpose)
+    key = cache_key(
+        fingerprint(split), encoding_digest(windower.encoding), windower.max_length, windower.stride, windower.transpose
+    )
     processes = min(len(split) // _ROWS_PER_PROCESS, os.cpu_count() or 1)
     # The cache is named, or datasets would write it into a folder that the user prepared.
     mapped = split.with_format("arrow").map(

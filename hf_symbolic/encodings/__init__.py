@@ -8,7 +8,19 @@ from .base import ENCODINGS, Encoding, Option, Settings
 from .grammar import Grammar
 from .player import SILENCE, Event
 
-__all__ = ["ENCODINGS", "SILENCE", "Encoding", "Event", "Grammar", "Option", "Settings", "get_grammar"]
+DEFAULT_ENCODING = "abc"
+
+__all__ = [
+    "DEFAULT_ENCODING",
+    "ENCODINGS",
+    "SILENCE",
+    "Encoding",
+    "Event",
+    "Grammar",
+    "Option",
+    "Settings",
+    "get_grammar",
+]
 
 
 @cache

@@ -43,7 +43,9 @@ class ABCTokens(Encoding[Place]):
         self.eighth = eighth = self.resolution // 2
         self.whole = 8 * eighth
         self.triplet = 2 * eighth // 3 if eighth % 3 == 0 else None
-        self.broken = {">": (3 * eighth // 2, eighth // 2), "<": (eighth // 2, 3 * eighth // 2)} if eighth % 2 == 0 else {}
+        self.broken = (
+            {">": (3 * eighth // 2, eighth // 2), "<": (eighth // 2, 3 * eighth // 2)} if eighth % 2 == 0 else {}
+        )
         white = set(NATURAL_PITCH_CLASSES.values())
         self.add_pitches(f"={letter_text(p)}" if p % 12 in white else f"^{letter_text(p - 1)}" for p in range(128))
         self.add("z", "z")
@@ -70,7 +72,9 @@ class ABCTokens(Encoding[Place]):
             bars.append(bar + self.vocabulary.ids("short") * (stop - start < self.bar_steps(meter)))
             is_new = previous is None or previous[:2] != meter[:2]
             meters.append([token for token in meter_columns[firsts[index]].tolist() if is_new and token != ABSENT])
-        return np.array(self._with_bar_lines(bars, meters, tied[np.array(firsts[1:], dtype=int) - 1].tolist()), dtype=int)
+        return np.array(
+            self._with_bar_lines(bars, meters, tied[np.array(firsts[1:], dtype=int) - 1].tolist()), dtype=int
+        )
 
     def _bar_tokens(self, spans: list[tuple[int, int, bool]]) -> tuple[int, ...]:
         ids = self.vocabulary.ids
@@ -122,7 +126,9 @@ class ABCTokens(Encoding[Place]):
             return ("|2",)
         if after == "head":
             signs = tuple(self.broken) if room >= 2 * self.eighth else ()
-            as_eighth = self.allowed(state._replace(after="note", room=room - self.eighth)) if room >= self.eighth else ()
+            as_eighth = (
+                self.allowed(state._replace(after="note", room=room - self.eighth)) if room >= self.eighth else ()
+            )
             return ("length", range(1, min(room, self.whole) + 1)), *signs, *as_eighth
 
         options: list[Option] = ["-"] if after == "note" and pitch is not None else []

@@ -26,7 +26,9 @@ class Interval(REMI):
         steps = np.zeros_like(sounds)
         steps[starts_note] = np.diff(sounds[starts_note], prepend=0)
         first = starts_note & (np.cumsum(starts_note) == 1)
-        return np.hstack([self.column("first pitch", first, steps), self.column("interval", starts_note & ~first, steps)])
+        return np.hstack(
+            [self.column("first pitch", first, steps), self.column("interval", starts_note & ~first, steps)]
+        )
 
     def initial_state(self) -> Any:
         return super().initial_state(), None

@@ -67,12 +67,20 @@ def read(source: str | os.PathLike[str] | Any, track: Track = None) -> list[Melo
     """
     if not isinstance(source, str | os.PathLike):
         return [from_object(source, track)]
-    outcomes = list(scan(Path(source), track))
+    return _melodies(list(scan(Path(source), track)))
+
+
+def read_abc(text: str) -> list[Melody]:
+    """The melodies in ABC text."""
+    return _melodies(list(scan_files([File("text.abc", text.encode)])))
+
+
+def _melodies(outcomes: list[Outcome]) -> list[Melody]:
     skipped = [f"{outcome.source}: {outcome.reason}" for outcome in outcomes if outcome.melody is None]
     if len(skipped) == len(outcomes):
         raise ReadError(summarize_skipped(skipped))
     if skipped:
-        warnings.warn(f"skipped {len(skipped)} of {len(outcomes)}: {summarize_skipped(skipped)}", stacklevel=2)
+        warnings.warn(f"skipped {len(skipped)} of {len(outcomes)}: {summarize_skipped(skipped)}", stacklevel=3)
     return [outcome.melody for outcome in outcomes if outcome.melody is not None]
 
 
@@ -86,11 +94,10 @@ def write(melody: Melody, path: str | os.PathLike[str]) -> None:
     path.write_bytes(_WRITERS[path.suffix.lower()](melody))
 
 
-def write_numbered(melodies: list[Melody], folder: Path, formats: Iterable[str] = ("mid",)) -> None:
+def write_numbered(melodies: list[Melody], folder: Path, suffix: str = "mid") -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for suffix in formats:
-        for index, melody in enumerate(melodies):
-            write(melody, folder / f"{index:0{max(3, len(str(len(melodies))))}}.{suffix}")
+    for index, melody in enumerate(melodies):
+        write(melody, folder / f"{index:0{max(3, len(str(len(melodies))))}}.{suffix}")
 
 
 def summarize_skipped(skipped: list[str], most: int = 3) -> str:

@@ -124,7 +124,11 @@ def _key(score: symusic.Score) -> Key | None:
 def _with_pickup_bar_filled(melody: Melody) -> Melody:
     """Notation programs export a pickup as one bar in a tiny meter, such as 1/4 before 4/4."""
     first, second = melody.meters[:2]
-    if second.tick != first.bar_ticks or first.bar_ticks > second.bar_ticks // 2 or first.beats > 1 + 2 * (first.unit > 4):
+    if (
+        second.tick != first.bar_ticks
+        or first.bar_ticks > second.bar_ticks // 2
+        or first.beats > 1 + 2 * (first.unit > 4)
+    ):
         return melody
     gap = second.bar_ticks - second.tick
     meters = (second._replace(tick=0), *(meter._replace(tick=meter.tick + gap) for meter in melody.meters[1:]))

@@ -33,9 +33,9 @@ def piano_roll(melody: Melody) -> Figure:
     return figure
 
 
-def to_png(melody: Melody) -> bytes:
+def to_png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        piano_roll(melody).savefig(buffer, format="png", dpi=110)
+        figure.savefig(buffer, format="png", dpi=110)
     return buffer.getvalue()

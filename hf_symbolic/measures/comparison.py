@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,12 @@ Scores = dict[str, dict[str, Any]]
 Melodies = str | os.PathLike[str] | Melody | Iterable[Any]
 
 
+class Unreadable(NamedTuple):
+    """Stands in a set for a file that was read earlier and gave no melody."""
+
+    reason: str
+
+
 def compare(
     generated: Melodies,
     reference: Melodies,
@@ -38,13 +44,11 @@ def compare(
     """
     if not 1 <= bars <= MAX_COMPARED_BARS:
         raise UserError(f"bars must be from 1 to {MAX_COMPARED_BARS}")
-    ours, our_failures = gather(generated)
+    ours, our_failures = gather(generated, keep_failures=True)
     theirs, their_failures = gather(reference)
-    if not ours or not theirs:
-        side, failures = ("reference", their_failures) if ours else ("generated", our_failures)
+    if len(ours) == len(our_failures) or not theirs:
+        side, failures = ("generated", our_failures) if theirs else ("reference", their_failures)
         raise UserError(f"there are no {side} melodies to compare" + "".join(f" ({cause})" for cause in failures[:1]))
-    # Leaving out what a generator got wrong would flatter it.
-    ours += [Melody.from_dict({"notes": []})] * len(our_failures)
 
     scores: Scores = {}
     our_values, their_values = (entropies(melodies) | structure_features(melodies) for melodies in (ours, theirs))
@@ -91,16 +95,22 @@ def compare_by_distance(
     return scores
 
 
-def gather(melodies: Melodies) -> tuple[list[Melody], list[str]]:
-    """The melodies, each from the bar of its first note, and what could not be read."""
+def gather(melodies: Melodies, keep_failures: bool = False) -> tuple[list[Melody], list[str]]:
+    """The melodies, each from the bar of its first note, and what could not be read.
+
+    Leaving out what a generator got wrong would flatter it, so each failure can be kept as an empty melody.
+    """
     failures: list[str] = []
-    return [melody.trim() for melody in each_melody(melodies, failures)], failures
+    gathered = [melody.trim() for melody in each_melody(melodies, failures)]
+    return gathered + [Melody.from_dict({"notes": []})] * (len(failures) * keep_failures), failures
 
 
-def each_melody(source: Melodies | Mapping[str, Any], failures: list[str]) -> Iterable[Melody]:
+def each_melody(source: Any, failures: list[str]) -> Iterable[Melody]:
     if isinstance(source, Melody):
         yield source
-    elif isinstance(source, Mapping):
+    elif isinstance(source, Unreadable):
+        failures.append(source.reason)
+    elif isinstance(source, Mapping) and not hasattr(source, "with_format"):
         yield Melody.from_dict(source)
     elif isinstance(source, str | os.PathLike):
         for outcome in scan(Path(source)):
@@ -112,9 +122,11 @@ def each_melody(source: Melodies | Mapping[str, Any], failures: list[str]) -> It
         from ..data.rows import iterate_melodies
 
         yield from iterate_melodies(source)
-    else:
+    elif isinstance(source, Iterable):
         for item in source:
             yield from each_melody(item, failures)
+    else:
+        raise UserError(f"a {type(source).__name__} is not a melody, a path or a corpus split")
 
 
 def _moments(prefix: str, density: Density | None) -> dict[str, Any]:

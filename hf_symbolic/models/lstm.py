@@ -165,7 +165,11 @@ class LSTMForCausalLM(PreTrainedModel, GenerationMixin):
         if real is not None and (real.all() or not (use_cache or (real[1:] > real[:-1]).any())):
             real = None
 
-        state = cache.state if cache else self.embedding.weight.new_zeros(len(self.layers), 2, rows, self.config.hidden_size)
+        state = (
+            cache.state
+            if cache
+            else self.embedding.weight.new_zeros(len(self.layers), 2, rows, self.config.hidden_size)
+        )
         activations, states = [], []
         hidden = None
         for layer, previous in zip(self.layers, state, strict=True):

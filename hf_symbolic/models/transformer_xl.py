@@ -295,7 +295,9 @@ class TransformerXLForCausalLM(PreTrainedModel, GenerationMixin):
         places = (row_order[:, None] * real.shape[1] + column_order).to(input_ids.device)
         ids = F.pad(input_ids.flatten()[places], (0, _WIDTH_MULTIPLE))
         # Whatever is computed for padding goes to one spare place.
-        places = F.pad(places.masked_fill(~real.to(places.device).flatten()[places], -1), (0, _WIDTH_MULTIPLE), value=-1)
+        places = F.pad(
+            places.masked_fill(~real.to(places.device).flatten()[places], -1), (0, _WIDTH_MULTIPLE), value=-1
+        )
 
         width = min(config.segment_length, real.shape[1])
         scores_per_row = config.num_attention_heads * width * min(width + config.memory_length, real.shape[1])

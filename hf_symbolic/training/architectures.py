@@ -9,6 +9,7 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_N
 
 from ..auto import register
 from ..checkpoint import identity, load_checkpoint, pair
+from ..encodings import DEFAULT_ENCODING
 from ..errors import UserError
 from ..inference import context_limit
 from ..models.lstm import LSTMConfig
@@ -16,7 +17,6 @@ from ..models.transformer_xl import TransformerXLConfig
 from ..recipe import Recipe
 from ..tokenizer import MelodyTokenizer
 
-DEFAULT_ENCODING = "abc"
 _OURS = {"transformer-xl": TransformerXLConfig.model_type, "lstm": LSTMConfig.model_type}
 _SMALL = {
     "hidden_size": 64,

@@ -10,7 +10,15 @@ from typing import Any
 
 from transformers import EarlyStoppingCallback, GenerationConfig, Trainer, TrainerCallback, TrainerState, set_seed
 
-from ..callbacks import FreezePitchCallback, OverlapCallback, SLDCallback, StopOnNaNCallback, frozen_step, pitch_embeddings, pitch_token_ids
+from ..callbacks import (
+    FreezePitchCallback,
+    OverlapCallback,
+    SLDCallback,
+    StopOnNaNCallback,
+    frozen_step,
+    pitch_embeddings,
+    pitch_token_ids,
+)
 from ..cards import write_model_card
 from ..checkpoint import identity, load_checkpoint
 from ..data.corpus import Source, load_corpus
@@ -19,14 +27,14 @@ from ..data.rows import fingerprint
 from ..data.windows import tokenize_with_counts
 from ..errors import UserError
 from ..formats import write_numbered
-from ..hub import push_run
+from ..hub import create_repository, push_run
 from ..measures.sld import sld
 from ..output import check_unused, to_json, write_whole
 from ..recipe import Recipe
-from ..report.pages import write_run_report
+from ..report.run_page import write_run_page
 from ..tokenizer import MelodyTokenizer
 from . import run_folder
-from .architectures import build
+from .architectures import build, is_architecture
 from .arguments import apply_token_budget, training_arguments
 from .collator import MelodyCollator
 from .optimizer import MuonWithAdamW
@@ -65,7 +73,7 @@ def train(
         pitch_token_ids(tokenizer)
 
     with arguments.main_process_first():
-        corpus = _load(corpus, recipe)
+        corpus = load_for(corpus, recipe)
         facts = _describe(corpus)
         if resuming:
             run_folder.check_same_run(out, recipe, facts, arguments.world_size)
@@ -84,6 +92,11 @@ def train(
 
     uses_muon = recipe.muon and "optim" not in recipe.training
     model.to(arguments.device)
+
+    if arguments.push_to_hub and arguments.should_save:
+        create_repository(
+            arguments.hub_model_id or out.resolve().name, "model", not arguments.hub_private_repo, arguments.hub_token
+        )
 
     # Every process has seen that the folder is free before the Trainer makes it.
     arguments.distributed_state.wait_for_everyone()
@@ -110,6 +123,7 @@ def train(
     scored = score(model, tokenizer, corpus, recipe, arguments.seed, facts["fingerprint"])
     state = trainer.state
     results = scored.results | {
+        "model": recipe.model if is_architecture(recipe.model) else f"fine-tuned {Path(recipe.model).resolve().name}",
         "corpus": facts | counts,
         "tokenizer": identity(tokenizer),
         "parameters": model.num_parameters(),
@@ -123,7 +137,7 @@ def train(
     }
     if report:
         write_numbered(scored.samples, out / "samples")
-        write_run_report(out, results, model, tokenizer, scored.samples, scored.reference)
+        write_run_page(out, results, model, tokenizer, scored.samples, scored.reference)
         write_model_card(out, results, recipe)
     write_whole(out / run_folder.RESULTS, to_json(results))
     if arguments.push_to_hub:
@@ -131,7 +145,7 @@ def train(
     return dict(json.loads(to_json(results)))
 
 
-def _load(corpus: Any, recipe: Recipe) -> Any:
+def load_for(corpus: Any, recipe: Recipe) -> Any:
     names = "meter", "min_bars", "max_bars", "white_keys", "track", "column", "streaming"
     return load_corpus(corpus, **{name: getattr(recipe, name) for name in names})
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import is_zipfile
 
-from ..errors import UserError, check_format_version
+from ..errors import ResumeError, check_format_version
 from ..output import to_json, write_whole
 from ..recipe import Recipe
 from ..version import __version__
@@ -31,7 +31,18 @@ def start(out: Path, recipe: Recipe, corpus: dict[str, Any], seed: int, processe
     versions |= {name: version(name) for name in _LIBRARIES}
     out.mkdir(parents=True, exist_ok=True)
     write_whole(out / RECIPE, recorded(recipe).to_yaml())
-    write_whole(out / RECORD, to_json({"format_version": FORMAT_VERSION, "seed": seed, "processes": processes, "corpus": corpus, "versions": versions}))
+    write_whole(
+        out / RECORD,
+        to_json(
+            {
+                "format_version": FORMAT_VERSION,
+                "seed": seed,
+                "processes": processes,
+                "corpus": corpus,
+                "versions": versions,
+            }
+        ),
+    )
 
 
 def has_started(out: Path) -> bool:
@@ -52,18 +63,22 @@ def read_results(out: Path) -> dict[str, Any] | None:
 def check_same_run(out: Path, recipe: Recipe, corpus: dict[str, Any], processes: int) -> None:
     record = read_record(out)
     if record["corpus"]["fingerprint"] != corpus["fingerprint"]:
-        raise UserError(f"{out} was started on different data, so it cannot be resumed on this corpus")
+        raise ResumeError(f"{out} was started on different data, so it cannot be resumed on this corpus")
     if record["processes"] != processes:
-        raise UserError(f"{out} was started in {record['processes']} processes, so resume it in as many")
+        raise ResumeError(f"{out} was started in {record['processes']} processes, so resume it in as many")
     before, now = _decisive(Recipe.load(out / RECIPE)), _decisive(recipe)
     for name in sorted(before.keys() | now.keys()):
         if before.get(name) != now.get(name):
-            raise UserError(f"{out} was started with {name} {before.get(name)}, so it cannot go on with {now.get(name)}")
+            raise ResumeError(
+                f"{out} was started with {name} {before.get(name)}, so it cannot go on with {now.get(name)}"
+            )
 
 
 def _decisive(recipe: Recipe) -> dict[str, Any]:
     settings = asdict(recipe)
-    return {name: value for name, value in (settings.pop("training") | settings).items() if not name.startswith(_INCIDENTAL)}
+    return {
+        name: value for name, value in (settings.pop("training") | settings).items() if not name.startswith(_INCIDENTAL)
+    }
 
 
 def last_whole_checkpoint(out: Path) -> Path | None:

@@ -50,7 +50,9 @@ def _notes_in(split: Any) -> int:
     return sum(int(chunk.value_lengths().to_numpy().sum()) for chunk in split.data["pitches"].chunks)
 
 
-def score(model: PreTrainedModel, tokenizer: MelodyTokenizer, corpus: Any, recipe: Recipe, seed: int, corpus_fingerprint: str) -> Scored:
+def score(
+    model: PreTrainedModel, tokenizer: MelodyTokenizer, corpus: Any, recipe: Recipe, seed: int, corpus_fingerprint: str
+) -> Scored:
     encoding = tokenizer.grammar.encoding
     held_out = encoding.encode_all(first_melodies(corpus[recipe.score_on]), [])
     validation = encoding.encode_all(first_melodies(corpus["validation"]), [])
@@ -90,20 +92,27 @@ def _prompts(melodies: list[Melody], count: int) -> list[Melody]:
     return [melodies[index] for index in islice(cycle(np.random.default_rng(0).permutation(len(melodies))), count)]
 
 
-def _ngrams(key: str, encoding: Encoding[Any], train: Any, validation: list[Melody], held_out: list[Melody]) -> dict[str, Any]:
+def _ngrams(
+    key: str, encoding: Encoding[Any], train: Any, validation: list[Melody], held_out: list[Melody]
+) -> dict[str, Any]:
     """An n-gram on the model's own tokens, and one on bare pitches and durations, since long encodings starve it."""
     plain = get_grammar("remi", replace(encoding.settings, pitch="number", positions=0)).encoding
 
     def fit(encoding: Encoding[Any], *splits: Iterable[Melody]) -> dict[str, Any]:
         train, validation, held_out = (encoding.encode_all(split, []) for split in splits)
         best = ngram_bits(train.sequences, validation.sequences, held_out.sequences, len(encoding.vocabulary))
-        scores = {"bits_per_note": best.bits / held_out.notes, "validation_bits_per_note": best.validation_bits / validation.notes}
+        scores = {
+            "bits_per_note": best.bits / held_out.notes,
+            "validation_bits_per_note": best.validation_bits / validation.notes,
+        }
         return scores | {"order": best.order, "training_melodies": len(train.melodies)}
 
     def build(folder: Path) -> None:
         tokens_per_note = encoding.encode_all(validation, []).tokens / sum(map(len, validation))
         splits = first_melodies(train, MAX_NGRAM_NOTES), validation, held_out
         own = first_melodies(train, int(2 * MAX_NGRAM_NOTES / max(tokens_per_note, 2))), validation, held_out
-        (folder / "scores.json").write_text(json.dumps({"own_tokens": fit(encoding, *own), "plain_notes": fit(plain, *splits)}))
+        (folder / "scores.json").write_text(
+            json.dumps({"own_tokens": fit(encoding, *own), "plain_notes": fit(plain, *splits)})
+        )
 
     return dict(json.loads((cached("ngrams", key, build) / "scores.json").read_bytes()))

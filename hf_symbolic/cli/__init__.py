@@ -1,0 +1,37 @@
+"""The `hf-symbolic` command: arguments and printing."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from ..errors import UserError
+from ..tables import printable
+from .arguments import build_parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # A bar for every file saved or mapped would bury the one for training.
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", str(int(not sys.stderr.isatty())))
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
+        try:
+            arguments, extra = build_parser().parse_known_args(argv)
+            if extra and "preset" not in arguments:
+                raise UserError(f"unrecognized arguments: {' '.join(extra)}")
+            arguments.training_flags = extra
+            return int(arguments.command(arguments) or 0)
+        except BrokenPipeError:
+            sys.stdout = open(os.devnull, "w")  # noqa: SIM115, PTH123  (or Python fails again as it exits)
+            return 1
+        except (UserError, OSError) as error:
+            _tell("error", error)
+            return 2
+        except KeyboardInterrupt:
+            _tell("interrupted", "train goes on with --resume, and compare when it is run again")
+            return 130
+
+
+def _tell(kind: str, message: object) -> None:
+    print(f"{kind}: {' '.join(printable(message).split())}", file=sys.stderr)

@@ -1,0 +1,100 @@
+"""The parser of every command."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from ..encodings import ENCODINGS
+from ..errors import UserError
+from ..version import __version__
+from . import commands
+from .inspection import inspect
+from .recipe_flags import add_recipe_flags, add_setting_flags
+
+_CORPUS = "a file, folder, zip, prepared folder or Hub dataset; or folk, folk-rnn, wikifonia or nottingham"
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs | {"allow_abbrev": False})
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message} (see {self.prog} --help)")
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="hf-symbolic", description="Train, sample and score melody models.")
+    parser.add_argument("--version", action="version", version=__version__)
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(function: Callable[[argparse.Namespace], int | None]) -> Parser:
+        command = subparsers.add_parser(function.__name__, help=function.__doc__, description=function.__doc__)
+        command.set_defaults(command=function)
+        return command
+
+    command = add(commands.demo)
+    command.add_argument("--out", type=Path, metavar="RUN", help="by default runs/demo, or the next free name")
+    add_recipe_flags(command)
+
+    command = add(inspect)
+    command.add_argument("path", help=_CORPUS)
+    command.add_argument("--all", action="store_true", help="show every melody, every token and everything skipped")
+    add_setting_flags(command, "encoding", "pitch", "resolution", "positions", "track")
+
+    command = add(commands.prepare)
+    command.add_argument("corpus", help=_CORPUS)
+    command.add_argument("--out", type=Path, required=True, metavar="DIR")
+    add_setting_flags(command, "meter", "min_bars", "max_bars", "white_keys", "track", "column")
+
+    command = add(commands.train)
+    command.add_argument("corpus", help=_CORPUS)
+    command.add_argument("--out", type=Path, required=True, metavar="RUN")
+    add_recipe_flags(command)
+
+    _add_sample_flags(add(commands.sample))
+    _add_evaluate_flags(add(commands.evaluate))
+
+    command = add(commands.compare)
+    command.add_argument("corpus", help=_CORPUS)
+    command.add_argument("--out", type=Path, required=True, metavar="DIR")
+    command.add_argument("--encodings", nargs="+", choices=sorted(ENCODINGS))
+    command.add_argument("--models", nargs="+", metavar="MODEL")
+    command.add_argument("--seeds", type=int, default=1, metavar="N")
+    add_recipe_flags(command, resumable=False)
+
+    command = add(commands.push)
+    command.add_argument(
+        "source", metavar="RUN", help="a run, a prepared corpus, or the metric oa, sld or melody_scores"
+    )
+    command.add_argument("repo", metavar="REPO")
+    command.add_argument("--public", action="store_true", help="a new repository is private without this")
+    return parser
+
+
+def _add_sample_flags(command: Parser) -> None:
+    command.add_argument("run", metavar="RUN", help="a run folder or Hub id")
+    command.add_argument("--out", type=Path, required=True, metavar="DIR")
+    command.add_argument("-n", type=int, default=8, help="how many melodies, for each tune of a prompt (default: 8)")
+    command.add_argument("--format", default="mid", type=str.lower, choices=("mid", "abc", "wav", "png"))
+    command.add_argument("--prompt", metavar="FILE", help="continue this music")
+    command.add_argument("--prompt-bars", type=int, metavar="N", help="use only its first N bars; a pickup is one")
+    add_setting_flags(command, "track")
+    command.add_argument("--bars", type=int, metavar="N", help="stop at exactly N bars, the prompt's included")
+    command.add_argument("--meter", help="such as 6/8")
+    command.add_argument("--max-tokens", type=int, metavar="N")
+    command.add_argument("--temperature", type=float)
+    command.add_argument("--top-k", type=int, metavar="K")
+    command.add_argument("--top-p", type=float, metavar="P")
+    command.add_argument("--seed", type=int)
+    command.add_argument("--no-mask", dest="masked", action="store_false", help="allow invalid tokens, and count them")
+
+
+def _add_evaluate_flags(command: Parser) -> None:
+    command.add_argument("generated", help="a file, folder or zip, or a corpus split such as folk:validation")
+    command.add_argument("reference", help="the same; a corpus alone means its test split")
+    command.add_argument("--training", metavar="SET", help="measure copying from this set, such as folk:train")
+    command.add_argument("--bars", type=int, default=8, help="the span of the per-bar features (default: 8)")
+    command.add_argument("--no-intervals", dest="intervals", action="store_false", help="skip the bootstrap")
+    command.add_argument("--json", action="store_true", help="print every score as JSON")
+    command.add_argument("--report", type=Path, metavar="FILE", help="write an HTML page")

@@ -1,0 +1,136 @@
+"""What each command calls and prints. Heavy libraries are imported only by the commands that need them."""
+
+import argparse
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ..errors import UserError
+from ..output import check_unused, is_unused, to_json
+from ..recipe import Recipe
+from ..tables import findings, measure_tables, printable
+from .recipe_flags import given_settings, recipe_from
+
+
+def demo(arguments: argparse.Namespace) -> None:
+    """Train, sample, score and report on the built-in corpus."""
+    from ..data.corpus import folk_folder
+
+    if not arguments.out:
+        if arguments.resume:
+            raise UserError("give the run to resume as --out")
+        names = (Path("runs", "demo" if number == 1 else f"demo-{number}") for number in count(1))
+        arguments.out = next(filter(is_unused, names))
+    arguments.corpus = folk_folder()
+    train(arguments)
+
+
+def prepare(arguments: argparse.Namespace) -> None:
+    """Read and split a corpus once, and save it as a dataset."""
+    from ..data.corpus import Selection, prepare_corpus
+    from ..data.prepared import MANIFEST, open_prepared, read_manifest
+
+    recipe = Recipe(**given_settings(arguments))
+    selection = Selection(recipe.meter, recipe.min_bars, recipe.max_bars, recipe.white_keys)
+    prepare_corpus(arguments.corpus, arguments.out, selection, recipe.track, recipe.column)
+    print(
+        ", ".join(f"{size:,} {name}" for name, size in open_prepared(arguments.out).num_rows.items()),
+        "in",
+        arguments.out,
+    )
+    if skipped := read_manifest(arguments.out)["skipped"]:
+        print(f"{len(skipped):,} skipped, listed with their reasons in {arguments.out / MANIFEST}")
+
+
+def train(arguments: argparse.Namespace) -> None:
+    """Train a model, then sample and score it."""
+    from ..training.run_folder import RECIPE
+
+    recipe = recipe_from(arguments, arguments.out / RECIPE if arguments.resume else None)
+    from ..training.loop import train as train_run
+
+    if results := train_run(arguments.corpus, arguments.out, recipe, arguments.resume):
+        print("", *findings(results["measures"], results), sep="\n")
+        print(f"Samples: {arguments.out / 'samples'}\nScores: {arguments.out / 'results.json'}")
+        print(f"Report: {arguments.out / 'report.html'}")
+
+
+def sample(arguments: argparse.Namespace) -> None:
+    """Write new melodies from a trained model."""
+    from ..formats import read, write_numbered
+
+    check_unused(arguments.out)
+    prompt = read(arguments.prompt, getattr(arguments, "track", None)) if arguments.prompt else None
+    from ..checkpoint import load_checkpoint
+    from ..generation import draw
+
+    names = "prompt_bars", "bars", "meter", "max_tokens", "temperature", "top_k", "top_p", "seed", "masked"
+    drawn = draw(
+        *load_checkpoint(arguments.run), arguments.n, prompt, **{name: getattr(arguments, name) for name in names}
+    )
+    write_numbered(drawn.melodies, arguments.out, arguments.format)
+    if prompt and prompt[0].track:
+        print(printable(f"The prompt is track {prompt[0].track}."))
+    print(f"Wrote {len(drawn.melodies)} melodies to {arguments.out}.")
+    if drawn.unfinished:
+        print(f"{drawn.unfinished} of them were cut off before their end: raise --max-tokens.")
+    if not arguments.masked:
+        print(f"{drawn.invalid_share:.2%} of the tokens were invalid, and were not played.")
+
+
+def evaluate(arguments: argparse.Namespace) -> None:
+    """Score one set of melodies against another."""
+    from ..measures.comparison import Unreadable, compare, gather
+
+    if arguments.report and arguments.report.exists() and arguments.report.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"{arguments.report} already exists and is not a page, so it is not overwritten")
+    sets = [gather(_melodies(name)) for name in (arguments.generated, arguments.reference)]
+    generated, reference = ([*melodies, *map(Unreadable, failures)] for melodies, failures in sets)
+    training = _melodies(arguments.training, "train") if arguments.training else None
+    scores = compare(generated, reference, arguments.bars, training, arguments.intervals)
+    if arguments.report:
+        from ..report.page import write_evaluation_page
+
+        title = " against ".join(Path(name).resolve().name for name in (arguments.generated, arguments.reference))
+        write_evaluation_page(arguments.report, title, scores, gather(generated, keep_failures=True)[0], sets[1][0])
+    if arguments.json:
+        print(to_json(scores), end="")
+        return
+    print(*(table.to_text() for table in measure_tables(scores)), "\n".join(findings(scores)), sep="\n\n")
+    for reason in sets[0][1] + sets[1][1]:
+        print(f"unreadable: {printable(reason)}")
+    if arguments.report:
+        print(f"Report: {arguments.report}")
+
+
+def _melodies(name: str, default_split: str = "test") -> Any:
+    from ..data.sources import is_plain_path
+
+    if is_plain_path(name):
+        return name
+    from ..data.corpus import load_split
+
+    return load_split(name, default_split)
+
+
+def compare(arguments: argparse.Namespace) -> int:
+    """Train every encoding with every model and seed, and tabulate them. Run it again to resume."""
+    from ..encodings import DEFAULT_ENCODING
+    from ..experiments import comparison_tables, grid, run_cells
+
+    recipe = recipe_from(arguments)
+    encodings, models = arguments.encodings or [recipe.encoding or DEFAULT_ENCODING], arguments.models or [recipe.model]
+    records = run_cells(
+        arguments.corpus, arguments.out, grid(recipe, arguments.seeds, encoding=encodings, model=models)
+    )
+    for table in comparison_tables(records):
+        print("", table.title, table.to_text(), sep="\n")
+    print(f"\nReport: {arguments.out / 'report.html'}")
+    return any("error" in record for record in records)
+
+
+def push(arguments: argparse.Namespace) -> None:
+    """Publish a run, a prepared corpus or a metric on the Hub."""
+    from ..hub import push as publish
+
+    print(publish(arguments.source, arguments.repo, arguments.public))

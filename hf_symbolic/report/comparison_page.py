@@ -1,0 +1,37 @@
+"""A comparison's report."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..errors import ReadError
+from ..experiments import COLUMNS, TESTED, Record, by_level, comparison_tables, varied_factors
+from ..formats import read
+from .page import Plot, write_page
+from .plots import paired_boxes
+
+_RUNS_HEARD = 12
+
+
+def write_comparison_page(out: Path, records: Sequence[Record], folders: Sequence[str]) -> None:
+    finished = {folder: record for folder, record in zip(folders, records, strict=True) if "error" not in record}
+    summary = [f"{len(finished)} of {len(records)} runs finished. Each has a folder beside this page."]
+    for measure in TESTED:
+        scored = {folder: record[measure] for folder, record in finished.items() if record[measure] is not None}
+        if scored:
+            best = (min if measure == "bits_per_note" else max)(scored, key=scored.__getitem__)
+            summary.append(f"Best single run on {COLUMNS[measure][0]}: {best}, with {scored[best]:.3f}.")
+    summary.append("The tests are two-sided and uncorrected. With fewer than six pairs, p cannot fall below 0.05.")
+
+    plots = []
+    for factor in varied_factors(records) if finished else ():
+        scores = {COLUMNS[measure][0]: by_level(records, factor, measure) for measure in TESTED}
+        figure = paired_boxes({title: levels for title, levels in scores.items() if levels})
+        plots.append(Plot(f"By {factor}", "A line joins runs that differ in nothing else.", figure))
+    melodies = []
+    for folder in list(finished)[:_RUNS_HEARD]:
+        with contextlib.suppress(ReadError):  # a run may have kept no samples, or begun with an empty one
+            melodies.append(replace(read(out / folder / "samples" / "000.mid")[0], title=folder))
+    heard = {"Each run's first sample": melodies} if melodies else {}
+    write_page(out / "report.html", "Comparison", summary, comparison_tables(records), plots, heard, _RUNS_HEARD)

@@ -1,0 +1,76 @@
+"""One HTML file with everything in it. Whatever text is given stays text."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from ..formats.piano_roll import to_png
+from ..measures.comparison import Scores
+from ..melody import QUARTER, Melody
+from ..output import write_whole
+from ..tables import Table, findings, measure_tables
+from .plots import distance_densities, value_densities
+
+_BARS_PER_ROLL = 48
+
+
+class Plot(NamedTuple):
+    title: str
+    caption: str
+    figure: Figure
+
+
+def write_page(
+    file: Path,
+    title: str,
+    summary: Sequence[str],
+    tables: Sequence[Table],
+    plots: Sequence[Plot],
+    melodies: Mapping[str, Sequence[Melody]],
+    rolls_per_set: int = 6,
+) -> None:
+    templates = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
+    images = [(plot.title, plot.caption, base64.b64encode(to_png(plot.figure)).decode()) for plot in plots]
+    rolls = {name: [_roll(melody) for melody in group[:rolls_per_set]] for name, group in melodies.items()}
+    page = templates.get_template("page.html").render(
+        title=title, summary=summary, tables=tables, images=images, rolls=rolls
+    )
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(file, page)
+
+
+def write_evaluation_page(
+    file: Path,
+    title: str,
+    scores: Scores,
+    generated: Sequence[Melody],
+    reference: Sequence[Melody],
+    results: dict[str, Any] | None = None,
+    tables: Sequence[Table] = (),
+    plots: Sequence[Plot] = (),
+) -> None:
+    shaded = "The shaded area is the OA, which is given in each title."
+    densities = [Plot("Generated against real", shaded, value_densities(generated, reference))]
+    if len(generated) > 1:
+        caption = f"Distances among the generated melodies, and from them to the real ones. {shaded}"
+        densities.append(Plot("Distances", caption, distance_densities(generated, reference, scores["counts"]["bars"])))
+    unreadable = [[reason] for side in ("generated", "reference") for reason in scores["counts"][side]["unreadable"]]
+    tables = [
+        *measure_tables(scores),
+        *tables,
+        *[Table("Unreadable", ["file and reason"], unreadable)] * bool(unreadable),
+    ]
+    melodies = {"Generated melodies": generated, "Real melodies": reference}
+    write_page(file, title, findings(scores, results), tables, [*densities, *plots], melodies)
+
+
+def _roll(melody: Melody) -> dict[str, Any]:
+    shown = melody.cut(0, _BARS_PER_ROLL)
+    about = f"{melody.bars} bars of {melody.meter}" + f", the first {_BARS_PER_ROLL} shown" * (shown.bars < melody.bars)
+    bar_lines = (shown.bar_lines / QUARTER).round(3).tolist()
+    notes = [[round(value, 3) for value in note] for note in shown.to_dict()["notes"]]
+    return {"title": melody.title or "Untitled", "about": about, "music": {"notes": notes, "barLines": bar_lines}}

@@ -1,1 +1,0 @@
-def write_run_report(*a): pass
