@@ -36,13 +36,14 @@ def load_checkpoint(
         if "encoding" not in get_tokenizer_config(name, **hub):
             raise UserError(f"{name}: no such run folder or Hub model with a melody tokenizer")
         tokenizer = MelodyTokenizer.from_pretrained(name, **hub)
-        model, loading = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
             name, use_safetensors=True, trust_remote_code=trust_remote_code, output_loading_info=True, **hub
         )
     except UserError:
         raise
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise UserError(f"cannot load {name}: {error}") from error
+    model, loading = loaded
     check_pairing(model, tokenizer)
     if loading["missing_keys"]:
         raise UserError(f"cannot load {name}: its weights lack {min(loading['missing_keys'])}")
@@ -63,7 +64,7 @@ def check_pairing(model: PreTrainedModel, tokenizer: MelodyTokenizer) -> None:
     check_format_version(getattr(model.config, "format_version", 0), FORMAT_VERSION, "the checkpoint")
     trained_with = getattr(model.config, "melody_tokenizer", None)
     # The stock Trainer leaves no such record, but it saves the tokenizer beside the model.
-    beside = Path(model.name_or_path, "tokenizer_config.json")
+    beside = Path(model.name_or_path or "", "tokenizer_config.json")
     if trained_with is None and model.name_or_path and beside.is_file():
         saved = json.loads(beside.read_bytes())
         trained_with = {name: saved.get(name) for name in _IDENTITY}

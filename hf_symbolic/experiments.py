@@ -4,7 +4,7 @@ import json
 import os
 import re
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations, product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,6 +30,7 @@ TESTED = ("bits_per_note", "pitch_entropy_oa", "pitch_class_entropy_oa", "mean_o
 _MARKER = "comparison.json"
 # A finished run's factors under "factors", and its scores; or the "error" that stopped it.
 Record = dict[str, Any]
+Extra = Callable[[Path, dict[str, Any]], Record]
 
 
 class Cell(NamedTuple):
@@ -54,8 +55,13 @@ def grid(recipe: Recipe, seeds: int, **levels: Sequence[Any]) -> list[Cell]:
     return cells
 
 
-def run_cells(corpus: Any, out: str | os.PathLike[str], cells: Sequence[Cell], report: bool = True) -> list[Record]:
-    """Train each cell in a folder of its own. Called again, it finishes what is missing. A failure costs one cell."""
+def run_cells(
+    corpus: Any, out: str | os.PathLike[str], cells: Sequence[Cell], report: bool = True, more: Extra | None = None
+) -> list[Record]:
+    """Train each cell in a folder of its own. Called again, it finishes what is missing. A failure costs one cell.
+
+    `report` gives each run its samples and page. `more` adds to a run's record, given its folder and results.
+    """
     from .report.comparison_page import write_comparison_page
     from .training.loop import load_for, train
 
@@ -68,7 +74,8 @@ def run_cells(corpus: Any, out: str | os.PathLike[str], cells: Sequence[Cell], r
     records: list[Record] = []
     for cell in cells:
         try:
-            record = summarize(train(corpus, out / cell.name, cell.recipe, resume=True, report=report))
+            results = train(corpus, out / cell.name, cell.recipe, resume=True, report=report)
+            record = summarize(results) | (more(out / cell.name, results) if more else {})
         except ResumeError:
             raise
         except Exception as error:
@@ -88,6 +95,9 @@ def summarize(results: dict[str, Any]) -> Record:
     kept = "bits_per_note", "ngram_bits_per_note", "tokens_per_bar", "invalid_share", "training_seconds", "sld"
     record = {name: results[name] for name in kept}
     record |= {f"{name}_oa": measures[name]["oa"] for name in ("pitch_entropy", "pitch_class_entropy")}
+    record["pitch_class_entropy_interval"] = measures["pitch_class_entropy"].get("interval")
+    record["pitch_class_entropy_ceiling"] = measures["pitch_class_entropy"].get("ceiling")
+    record |= {"copied_notes": measures["copying"]["mean"], "real_copied_notes": measures["copying"]["reference_mean"]}
     return record | {"mean_oa": measures["mean_oa"]["oa"]}
 
 

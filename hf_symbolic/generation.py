@@ -41,7 +41,7 @@ class GrammarLogitsProcessor(LogitsProcessor):
         self.grammar = tokenizer.grammar
         self._cursors: dict[bytes, Cursor] = {}
 
-    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:  # type: ignore[override]
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         if scores.shape[1] != len(self.grammar.vocabulary):
             raise UserError(
                 f"the model has {scores.shape[1]} tokens, but the tokenizer has {len(self.grammar.vocabulary)}"
@@ -191,7 +191,7 @@ class _Sampler:
         scores = logits.float()
         forbidden = torch.from_numpy(~self.grammar.masks[[row.cursor[2] for row in rows]]).to(scores.device)
         invalid = (scores.softmax(1) * forbidden).sum(1)
-        scores = (scores / self.sampling.temperature).masked_fill_(
+        scores = (scores / (self.sampling.temperature or 1)).masked_fill_(
             self.unwanted | (forbidden & self.sampling.masked), -math.inf
         )
         for warper in self.warpers:

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
+from httpx2 import HTTPError
 from huggingface_hub import DatasetCard, HfApi, get_token
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError, HTTPError, OfflineModeIsEnabled
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
 
 from .assets import METRICS, metric_path
 from .cards import PLACEHOLDER, render, write_model_card

@@ -17,7 +17,8 @@ class MelodyPipeline(Pipeline):
     It gives a list of melodies, or for a list of prompts a list for each.
     """
 
-    _load_tokenizer = True
+    _load_tokenizer: Any = True
+    tokenizer: Any
 
     def __call__(self, inputs: Any = None, *args: Any, prompt: Any = None, **settings: Any) -> Any:
         return super().__call__(prompt if inputs is None else inputs, *args, **settings)
@@ -37,5 +38,6 @@ class MelodyPipeline(Pipeline):
 
 def pipeline(model: str | os.PathLike[str], **loading: Any) -> MelodyPipeline:
     """A `MelodyPipeline` on a run folder or Hub id. Other arguments go to `load_checkpoint`."""
+    tokenizer: Any
     network, tokenizer = load_checkpoint(model, **loading)
     return MelodyPipeline(network, tokenizer, device=network.device)

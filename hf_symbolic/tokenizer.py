@@ -1,7 +1,7 @@
 """One Hugging Face tokenizer for every encoding."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any
 
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, processors
 from transformers import TokenizersBackend
@@ -25,8 +25,8 @@ class MelodyTokenizer(TokenizersBackend):
         meter: a fixed meter such as "4/4", in place of meter tokens.
     """
 
-    model = models.WordLevel
-    model_input_names: ClassVar[list[str]] = ["input_ids", "attention_mask"]
+    model: Any = models.WordLevel
+    model_input_names = ["input_ids", "attention_mask"]  # noqa: RUF012
 
     def __init__(
         self,

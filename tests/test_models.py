@@ -29,6 +29,7 @@ BUILDERS = {
     "xl-short-memory": lambda: transformer_xl(memory_length=3),
     "xl-no-memory": lambda: transformer_xl(memory_length=0),
     "xl-one-segment": lambda: transformer_xl(segment_length=128),
+    "xl-pre-norm": lambda: transformer_xl(pre_norm=True),
     "lstm": lstm,
     "lstm-deep": lambda: lstm(num_hidden_layers=2, embedding_size=6),
 }

@@ -17,7 +17,8 @@ _CORPUS = "a file, folder, zip, prepared folder or Hub dataset; or folk, folk-rn
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs | {"allow_abbrev": False})
+        super().__init__(*args, **kwargs)
+        self.allow_abbrev = False  # or a flag of TrainingArguments could be taken for one of ours
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message} (see {self.prog} --help)")

@@ -56,6 +56,7 @@ def _training_settings(flags: list[str]) -> dict[str, Any]:
     if not flags:
         return {}
     from transformers import HfArgumentParser, TrainingArguments
+    from transformers.hf_argparser import string_to_bool
 
     class Parser(HfArgumentParser):
         def error(self, message: str) -> NoReturn:
@@ -64,6 +65,8 @@ def _training_settings(flags: list[str]) -> dict[str, Any]:
     parser = Parser(TrainingArguments, allow_abbrev=False)  # type: ignore[arg-type]
     for action in parser._actions:
         action.default = argparse.SUPPRESS
+        if action.type is string_to_bool:  # so that every switch may stand alone
+            action.nargs, action.const = "?", True
     return vars(parser.parse_args(flags))
 
 

@@ -98,7 +98,7 @@ def split_indices(sketches: Sketches) -> dict[str, Ints]:
 
     held_out = {}
     for name, others in (("test", 2), ("validation", 1)):
-        count = np.searchsorted(np.cumsum(sizes[order]), quota) + 1
+        count = int(np.searchsorted(np.cumsum(sizes[order]), quota)) + 1
         held_out[name], order = np.split(order, [max(min(count, len(order) - others), 0)])
     chosen = {"train": order, "validation": held_out["validation"], "test": held_out["test"]}
     return {name: np.flatnonzero(np.isin(groups, members)) for name, members in chosen.items()}

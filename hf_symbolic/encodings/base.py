@@ -172,7 +172,7 @@ class Encoding(ABC, Generic[State]):
     def read_across(*columns: Ints) -> Ints:
         """Columns of tokens, read row by row."""
         table = np.concatenate(columns, axis=1)
-        return table[table != ABSENT]
+        return np.asarray(table[table != ABSENT])
 
     def bar_steps(self, meter: Meter) -> int:
         steps, remainder = divmod(4 * self.resolution * meter.beats, meter.unit)

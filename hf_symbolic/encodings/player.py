@@ -42,7 +42,7 @@ class Player:
                 self._changes.append((self.time, -1 if value is None else value))
             elif action == "meter":
                 self._bars_before_meter = math.ceil(self.bars)
-                self._meters.append(Meter(*value, self.time))
+                self._meters.append(Meter(*value)._replace(tick=self.time))
             else:
                 self._navigate(action)
                 continue

@@ -89,7 +89,7 @@ def _parts(root: Element) -> dict[str, list[Element]]:
     """Each part's measures."""
     if root.tag not in ("score-partwise", "score-timewise"):
         raise ReadError(f"not a MusicXML score (its root is <{root.tag[:40]}>)")
-    parts = defaultdict(list)
+    parts: dict[str | None, list[Element]] = defaultdict(list)
     for part in root.iter("part"):
         parts[part.get("id", "")] += part.findall("measure") if root.tag == "score-partwise" else [part]
     return parts

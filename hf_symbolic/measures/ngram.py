@@ -1,9 +1,10 @@
 """The baseline that a model must beat: an interpolated Kneser-Ney n-gram over tokens."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..melody import Floats, Ints
 
@@ -26,8 +27,8 @@ class _Evidence(NamedTuple):
     """For each scored token: how often it followed its context, how often anything did, and how many kinds."""
 
     hits: Floats
-    total: Floats
-    kinds: Floats
+    total: NDArray[Any]
+    kinds: NDArray[Any]
 
     def smooth(self, shorter: Floats, discount: float, strength: float) -> Floats:
         mixed = np.maximum(self.hits - discount, 0) + (strength + discount * self.kinds) * shorter

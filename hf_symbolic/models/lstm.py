@@ -9,6 +9,9 @@ from torch.nn import functional as F
 from transformers import GenerationMixin, PreTrainedConfig, PreTrainedModel, initialization
 from transformers.modeling_outputs import CausalLMOutputWithPast
 
+# On a CPU, rows go through the head and the loss in groups whose logits stay in cache.
+_CPU_LOGITS_PER_GROUP = 2**19
+
 
 class LSTMConfig(PreTrainedConfig):
     """The defaults are the model of Plitsis et al. (2020). With no `embedding_size` the input is one-hot."""
@@ -54,7 +57,7 @@ class _Recurrence(torch.autograd.Function):
         time, rows, _ = inputs.shape
         size = weight.shape[1]
         gates = inputs.new_empty(time, 4, rows, size)
-        outputs, cells = inputs.new_empty(2, time + 1, rows, size)
+        outputs, cells, squashed = inputs.new_empty(3, time + 1, rows, size)
         outputs[0], cells[0] = state
         by_gate = weight.view(4, size, size).mT
         given = inputs.view(time, rows, 4, size).transpose(1, 2)
@@ -63,25 +66,25 @@ class _Recurrence(torch.autograd.Function):
             gate[:3].sigmoid_()
             enter, keep, show, candidate = gate.unbind()
             cell = torch.mul(keep, cells[step], out=cells[step + 1]).addcmul_(enter, candidate.tanh_())
-            output = torch.tanh(cell, out=outputs[step + 1]).mul_(show)
+            output = torch.mul(torch.tanh(cell, out=squashed[step]), show, out=outputs[step + 1])
             if real is not None:
                 torch.where(real[step], cell, cells[step], out=cell)
                 torch.where(real[step], output, outputs[step], out=output)
-        ctx.save_for_backward(weight, gates, outputs, cells, real)
+        ctx.save_for_backward(weight, gates, outputs, cells, squashed, real)
         last = torch.stack([outputs[-1], cells[-1]])
         ctx.mark_non_differentiable(last)
         return outputs[1:].clone(), last
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        weight, gates, outputs, cells, real = ctx.saved_tensors
+        weight, gates, outputs, cells, all_squashed, real = ctx.saved_tensors
         time, _, rows, size = gates.shape
         by_input = gates.new_empty(time, rows, 4 * size)
         by_gate = gates.new_empty(4, rows, size)
         by_output, by_cell = gates.new_zeros(2, rows, size)
         for step in reversed(range(time)):
             enter, keep, show, candidate = gates[step].unbind()
-            squashed = cells[step + 1].tanh()
+            squashed = all_squashed[step]
             by_output = by_output + gradients[0][step]
             total = torch.ops.aten.tanh_backward(by_output * show, squashed).add_(by_cell)
             torch.mul(total, candidate, out=by_gate[0])
@@ -96,6 +99,13 @@ class _Recurrence(torch.autograd.Function):
                 by_output = torch.where(real[step], by_input[step].mul_(real[step]) @ weight, by_output)
                 by_cell = torch.where(real[step], total.mul_(keep), by_cell)
         return by_input, by_input.flatten(0, 1).T @ outputs[:-1].flatten(0, 1), None, None
+
+
+def _dropout(inputs: Tensor, rate: float) -> Tensor:
+    """On a CPU, torch spends a whole random word on each element. Here four share one."""
+    words = inputs.new_empty(inputs.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+    kept = words.view(torch.int16)[: inputs.numel()].view_as(inputs) >= round((rate - 0.5) * 2**16)
+    return inputs * kept.to(inputs.dtype).div_(1 - rate)
 
 
 class LSTMLayer(nn.Module):
@@ -119,6 +129,8 @@ class LSTMForCausalLM(PreTrainedModel, GenerationMixin):
 
     def __init__(self, config: LSTMConfig) -> None:
         super().__init__(config)
+        if not 0 <= config.dropout < 1:
+            raise ValueError("dropout must be from 0 to 1")
         size = config.hidden_size
         self.embedding = nn.Embedding(config.vocab_size, config.embedding_size or 4 * size)
         input_sizes = [config.embedding_size] + [size] * (config.num_hidden_layers - 1)
@@ -144,7 +156,7 @@ class LSTMForCausalLM(PreTrainedModel, GenerationMixin):
     def get_input_embeddings(self) -> nn.Embedding:
         return self.embedding
 
-    def set_input_embeddings(self, value: nn.Embedding) -> None:
+    def set_input_embeddings(self, value: Any) -> None:
         self.embedding = value
 
     def forward(
@@ -171,7 +183,8 @@ class LSTMForCausalLM(PreTrainedModel, GenerationMixin):
             else self.embedding.weight.new_zeros(len(self.layers), 2, rows, self.config.hidden_size)
         )
         activations, states = [], []
-        hidden = None
+        hidden: Any = None
+        layer: Any
         for layer, previous in zip(self.layers, state, strict=True):
             if hidden is None:
                 gates = F.embedding(input_ids.T, layer.input(self.embedding.weight) + layer.bias)
@@ -181,13 +194,27 @@ class LSTMForCausalLM(PreTrainedModel, GenerationMixin):
                 hidden, last = _Recurrence.apply(gates.to(state.dtype), layer.recurrent, previous, real)
             activations.append(hidden.transpose(0, 1))
             states.append(last)
-            hidden = F.dropout(hidden, self.config.dropout, self.training)
+            hidden = _dropout(hidden, self.config.dropout) if self.training else hidden
 
-        logits = self.lm_head(hidden.transpose(0, 1).contiguous())
-        loss = None if labels is None else self.loss_function(logits, labels, self.config.vocab_size, **kwargs)
+        logits, loss = self._predict(hidden.transpose(0, 1).contiguous(), labels, **kwargs)
         return CausalLMOutputWithPast(
             loss=loss,
             logits=logits,
-            cache=LSTMCache(torch.stack(states), (cache.columns_seen if cache else 0) + columns) if use_cache else None,
+            cache=LSTMCache(torch.stack(states), (cache.columns_seen if cache else 0) + columns) if use_cache else None,  # type: ignore[arg-type]
             hidden_states=tuple(activations) if output_hidden_states else None,
         )
+
+    def _predict(
+        self, hidden: Tensor, labels: Tensor | None, num_items_in_batch: Tensor | int | None = None, **_: Any
+    ) -> tuple[Any, Any]:
+        """The logits, and the loss if there are labels."""
+        if labels is None:
+            return self.lm_head(hidden), None
+        count = (labels[:, 1:] != -100).sum() if num_items_in_batch is None else num_items_in_batch
+        size = self.config.vocab_size
+        rows = max(_CPU_LOGITS_PER_GROUP // (hidden.shape[1] * size), 1) if hidden.is_cpu else len(hidden)
+        logits, losses = [], []
+        for group, targets in zip(hidden.split(rows), labels.split(rows), strict=True):
+            logits.append(self.lm_head(group))
+            losses.append(self.loss_function(logits[-1], targets, size, num_items_in_batch=count))
+        return torch.cat(logits), sum(losses)

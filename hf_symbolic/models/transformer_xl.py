@@ -12,6 +12,7 @@ from transformers.modeling_outputs import CausalLMOutputWithPast
 # On a CPU, rows go through the model in groups whose attention scores stay in cache.
 _CPU_SCORES_PER_GROUP = 2**21
 _WIDTH_MULTIPLE = 32
+_SLOTS_PER_GROWTH = 64
 _HAS_AVX512 = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
@@ -65,8 +66,24 @@ def _dropout(inputs: Tensor, dropout: float) -> Tensor:
     return inputs * _keep_mask(inputs, dropout).div_(1 - dropout)
 
 
+def _mix_rows(weights: Tensor, tables: Tensor) -> Tensor:
+    """Each vector of `weights` times the first rows of its own table.
+
+    On a CPU, thousands of tiny products are slow, but the same sums as a bag of embeddings run at memory speed.
+    """
+    count, (height, width) = weights.shape[-1], tables.shape[-2:]
+    if not tables.is_cpu or tables.dtype != torch.float32:
+        return (weights[..., None, :].to(tables.dtype) @ tables[..., :count, :]).squeeze(-2)
+    rows = torch.arange(0, tables.numel() // width, height, dtype=torch.int32)[:, None] + torch.arange(count).int()
+    sums = F.embedding_bag(rows, tables.view(-1, width), mode="sum", per_sample_weights=weights.reshape(-1, count))
+    return sums.view(*weights.shape[:-1], width)
+
+
 class TransformerXLCache:
-    """Each row's keys and values for its memory and its current segment, oldest first."""
+    """Each row's keys and values for its memory and its current segment, oldest first.
+
+    `values` is (layers, rows, heads, slots, head size), and `keys` has the last two the other way round.
+    """
 
     is_compileable = is_croppable = False
 
@@ -77,14 +94,16 @@ class TransformerXLCache:
         # Kept on the CPU, so that decoding never waits for a device to say where it is.
         self.lengths = torch.zeros(rows, dtype=torch.long)
         heads, _, head_size = position_keys[0].shape
-        self.states = position_keys[0].new_zeros(len(position_keys), 2, rows, heads, 0, head_size)
+        self.values = position_keys[0].new_zeros(len(position_keys), rows, heads, 0, head_size)
+        self.keys = self.values.mT
 
     def get_seq_length(self, layer_idx: int = 0) -> int:
         return self.columns_seen
 
     def reorder_cache(self, beam_idx: Tensor) -> None:
         self.lengths = self.lengths[beam_idx.cpu()]
-        self.states = self.states.index_select(2, beam_idx.to(self.states.device))
+        rows = beam_idx.to(self.keys.device)
+        self.keys, self.values = self.keys.index_select(1, rows), self.values.index_select(1, rows)
 
     def slots(self, positions: Tensor) -> Tensor:
         """Where the token at each position is kept while its segment lasts."""
@@ -92,10 +111,17 @@ class TransformerXLCache:
         return (positions - offsets).clamp(max=self.memory_length) + offsets
 
     def reserve(self, width: int) -> None:
-        held = self.states.shape[4]
-        if width > held:
-            capacity = min(max(2 * width, 64), self.memory_length + self.segment_length)
-            self.states = F.pad(self.states, (0, 0, 0, capacity - held))
+        if width > (held := self.values.shape[3]):
+            more = (
+                min(-(-width // _SLOTS_PER_GROWTH) * _SLOTS_PER_GROWTH, self.memory_length + self.segment_length) - held
+            )
+            self.keys, self.values = F.pad(self.keys, (0, more)).contiguous(), F.pad(self.values, (0, 0, 0, more))
+
+    def store(self, rows: Tensor, states: Tensor) -> None:
+        """Keep whole segments' keys and values, given as (layers, 2, rows, heads, slots, head size)."""
+        span = states.shape[4]
+        self.reserve(span)
+        self.keys.mT[:, rows, :, :span], self.values[:, rows, :, :span] = states.detach().to(self.keys.dtype).unbind(1)
 
     def advance(self, rows: Tensor, counts: Tensor | int) -> None:
         """Count new tokens. A row that has finished a segment keeps only the memory for its next."""
@@ -103,8 +129,8 @@ class TransformerXLCache:
         lengths = self.lengths[rows]
         for row in rows[(lengths % self.segment_length == 0) & (lengths > self.memory_length)].tolist():
             stop = int(self.slots(self.lengths[row] - 1)) + 1
-            states = self.states[:, :, row]
-            states[..., : self.memory_length, :] = states[..., stop - self.memory_length : stop, :].clone()
+            for states in (self.keys.mT[:, row], self.values[:, row]):
+                states[:, :, : self.memory_length] = states[:, :, stop - self.memory_length : stop].clone()
 
 
 class TransformerXLLayer(nn.Module):
@@ -146,20 +172,23 @@ class TransformerXLLayer(nn.Module):
         attended = (scores.softmax(-1) @ values).view(self.heads, rows, width, -1).permute(1, 2, 0, 3)
         return self._mix(hidden, attended.reshape(hidden.shape), dropout), key_value.transpose(1, 2)
 
-    def step(self, hidden: Tensor, states: Tensor, position_keys: Tensor, slots: Tensor, distances: Tensor) -> Tensor:
-        """One token for each row. `states` holds the keys and values, and takes this token's at `slots`."""
-        rows, span = distances.shape
+    def step(self, hidden: Tensor, memory: list[Tensor], slots: Tensor, columns: Tensor) -> Tensor:
+        """One token for each row. `memory` is the keys, values and position keys, and takes this token's at `slots`."""
+        keys, values, position_keys = memory
+        rows, span = columns.shape
         inputs = self._before(self.attention_norm, hidden)
-        key_value = _linear(inputs, self.key_value.weight).view(rows, 2, self.heads, -1)
-        states[:, torch.arange(rows, device=slots.device), :, slots] = key_value.detach().to(states.dtype)
-        keys, values = states[..., :span, :]
-        content_queries, position_queries = (queries.transpose(0, 1) for queries in self._queries(inputs))
+        key, value = (
+            _linear(inputs, self.key_value.weight).detach().to(keys.dtype).view(rows, 2, self.heads, -1).unbind(1)
+        )
+        places = slots.view(-1, 1, 1, 1).expand(*key.shape, 1)
+        keys.scatter_(3, places, key[..., None])
+        values.scatter_(2, places.mT, value[:, :, None])
+        content_queries, position_queries = self._queries(inputs)
 
-        by_distance = (position_queries.transpose(0, 1) @ position_keys[:, -span:].mT).transpose(0, 1)
-        columns = (span - 1 - distances).clamp(max=span - 1)[:, None].expand(-1, self.heads, -1)
-        bias = by_distance.gather(2, columns).masked_fill(distances[:, None] < 0, -math.inf)
-        attended = F.scaled_dot_product_attention(content_queries[:, :, None], keys, values, bias[:, :, None], scale=1)
-        return self._mix(hidden, attended.reshape(hidden.shape), 0.0)
+        by_distance = F.pad(position_queries @ position_keys[:, -span:].mT, (0, 1), value=-math.inf).transpose(0, 1)
+        scores = by_distance.gather(2, columns[:, None].expand(-1, self.heads, -1))
+        scores = scores + _mix_rows(content_queries.transpose(0, 1), keys)[..., :span]
+        return self._mix(hidden, _mix_rows(scores.softmax(-1), values).reshape(hidden.shape), 0.0)
 
     def _queries(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
         """Scaled queries for content and for position, as (heads, tokens, head size)."""
@@ -197,7 +226,7 @@ class TransformerXLForCausalLM(PreTrainedModel, GenerationMixin):
     """
 
     config: TransformerXLConfig
-    _tied_weights_keys: ClassVar[dict[str, str]] = {"lm_head.weight": "embedding.weight"}
+    _tied_weights_keys = {"lm_head.weight": "embedding.weight"}  # noqa: RUF012
     _is_stateful = True
 
     def __init__(self, config: TransformerXLConfig) -> None:
@@ -230,7 +259,7 @@ class TransformerXLForCausalLM(PreTrainedModel, GenerationMixin):
     def get_input_embeddings(self) -> nn.Embedding:
         return self.embedding
 
-    def set_input_embeddings(self, value: nn.Embedding) -> None:
+    def set_input_embeddings(self, value: Any) -> None:
         self.embedding = value
 
     def forward(
@@ -315,10 +344,8 @@ class TransformerXLForCausalLM(PreTrainedModel, GenerationMixin):
                 outputs.append(self._project(hidden).flatten(0, 1))
                 filled.append(places[block].flatten())
                 if cache is not None:
-                    rows, span = row_order[block[0]], states[0].shape[3]
-                    cache.reserve(span)
-                    cache.states[:, :, rows, :, :span] = torch.stack(states).detach().to(cache.states.dtype)
-                    cache.advance(rows, counts[:live])
+                    cache.store(row_order[block[0]], torch.stack(states))
+                    cache.advance(row_order[block[0]], counts[:live])
         output = torch.cat(outputs)
         spread = output.new_zeros(real.numel() + 1, output.shape[1]).index_put((torch.cat(filled),), output)
         return spread[:-1].view(*real.shape, -1)
@@ -344,9 +371,10 @@ class TransformerXLForCausalLM(PreTrainedModel, GenerationMixin):
         span = int(slots.max()) + 1
         cache.reserve(span)
         slots = slots.to(ids.device)
-        distances = slots[:, None] - torch.arange(span, device=ids.device)
+        # Where each slot's distance stands among the position keys. One past their end marks an empty slot.
+        columns = (torch.arange(span, device=ids.device) + (span - 1 - slots[:, None])).clamp_(max=span)
         hidden = self._embed(ids)
-        for index, layer in enumerate(self._layers):
-            hidden = layer.step(hidden, cache.states[index], cache.position_keys[index], slots, distances)
+        for layer, *memory in zip(self._layers, cache.keys, cache.values, cache.position_keys, strict=True):
+            hidden = layer.step(hidden, memory, slots, columns)
         cache.advance(real.nonzero()[:, 0], 1)
         return self._project(hidden)

@@ -1,3 +1,4 @@
+# The best recipe found for about three minutes on two cores, chosen on the validation split of folk.
 model_config:
   embedding_size: 96
   hidden_size: 96
@@ -5,18 +6,18 @@ model_config:
   num_hidden_layers: 3
   num_attention_heads: 3
   segment_length: 128
-  memory_length: 128
+  memory_length: 256
   dropout: 0.0
   pre_norm: true
   initializer_range: 0.08
 muon: true
 auto_bf16: true
 patience: 3
-token_budget: 4600000
+token_budget: 3400000
+top_p: 0.96
 training:
   learning_rate: 1.5e-2
   lr_scheduler_type: linear
   warmup_steps: 0.05
   weight_decay: 0.1
-  train_sampling_strategy: group_by_length
-  per_device_train_batch_size: 16
+  per_device_train_batch_size: 32

@@ -1,6 +1,7 @@
 """Plots of what a model has learnt. Each function returns a matplotlib figure."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,7 +27,14 @@ def embedding_map(vectors: Floats, pitches: Sequence[int] = range(128)) -> Figur
     points = np.pad(left * sizes, ((0, 0), (0, 2)))[:, :2]
     figure, (axes,) = panels(1, 1, 5.5)
     axes.plot(*points.T, color="#c3cad3", linewidth=0.8, zorder=1)
-    axes.scatter(*points.T, s=70, c=colormaps["hsv"](np.array(pitches) % 12 / 12), edgecolors="#444444", zorder=2)
+    axes.scatter(
+        points[:, 0],
+        points[:, 1],
+        s=70,
+        c=colormaps["hsv"](np.array(pitches) % 12 / 12),
+        edgecolors="#444444",
+        zorder=2,
+    )
     for pitch, point in zip(pitches, points, strict=True):
         name = f"{PITCH_CLASS_NAMES[pitch % 12]}{pitch // 12 - 1}"
         axes.annotate(name, point, (6, 4), textcoords="offset points", fontsize=8, annotation_clip=False)
@@ -67,7 +75,7 @@ def lstm_activations(model: PreTrainedModel, tokenizer: MelodyTokenizer, melody:
     axes.set(xticks=[], ylabel="unit")
     predictions = output.logits[0].topk(3).indices.cpu().numpy().T
     rows = zip(("input", "1st", "2nd", "3rd"), (ids, *predictions), (1.01, -0.01, -0.135, -0.26), strict=True)
-    place = {"transform": axes.get_xaxis_transform(), "fontsize": 7, "parse_math": False}
+    place: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "fontsize": 7, "parse_math": False}
     for label, tokens, height in rows:
         edge = "bottom" if height > 0 else "top"
         axes.text(-1, height, label, ha="right", va=edge, weight="bold", **place)

@@ -39,7 +39,7 @@ def build(recipe: Recipe) -> tuple[PreTrainedModel, MelodyTokenizer]:
     wanted["meter"] = None if recipe.meter_tokens else recipe.meter
     wanted = {name: value for name, value in wanted.items() if value is not None}
     if is_architecture(recipe.model):
-        tokenizer = MelodyTokenizer(**{"encoding": DEFAULT_ENCODING} | wanted)
+        tokenizer = MelodyTokenizer(wanted.pop("encoding", DEFAULT_ENCODING), **wanted)
         model = _new_model(recipe, tokenizer)
     elif Path(recipe.model).exists() or "/" in recipe.model:
         model, tokenizer = load_checkpoint(recipe.model, "cpu")

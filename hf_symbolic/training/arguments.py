@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from transformers import TrainingArguments
+from transformers.integrations.integration_utils import get_reporting_integration_callbacks
 
 from ..errors import UserError
 from ..recipe import Recipe
@@ -53,7 +54,9 @@ def training_arguments(recipe: Recipe, out: Path) -> TrainingArguments:
         settings |= {"load_best_model_at_end": False, "metric_for_best_model": None} | given
     try:
         arguments = TrainingArguments(str(out), **settings)
-    except (ValueError, TypeError, ImportError) as error:
+        for reporter in get_reporting_integration_callbacks(arguments.report_to):
+            reporter()  # it says now if its package is missing
+    except (ValueError, TypeError, ImportError, RuntimeError) as error:
         raise UserError(f"these TrainingArguments cannot work: {error}") from error
     counts = arguments.num_train_epochs, arguments.per_device_train_batch_size, arguments.gradient_accumulation_steps
     if not all(isinstance(count, int | float) and count > 0 for count in (*counts, arguments.learning_rate)):

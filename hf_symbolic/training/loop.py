@@ -8,7 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from transformers import EarlyStoppingCallback, GenerationConfig, Trainer, TrainerCallback, TrainerState, set_seed
+from transformers import (
+    EarlyStoppingCallback,
+    GenerationConfig,
+    PreTrainedModel,
+    Trainer,
+    TrainerCallback,
+    TrainerState,
+    set_seed,
+)
 
 from ..callbacks import (
     FreezePitchCallback,
@@ -37,8 +45,10 @@ from . import run_folder
 from .architectures import build, is_architecture
 from .arguments import apply_token_budget, training_arguments
 from .collator import MelodyCollator
+from .memory import keep_freed_memory
 from .optimizer import MuonWithAdamW
 from .scoring import first_melodies, score
+from .shuffling import SeedLengthGroupsCallback
 
 _STREAM_ROWS_HASHED = 1000
 _SHUFFLE_BUFFER = 10_000
@@ -112,7 +122,7 @@ def train(
     )
     if arguments.should_save and not resuming:
         run_folder.start(out, recipe, facts, arguments.seed, arguments.world_size)
-    seconds = _fit(trainer, out, resuming)
+    seconds = _fit(trainer, model, out, resuming)
     if not arguments.should_save:
         return {}
 
@@ -173,20 +183,21 @@ def _generation_config(recipe: Recipe, tokenizer: MelodyTokenizer, corpus: Any) 
 
 
 def _callbacks(recipe: Recipe, tokenizer: MelodyTokenizer, corpus: Any, metric: str | None) -> list[TrainerCallback]:
-    callbacks: list[TrainerCallback] = [StopOnNaNCallback()]
+    callbacks: list[TrainerCallback] = [StopOnNaNCallback(), SeedLengthGroupsCallback()]
     if tokenizer.pitch_token_ids:
         callbacks.append(SLDCallback())
     if recipe.freeze is not None:
         callbacks.append(FreezePitchCallback(recipe.freeze))
     if recipe.log_oa:
         reference = [melody.trim().cut(0, recipe.bars) for melody in first_melodies(corpus["validation"])]
-        callbacks.append(OverlapCallback(reference, recipe.samples, **recipe.sampling | {"prompt_bars": None}))
+        sampling: dict[str, Any] = recipe.sampling | {"prompt_bars": None}
+        callbacks.append(OverlapCallback(reference, recipe.samples, **sampling))
     if recipe.patience and metric:
         callbacks.append(EarlyStoppingCallback(recipe.patience))
     return callbacks
 
 
-def _fit(trainer: Trainer, out: Path, resuming: bool) -> float | None:
+def _fit(trainer: Trainer, model: PreTrainedModel, out: Path, resuming: bool) -> float | None:
     """Leave the Trainer with the model to keep. Returns the seconds taken, unless an earlier attempt did part."""
     last = run_folder.last_whole_checkpoint(out) if resuming else None
     trainer.accelerator.wait_for_everyone()
@@ -196,9 +207,10 @@ def _fit(trainer: Trainer, out: Path, resuming: bool) -> float | None:
     # Trainer would resume past an early stop.
     if state and state.stateful_callbacks["TrainerControl"]["args"]["should_training_stop"]:
         kept = (trainer.args.load_best_model_at_end and state.best_global_step) or state.global_step
-        trainer.model.load_state_dict(load_checkpoint(out / f"checkpoint-{kept}", "cpu")[0].state_dict())
+        model.load_state_dict(load_checkpoint(out / f"checkpoint-{kept}", "cpu")[0].state_dict())
         trainer.state = state
         return None
+    keep_freed_memory()
     started = time.perf_counter()
-    trainer.train(resume_from_checkpoint=last and str(last))
+    trainer.train(resume_from_checkpoint=str(last) if last else None)
     return None if last else time.perf_counter() - started

@@ -11,7 +11,8 @@ class MuonWithAdamW(torch.optim.Optimizer):
 
     def __init__(self, model: PreTrainedModel, arguments: TrainingArguments) -> None:
         tables = {model.get_input_embeddings().get_parameter("weight"), model.get_output_embeddings().weight}
-        matrices, vectors = [], []
+        matrices: list[torch.Tensor] = []
+        vectors: list[torch.Tensor] = []
         for name, weights in model.named_parameters():
             is_matrix = weights.ndim == 2 and not name.endswith("bias") and weights not in tables
             (matrices if is_matrix else vectors).append(weights)

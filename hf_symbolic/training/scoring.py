@@ -62,10 +62,10 @@ def score(
     ngrams = _ngrams(key, encoding, corpus["train"], validation.melodies, held_out.melodies)
     ngram = min(ngrams.values(), key=lambda scores: scores["validation_bits_per_note"])
 
-    reference = [melody.trim() for melody in held_out.melodies]
-    if recipe.bars:
-        reference = [melody.cut(0, recipe.bars) for melody in reference]
     prompts = _prompts(held_out.melodies, recipe.samples) if recipe.prompt_bars else None
+    # Continuations are set against the real tunes that their prompts came from.
+    real = prompts[: len(held_out.melodies)] if prompts else held_out.melodies
+    reference = [melody.trim().cut(0, recipe.bars) for melody in real]
     drawn = draw(model, tokenizer, 1 if prompts else recipe.samples, prompts, seed, **recipe.sampling)
     samples = [replace(melody, title=f"Sample {number}") for number, melody in enumerate(drawn.melodies)]
     bars = min(recipe.bars or _COMPARED_BARS, _COMPARED_BARS)

@@ -1,0 +1,110 @@
+"""Plitsis et al. (2020): three encodings for an LSTM, and the same for Transformer-XL."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from reproduction import main, save, show
+
+import hf_symbolic as hs
+from hf_symbolic.experiments import COLUMNS, Cell, Record, run_cells, score_table
+from hf_symbolic.tables import Table, distance_measures, interval, number, spread, words
+
+ENCODINGS = ("abc", "event1", "tstep1")
+TASK = ("meter", "meter_tokens", "white_keys", "resolution", "samples", "prompt_bars", "bars")
+
+
+def recipes(size: str) -> dict[str, hs.Recipe]:
+    lstm = hs.Recipe.preset("plitsis")
+    xl = hs.Recipe.preset().updated(**{name: getattr(lstm, name) for name in TASK}, max_length=256)
+    if size == "full":
+        return {"lstm": lstm, "transformer-xl": xl.updated(training={"num_train_epochs": 15})}
+    # Every encoding gets the same number of steps. The LSTM's are few, so its rate is higher and decays.
+    quick = {"max_steps": 1000, "eval_steps": 250}
+    return {
+        "lstm": lstm.updated(stride=50, training=quick | {"learning_rate": 2e-2, "lr_scheduler_type": "linear"}),
+        "transformer-xl": xl.updated(training=quick | {"eval_steps": 500}),
+    }
+
+
+def run(arguments: Namespace) -> list[Record]:
+    from hf_symbolic.report import model_plots
+
+    cells = [
+        Cell({"model": name, "encoding": encoding}, recipe.updated(encoding=encoding, training={"disable_tqdm": True}))
+        for name, recipe in recipes(arguments.size).items()
+        for encoding in ENCODINGS
+    ]
+    real = hs.to_melodies(hs.load_corpus(arguments.corpus, meter="4/4", white_keys=True)["validation"])[:100]
+
+    def details(folder: Path, results: dict[str, Any]) -> Record:
+        measures = results["measures"]
+        record = {"validation_loss": results["validation_nats_per_token"]}
+        record |= {name: measures[name]["mean"] for name in ("repetition", "bar_similarity", "syncopation")}
+        record["measures"] = {name: score for name, score in measures.items() if name not in ("copying", "counts")}
+        if results["model"] == "lstm":
+            model, tokenizer = hs.load_checkpoint(folder, "cpu")
+            stem = arguments.scores / f"plitsis-{tokenizer.encoding}"
+            save(model_plots.lstm_activations(model, tokenizer, real[0]), Path(f"{stem}-activations.png"))
+            save(
+                model_plots.token_frequencies(tokenizer, hs.read(folder / "samples"), real), Path(f"{stem}-tokens.png")
+            )
+            record |= bar_tracking(model, tokenizer, real)
+        return record
+
+    return run_cells(arguments.corpus, arguments.out / "plitsis", cells, more=details)
+
+
+def bar_tracking(model: Any, tokenizer: hs.MelodyTokenizer, melodies: list[hs.Melody]) -> Record:
+    """How much of the place in the bar, as a ramp from 0 to 1, the best unit explains, and all of them together."""
+    import torch
+
+    grammar, states, places = tokenizer.grammar, [], []
+    for melody in melodies:
+        ids = tokenizer.encode_melody(melody)[:-1]
+        states.append(model(torch.tensor([ids]), output_hidden_states=True).hidden_states[-1][0, 1:].detach().numpy())
+        cursor, player = grammar.start, grammar.player()
+        for token in ids[1:]:
+            cursor, events = grammar.step(cursor, token) or (cursor, ())
+            player.play(events)
+            places.append(player.bars % 1)
+    units, place = np.concatenate(states), np.array(places)
+    alone = np.corrcoef(units.T, place)[-1, :-1] ** 2
+    residual = np.linalg.lstsq(np.column_stack([units, np.ones(len(units))]).astype(float), place)[1][0]
+    return {"best_unit_r2": float(alone.max()), "all_units_r2": float(1 - residual / (len(place) * place.var()))}
+
+
+def show_results(records: list[Record], _: Path) -> None:
+    columns = {name: COLUMNS[name] for name in ("bits_per_note", "tokens_per_bar", "invalid_share", "training_seconds")}
+    columns |= {"ngram_bits_per_note": ("n-gram", 3), "validation_loss": ("validation loss", 3)}
+    structure = {name: (words(name), 3) for name in ("repetition", "bar_similarity", "syncopation")}
+    structure |= {"best_unit_r2": ("best unit R²", 2), "all_units_r2": ("all units R²", 2)}
+    show(score_table(records, columns), score_table(records, structure))
+
+    runs = {" ".join(record["factors"].values()): record["measures"] for record in records}
+    first = records[0]["measures"]
+    names = distance_measures(first)
+    means = [
+        [run, number(m["mean_oa"]["oa"]), interval(m["mean_oa"]["interval"]), number(m["mean_oa"]["ceiling"])]
+        for run, m in runs.items()
+    ]
+    show(Table("Mean OA", ["run", "mean OA", "95% interval", "ceiling"], means))
+    for title, prefix, listed in (
+        ("values", "", [*names, "repetition", "bar_similarity", "syncopation"]),
+        ("intra-set distances", "intra_", names),
+    ):
+        rows = [
+            [words(name), spread(first[name], f"reference_{prefix}"), *(spread(m[name], prefix) for m in runs.values())]
+            for name in listed
+            if f"{prefix}mean" in first[name]
+        ]
+        show(Table(f"Table 1: {title}", ["feature", "real", *runs], rows))
+    rows = [
+        [words(name), *(f"{number(m[name]['oa'])} / {number(m[name]['kld'])}" for m in runs.values())] for name in names
+    ]
+    show(Table("Table 2: OA / KLD", ["feature", *runs], rows))
+
+
+if __name__ == "__main__":
+    main(__doc__, {"plitsis": (run, show_results)})

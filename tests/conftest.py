@@ -1,0 +1,37 @@
+import os
+import shutil
+import tempfile
+
+import pytest
+
+# Before any Hugging Face import: a cache of our own, no token, and no network.
+HOME = tempfile.mkdtemp(prefix="hf-symbolic-tests-")
+for name in [name for name in os.environ if name.startswith("HF_")]:
+    del os.environ[name]
+os.environ |= {"HF_HOME": HOME, "HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1"}
+os.environ |= {"HF_DATASETS_DISABLE_PROGRESS_BARS": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
+
+from helpers import made_up_tunes, tiny_recipe  # noqa: E402
+
+import hf_symbolic as hs  # noqa: E402
+from hf_symbolic.formats import write_numbered  # noqa: E402
+
+
+def pytest_unconfigure():
+    shutil.rmtree(HOME, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def tunes(tmp_path_factory):
+    """A folder of 40 MIDI files."""
+    folder = tmp_path_factory.mktemp("corpus") / "tunes"
+    write_numbered(made_up_tunes(40), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def run(tunes, tmp_path_factory):
+    """A finished run. Tests must not change it."""
+    out = tmp_path_factory.mktemp("runs") / "run"
+    hs.train(tunes, out, tiny_recipe(encoding="remi", pitch="class-octave", freeze=1, log_oa=True))
+    return out
