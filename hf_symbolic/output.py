@@ -7,6 +7,8 @@ from typing import Any
 
 from .errors import UserError
 
+DRAFT = ".unfinished"
+
 
 def is_unused(folder: Path) -> bool:
     return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
@@ -24,7 +26,7 @@ def to_json(data: Any, indent: int | None = 1) -> str:
 
 def write_whole(file: Path, text: str) -> None:
     """After a kill, the file is either whole or as it was."""
-    draft = file.with_name(f"_{file.name}.unfinished")
+    draft = file.with_name(f"_{file.name}{DRAFT}")
     draft.write_text(text, encoding="utf-8")
     draft.replace(file)
 

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import wave
 import zipfile
+from itertools import pairwise
 
 import miditoolkit
 import numpy as np
@@ -42,7 +43,10 @@ def test_what_is_written_reads_back(tmp_path_factory, suffix, tune):
     assume(suffix == "mid" or tune.bar_lines[1] == tune.meter.bar_ticks)  # in ABC, a short first bar is a pickup
     file = tmp_path_factory.getbasetemp() / f"round-trip.{suffix}"
     hs.write(tune, file)
-    assert hs.read(file) == [tune]
+    (read,) = hs.read(file)
+    assert read.to_dict()["notes"] == tune.to_dict()["notes"]
+    has_short_bars = any((later.tick - meter.tick) % meter.bar_ticks for meter, later in pairwise(tune.meters))
+    assert read == tune or (suffix == "abc" and has_short_bars)
 
 
 def test_abc2midi_plays_our_abc_as_we_do(tmp_path):

@@ -13,10 +13,8 @@ from hf_symbolic.formats.files import File
 
 CASES = Path(__file__).parent / "cases"
 NUMBERS = [b"0", b"-1", b"", b"0.5", b"1e400", b"nan", b"999999999", b"9" * 5000, b"7", b"1/0", "²".encode()]
-SIGNS = b"| :| |: :: [1 [2 |1-999 (3 (0 (9:0: > <<< - [ ] { } & Z0 Z9 /0 // ^^ ,,,,,, \\\n \nV:2\n \nP:A\n \nP:(AB)9\n".split(
-    b" "
-)
-SIGNS += [b"[M:0/0]", b"[L:1/0]", b"[K:]", b"[M:none]", b'"', b"!", b"\x00", b"\xff"]
+SIGNS = b"| :| |: :: [1 [2 |1-999 (3 (0 (9:0: > <<< - [ ] { } & Z0 Z9 /0 // ^^ ,,,,,, \\\n \nV:2\n \nP:A\n".split(b" ")
+SIGNS += [b"\nP:(AB)9\n", b"[M:0/0]", b"[L:1/0]", b"[K:]", b"[M:none]", b'"', b"!", b"\x00", b"\xff"]
 
 
 def damage(data, others, rng):

@@ -39,7 +39,8 @@ def test_a_model_makes_the_round_trip_with_and_without_this_package(hub, run, tu
 
     files = hub.repos["model", "me/tunes"]
     assert hub.private["model", "me/tunes"]
-    names = "README.md config.json generation_config.json model.safetensors tokenizer.json tokenizer_config.json training.png transformer_xl.py"
+    names = "README.md config.json generation_config.json model.safetensors tokenizer.json tokenizer_config.json"
+    names += " training.png transformer_xl.py"
     assert sorted(files) == names.split()
     for secret in (str(tmp_path.parent), "hf_secret", TOKEN):
         assert not [name for name, data in files.items() if secret.encode() in data]
@@ -73,6 +74,7 @@ assert hs.pipeline("me/pushed")(seed=0) == hs.pipeline("pushed")(seed=0)
 """)
     assert "lstm.py" in hub.repos["model", "me/lstm"]
     assert hub.private == {("model", "me/lstm"): False, ("model", "me/pushed"): True}
+    assert "training_args.bin" not in hub.repos["model", "me/pushed"]
     assert b"bits a note" in hub.repos["model", "me/pushed"]["README.md"]
 
 

@@ -11,7 +11,8 @@ def test_the_wheel_runs_the_demo_and_the_metrics_outside_the_checkout(run, tmp_p
 import evaluate, hf_symbolic as hs
 from hf_symbolic.cli import main
 assert main("demo --recipe {run}/recipe.yaml --meter 9/8 --max_steps 2 --max-tokens 50".split()) == 0
-print(hs.metric_path("oa"), round(evaluate.load(hs.metric_path("oa")).compute(predictions=[1, 2], references=[1, 2])["oa"]))
+path = hs.metric_path("oa")
+print(path, round(evaluate.load(path).compute(predictions=[1, 2], references=[1, 2])["oa"]))
 """
     printed = run_python("-c", code, cwd=tmp_path, env={"PYTHONPATH": str(tmp_path / "site")}).stdout
     assert printed.splitlines()[-1] == f"{tmp_path}/site/hf_symbolic/bundled/metrics/oa 1"

@@ -62,7 +62,7 @@ def load_corpus(
 
     Args:
         source: a file, folder, zip archive or prepared folder; else "folk", "folk-rnn", "wikifonia" or
-            "nottingham" (a download also as "wikifonia=PATH"); else a Hub dataset. A loaded corpus is only selected from.
+            "nottingham" (a download also as "wikifonia=PATH"); else a Hub dataset. Or a corpus to select from.
         meter: keep only melodies that are wholly in full bars of this meter.
         min_bars, max_bars: keep only melodies of this length, as played.
         white_keys: transpose every melody to the signature with no sharps or flats.

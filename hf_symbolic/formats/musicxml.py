@@ -3,6 +3,7 @@
 import math
 import re
 from collections import defaultdict
+from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -89,7 +90,7 @@ def _parts(root: Element) -> dict[str, list[Element]]:
     """Each part's measures."""
     if root.tag not in ("score-partwise", "score-timewise"):
         raise ReadError(f"not a MusicXML score (its root is <{root.tag[:40]}>)")
-    parts: dict[str | None, list[Element]] = defaultdict(list)
+    parts: dict[Any, list[Element]] = defaultdict(list)
     for part in root.iter("part"):
         parts[part.get("id", "")] += part.findall("measure") if root.tag == "score-partwise" else [part]
     return parts

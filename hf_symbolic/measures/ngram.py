@@ -32,7 +32,7 @@ class _Evidence(NamedTuple):
 
     def smooth(self, shorter: Floats, discount: float, strength: float) -> Floats:
         mixed = np.maximum(self.hits - discount, 0) + (strength + discount * self.kinds) * shorter
-        return np.divide(mixed, self.total + strength, out=shorter.copy(), where=self.total > 0)
+        return np.asarray(np.divide(mixed, self.total + strength, out=shorter.copy(), where=self.total > 0))
 
 
 def ngram_bits(

@@ -26,6 +26,7 @@ _DEFAULTS = {
     "per_device_eval_batch_size": 32,
     "ddp_find_unused_parameters": False,
     "hub_private_repo": True,
+    "hub_strategy": "end",  # on its own, Trainer would upload its pickled arguments with their paths and token
 }
 # A stream has no epochs, so it is evaluated after each tenth of its steps.
 _STREAM_INTERVAL = 0.1

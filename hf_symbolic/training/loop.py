@@ -37,7 +37,7 @@ from ..errors import UserError
 from ..formats import write_numbered
 from ..hub import create_repository, push_run
 from ..measures.sld import sld
-from ..output import check_unused, to_json, write_whole
+from ..output import to_json, write_whole
 from ..recipe import Recipe
 from ..report.run_page import write_run_page
 from ..tokenizer import MelodyTokenizer
@@ -75,7 +75,7 @@ def train(
     resuming = resume and run_folder.has_started(out)
     recipe = recipe or (Recipe.load(out / run_folder.RECIPE) if resuming else Recipe.preset())
     if not resuming:
-        check_unused(out, "choose another name" + ", or add --resume" * (not resume))
+        run_folder.check_free(out, resume)
     arguments = training_arguments(recipe, out)
     set_seed(arguments.seed)
     model, tokenizer = build(recipe)

@@ -10,7 +10,7 @@ from typing import Any
 from zipfile import is_zipfile
 
 from ..errors import ResumeError, check_format_version
-from ..output import to_json, write_whole
+from ..output import DRAFT, check_unused, to_json, write_whole
 from ..recipe import Recipe
 from ..version import __version__
 
@@ -30,7 +30,6 @@ def start(out: Path, recipe: Recipe, corpus: dict[str, Any], seed: int, processe
     versions = {"python": platform.python_version(), "hf_symbolic": __version__}
     versions |= {name: version(name) for name in _LIBRARIES}
     out.mkdir(parents=True, exist_ok=True)
-    write_whole(out / RECIPE, recorded(recipe).to_yaml())
     write_whole(
         out / RECORD,
         to_json(
@@ -43,10 +42,17 @@ def start(out: Path, recipe: Recipe, corpus: dict[str, Any], seed: int, processe
             }
         ),
     )
+    write_whole(out / RECIPE, recorded(recipe).to_yaml())
 
 
 def has_started(out: Path) -> bool:
-    return (out / RECORD).is_file()
+    return (out / RECORD).is_file() and (out / RECIPE).is_file()
+
+
+def check_free(out: Path, resume: bool) -> None:
+    """A run that was killed while it recorded itself may start afresh."""
+    if not (resume and out.is_dir() and all(file.name == RECORD or file.suffix == DRAFT for file in out.iterdir())):
+        check_unused(out, "choose another name" + ", or add --resume" * (not resume))
 
 
 def read_record(out: Path) -> dict[str, Any]:

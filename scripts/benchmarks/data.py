@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -96,8 +95,8 @@ def _two_sets() -> list[list[hs.Melody]]:
 
 
 def our_comparison(_: Path) -> Work:
-    work = partial(compare_by_distance, *_two_sets(), bars=8)  # type: ignore[misc]
-    return warmed(lambda: bool(work()))
+    generated, reference = _two_sets()
+    return warmed(lambda: len([compare_by_distance(generated, reference, bars=8) for _ in range(10)]))
 
 
 def kde_with_quad(_: Path) -> Work:
