@@ -3,6 +3,7 @@
 from functools import cache
 
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 from .models.lstm import LSTMConfig, LSTMForCausalLM
 from .models.transformer_xl import TransformerXLConfig, TransformerXLForCausalLM
@@ -16,5 +17,7 @@ def register() -> None:
         AutoConfig.register(config.model_type, config, exist_ok=True)
         AutoModelForCausalLM.register(config, model, exist_ok=True)
         AutoTokenizer.register(config, MelodyTokenizer, exist_ok=True)
+        # Under label smoothing, Trainer shifts the labels only for the classes named here.
+        MODEL_FOR_CAUSAL_LM_MAPPING_NAMES[config.model_type] = model.__name__
         config.register_for_auto_class()
         model.register_for_auto_class("AutoModelForCausalLM")

@@ -4,7 +4,6 @@ What they need to remember goes into `state.log_history`, so a resumed run carri
 """
 
 import math
-from functools import cached_property
 from typing import Any, Literal
 
 import torch
@@ -53,22 +52,8 @@ def frozen_step(log_history: list[dict[str, float]]) -> int | None:
 class _ReportingCallback(TrainerCallback):
     """The `report_to` integrations hear each log before a user's callbacks do, so what those add is sent apart."""
 
-    @cached_property
-    def _reporters(self) -> dict[type, TrainerCallback]:
-        return {}
-
-    def report(
-        self,
-        values: dict[str, float],
-        args: TrainingArguments,
-        state: TrainerState,
-        control: TrainerControl,
-        model: Any,
-    ) -> None:
-        for kind in get_reporting_integration_callbacks(args.report_to):
-            if kind not in self._reporters:
-                self._reporters[kind] = kind()
-            self._reporters[kind].on_log(args, state, control, logs=dict(values), model=model)
+    def __init__(self) -> None:
+        self._reporters: dict[type, TrainerCallback] = {}
 
     def log(
         self,
@@ -79,7 +64,13 @@ class _ReportingCallback(TrainerCallback):
         model: Any,
     ) -> None:
         state.log_history.append(values | {"epoch": state.epoch or 0.0, "step": state.global_step})
-        self.report(values, args, state, control, model)
+        for reporter in self.reporters(args):
+            reporter.on_log(args, state, control, logs=dict(values), model=model)
+
+    def reporters(self, args: TrainingArguments) -> list[TrainerCallback]:
+        kinds = get_reporting_integration_callbacks(args.report_to)
+        self._reporters |= {kind: kind() for kind in kinds if kind not in self._reporters}
+        return [self._reporters[kind] for kind in kinds]
 
 
 class SLDCallback(_ReportingCallback):
@@ -95,7 +86,8 @@ class SLDCallback(_ReportingCallback):
         # The closing summary may come after an earlier, better model has been loaded.
         if "train_runtime" not in kwargs["logs"]:
             kwargs["logs"]["sld"] = state.log_history[-1]["sld"] = _current_sld(**kwargs)
-            self.report({"sld": kwargs["logs"]["sld"]}, args, state, control, kwargs["model"])
+            for reporter in self.reporters(args):
+                reporter.on_log(args, state, control, logs={"sld": kwargs["logs"]["sld"]}, model=kwargs["model"])
 
 
 class FreezePitchCallback(_ReportingCallback):
@@ -112,6 +104,7 @@ class FreezePitchCallback(_ReportingCallback):
     def __init__(self, epoch: float | Literal["auto"] = "auto", patience: int = 1) -> None:
         if not (epoch == "auto" or (isinstance(epoch, int | float) and epoch >= 0)) or patience < 1:
             raise UserError(f'freeze at an epoch from 0 up or "auto", with a patience of 1 or more, not at {epoch!r}')
+        super().__init__()
         self.epoch, self.patience = epoch, patience
         self._frozen: tuple[torch.Tensor, torch.Tensor] | None = None
 
@@ -160,6 +153,7 @@ class OverlapCallback(_ReportingCallback):
     """
 
     def __init__(self, reference: Melodies, n: int = 128, seed: int = 0, **sampling: Any) -> None:
+        super().__init__()
         self.reference = entropies(gather(reference)[0])
         self.sampling = {"n": n, "seed": seed, **sampling}
 

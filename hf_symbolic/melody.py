@@ -157,6 +157,11 @@ class Melody:
             return 0
         return int(self.bar_lines[np.searchsorted(self.bar_lines, self.onsets[0])] - self.onsets[0])
 
+    def titled(self, title: str) -> Melody:
+        renamed = object.__new__(Melody)  # the notes need no second check
+        vars(renamed).update(vars(self), title=title)
+        return renamed
+
     def transpose(self, semitones: int) -> Melody:
         return replace(self, pitches=self.pitches + semitones, key=self.key and self.key.transpose(semitones))
 

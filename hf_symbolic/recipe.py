@@ -16,6 +16,8 @@ from .formats.files import decode_text
 from .sampling import Sampling
 
 PRESETS = Path(__file__).parent / "presets"
+# A rate that suits a new model would wipe out what a saved one knows.
+FINE_TUNING_RATE_SHARE = 0.1
 
 
 def _setting(default: Any, meaning: str) -> Any:
@@ -106,12 +108,23 @@ class Recipe:
         current = self
         if changes.get("model", self.model) != self.model:
             current = replace(current, model_config={})
+            if (
+                is_saved_model(str(changes["model"]))
+                and not is_saved_model(self.model)
+                and "learning_rate" in self.training
+            ):
+                slower = {"learning_rate": self.training["learning_rate"] * FINE_TUNING_RATE_SHARE}
+                current = replace(current, training=self.training | slower)
         if changes.get("encoding", self.encoding) != self.encoding:
             current = replace(current, positions=None)
         for name in ("training", "model_config"):
             if name in changes and isinstance(changes[name] or {}, Mapping):
                 changes[name] = getattr(current, name) | dict(changes[name] or {})
         return replace(current, **changes)
+
+
+def is_saved_model(name: str) -> bool:
+    return "/" in name or Path(name, "config.json").is_file()
 
 
 def preset_names() -> list[str]:
@@ -142,7 +155,7 @@ def parse_value(text: str) -> Any:
 
 def _read(file: Path) -> dict[str, Any]:
     try:
-        settings = yaml.load(decode_text(file.read_bytes()), _Loader) or {}
+        settings = yaml.load(decode_text(file.read_bytes()), _Loader)
     except (OSError, yaml.YAMLError) as error:
         raise UserError(f"cannot read the recipe {file}: {error}") from error
     if not isinstance(settings, dict):

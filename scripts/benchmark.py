@@ -21,7 +21,7 @@ from hf_symbolic.tables import Table
 WORK: dict[str, tuple[str, list[worker.Contender]]] = {
     "xl-step": ("tokens", [models.our_step, models.transfo_xl_step]),
     "epoch": ("tokens", [models.our_epoch, models.gpt2_epoch, models.gpt2_epoch_grouped]),
-    "sampling": ("tokens", [models.our_sampling, models.gpt2_generate]),
+    "sampling": ("tokens", [models.our_sampling, models.gpt2_generate, models.gpt2_generate_static_cache]),
     "lstm-abc": ("tokens", [models.our_lstm_abc, models.one_hot_loop_abc]),
     "lstm-event1": ("tokens", [models.our_lstm_event1, models.one_hot_loop_event1]),
     "midi": ("files", [data.our_midi, data.miditok_remi]),

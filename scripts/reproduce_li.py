@@ -18,6 +18,7 @@ from hf_symbolic.tables import Table
 PITCHES = ("class-octave", "number")
 RESOLUTIONS, POSITIONS = (4, 8, 12, 16), (0, 4, 8, 16, 32, 64)
 SMALL_MODEL = {"hidden_size": 48, "intermediate_size": 96, "num_hidden_layers": 2, "num_attention_heads": 2}
+SMALL_MODEL |= {"segment_length": 64, "memory_length": 64, "dropout": 0.0, "pre_norm": True, "initializer_range": 0.12}
 SMALL_MODEL_TRAINING = {"learning_rate": 6e-3, "per_device_train_batch_size": 8}
 OA = "pitch_class_entropy_oa"
 SHOWN = {name: COLUMNS[name] for name in ("bits_per_note", "pitch_entropy_oa", OA)} | {"sld": ("SLD", 1)}
@@ -27,9 +28,8 @@ def recipe(arguments: Namespace, small_epochs: int) -> hs.Recipe:
     paper = hs.Recipe.preset("li").updated(freeze=None, training={"disable_tqdm": True})
     if arguments.size == "full":
         return paper
-    model = SMALL_MODEL | {"segment_length": 64, "memory_length": 64, "dropout": 0.0, "pre_norm": True}
     return paper.updated(
-        model_config=model, auto_bf16=True, training=SMALL_MODEL_TRAINING | {"num_train_epochs": small_epochs}
+        model_config=SMALL_MODEL, auto_bf16=True, training=SMALL_MODEL_TRAINING | {"num_train_epochs": small_epochs}
     )
 
 
@@ -38,7 +38,7 @@ def run_pitch(arguments: Namespace) -> list[Record]:
     from hf_symbolic.callbacks import pitch_embeddings
     from hf_symbolic.report.model_plots import embedding_map
 
-    cells = grid(recipe(arguments, 8), 1, resolution=RESOLUTIONS, positions=POSITIONS, pitch=PITCHES)
+    cells = grid(recipe(arguments, 5), 1, resolution=RESOLUTIONS, positions=POSITIONS, pitch=PITCHES)
     records = run_cells(arguments.corpus, arguments.out / "li-pitch", cells, report=False)
     scored = {cell.name: record[OA] for cell, record in zip(cells, records, strict=True) if OA in record}
     for label, choose in (("best", max), ("worst", min)):

@@ -58,6 +58,14 @@ def test_resuming_before_or_after_the_freeze_changes_nothing(tunes, tmp_path, sa
     assert torch.equal(whole[12], resumed[12])
 
 
+@pytest.mark.parametrize("kind", ["transformer-xl", "lstm"])
+def test_label_smoothing_still_predicts_the_next_token(tunes, tmp_path, kind):
+    plain, smoothed = (fit(tunes, tmp_path, [], kind, label_smoothing_factor=factor)[0] for factor in (0, 1e-7))
+    assert smoothed.state.log_history[-1]["train_loss"] == pytest.approx(
+        plain.state.log_history[-1]["train_loss"], abs=1e-3
+    )
+
+
 def test_the_callback_can_be_added_on_resume(tunes, tmp_path):
     fit(tunes, tmp_path, [], save_strategy="epoch", num_train_epochs=1)
     trainer, tables = fit(tunes, tmp_path, [hs.FreezePitchCallback(1)], resume=True, save_strategy="epoch")

@@ -108,6 +108,8 @@ def test_compare_survives_a_failed_cell_and_resumes(cli, tunes, tmp_path, monkey
         ("train {tunes} --out new --per_device_train_batch_size 0", "above 0"),
         ("train {tunes} --out new --report_to nowhere", "nowhere"),
         ("train {tunes} --out new --report_to wandb", "wandb"),
+        ("train {tunes} --out new --gradient_checkpointing", "gradient checkpointing"),
+        ("train {tunes} --out new --optim lion_8bit", "bitsandbytes"),
         ("train {tunes} --out new --push_to_hub", "no Hugging Face token"),
         ("train {tunes} --out new --streaming", "max_steps"),
         ("train {tunes} --out new --recipe missing.yaml", "cannot read the recipe"),
@@ -126,4 +128,4 @@ def test_compare_survives_a_failed_cell_and_resumes(cli, tunes, tmp_path, monkey
 def test_a_mistake_gets_one_sentence_and_leaves_nothing(cli, tunes, run, tmp_path, line, cause):
     (message,) = cli(line.format(tunes=tunes, run=run), status=2).err.splitlines()
     assert cause in message
-    assert not (tmp_path / "new").exists()
+    assert not list(tmp_path.glob("new/*"))

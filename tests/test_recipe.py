@@ -36,6 +36,8 @@ def test_flags_override_a_file_which_overrides_its_preset(tmp_path, encoding):
 
 def test_another_model_or_encoding_drops_what_was_particular_to_the_last():
     assert from_flags("--model", "lstm").model_config == {}
+    assert from_flags("--preset", "li", "--model", "runs/demo").training["learning_rate"] == pytest.approx(8e-5)
+    assert from_flags("--model", "runs/demo", "--learning_rate", 0.5).training["learning_rate"] == 0.5
     recipe = from_flags("--preset", "li", "--encoding", "abc", "--freeze", "none")
     assert (recipe.positions, recipe.freeze, recipe.resolution) == (None, None, 8)
 
@@ -48,6 +50,7 @@ def test_another_model_or_encoding_drops_what_was_particular_to_the_last():
         ("samples: many", "samples cannot be 'many'"),
         ("top_k: 3\ntop_k: 4", "given twice"),
         ("- a list", "lines of"),
+        ("", "lines of"),
         ("temperature: 0", "above 0"),
         ("meter_tokens: no", "give the one meter"),
     ],

@@ -1,5 +1,6 @@
 """The `hf-symbolic` command: arguments and printing."""
 
+import io
 import os
 import sys
 import warnings
@@ -14,6 +15,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # A bar for every file saved or mapped would bury the one for training.
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", str(int(not sys.stderr.isatty())))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
         try:

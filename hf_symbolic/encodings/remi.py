@@ -49,7 +49,9 @@ class REMI(Encoding[Place]):
         columns = [meter_columns, self.column("bar", steps == 0)]
         if self.positions:
             positions = self._position(steps)
-            columns.append(self.column("position", (steps == 0) | (positions != np.roll(positions, 1)), positions))
+            is_new = steps == 0
+            is_new[1:] |= positions[1:] != positions[:-1]
+            columns.append(self.column("position", is_new, positions))
         return self.read_across(
             *columns,
             self.pitch_columns(sounds),

@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path, PurePath
@@ -150,7 +149,7 @@ def _jobs(file: File, track: Track) -> list[_Job]:
 
 def _parse_titled(parse: Callable[[bytes, Track], Melody], data: bytes, track: Track, name: str) -> Melody:
     melody = parse(data, track)
-    return melody if melody.title else replace(melody, title=_printable(PurePath(name).stem))
+    return melody if melody.title else melody.titled(_printable(PurePath(name).stem))
 
 
 def _printable(name: str) -> str:

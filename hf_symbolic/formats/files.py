@@ -16,6 +16,7 @@ MAX_FILE_BYTES = 256 * MEGABYTE
 MAX_ARCHIVE_BYTES = 4096 * MEGABYTE
 # Everything that zipfile raises on damaged, encrypted or oddly compressed archives.
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+_SUFFIX = re.compile(r"(?<=[^/])(\.(?!\d+$)[^./]+)(?:\.\d+)?$")
 
 
 class File(NamedTuple):
@@ -25,7 +26,8 @@ class File(NamedTuple):
 
 def suffix_of(name: str) -> str:
     """The lower-case suffix, less the `.1` that a second download gets."""
-    return PurePath(re.sub(r"\.\d+$", "", name)).suffix.lower()
+    match = _SUFFIX.search(name)
+    return match[1].lower() if match else ""
 
 
 def natural_order(name: str) -> list[str]:

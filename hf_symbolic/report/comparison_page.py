@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from ..errors import ReadError
@@ -32,6 +31,6 @@ def write_comparison_page(out: Path, records: Sequence[Record], folders: Sequenc
     melodies = []
     for folder in list(finished)[:_RUNS_HEARD]:
         with contextlib.suppress(ReadError):  # a run may have kept no samples, or begun with an empty one
-            melodies.append(replace(read(out / folder / "samples" / "000.mid")[0], title=folder))
+            melodies.append(read(out / folder / "samples" / "000.mid")[0].titled(folder))
     heard = {"Each run's first sample": melodies} if melodies else {}
     write_page(out / "report.html", "Comparison", summary, comparison_tables(records), plots, heard, _RUNS_HEARD)

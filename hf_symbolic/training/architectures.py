@@ -1,6 +1,5 @@
 """The model and tokenizer that a recipe names."""
 
-from pathlib import Path
 from typing import Any
 
 from huggingface_hub.errors import StrictDataclassError
@@ -14,7 +13,7 @@ from ..errors import UserError
 from ..inference import context_limit
 from ..models.lstm import LSTMConfig
 from ..models.transformer_xl import TransformerXLConfig
-from ..recipe import Recipe
+from ..recipe import Recipe, is_saved_model
 from ..tokenizer import MelodyTokenizer
 
 _OURS = {"transformer-xl": TransformerXLConfig.model_type, "lstm": LSTMConfig.model_type}
@@ -29,7 +28,8 @@ _SMALL = {
 
 
 def is_architecture(name: str) -> bool:
-    return name in _OURS or name in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+    """A saved run that is named like an architecture wins, as a path does everywhere."""
+    return not is_saved_model(name) and (name in _OURS or name in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES)
 
 
 def build(recipe: Recipe) -> tuple[PreTrainedModel, MelodyTokenizer]:
@@ -41,7 +41,7 @@ def build(recipe: Recipe) -> tuple[PreTrainedModel, MelodyTokenizer]:
     if is_architecture(recipe.model):
         tokenizer = MelodyTokenizer(wanted.pop("encoding", DEFAULT_ENCODING), **wanted)
         model = _new_model(recipe, tokenizer)
-    elif Path(recipe.model).exists() or "/" in recipe.model:
+    elif is_saved_model(recipe.model):
         model, tokenizer = load_checkpoint(recipe.model, "cpu")
         _check_fine_tuning(recipe, wanted, identity(tokenizer))
     else:

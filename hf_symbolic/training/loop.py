@@ -212,5 +212,12 @@ def _fit(trainer: Trainer, model: PreTrainedModel, out: Path, resuming: bool) ->
         return None
     keep_freed_memory()
     started = time.perf_counter()
-    trainer.train(resume_from_checkpoint=str(last) if last else None)
+    try:
+        trainer.train(resume_from_checkpoint=str(last) if last else None)
+    except (ValueError, ImportError) as error:
+        if resuming or trainer.state.global_step:
+            raise
+        # Some arguments are checked only as training starts. The folder is left free for the next try.
+        run_folder.forget(out)
+        raise UserError(f"training cannot start: {error}") from error
     return None if last else time.perf_counter() - started

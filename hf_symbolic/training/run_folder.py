@@ -45,6 +45,11 @@ def start(out: Path, recipe: Recipe, corpus: dict[str, Any], seed: int, processe
     write_whole(out / RECIPE, recorded(recipe).to_yaml())
 
 
+def forget(out: Path) -> None:
+    for name in (RECIPE, RECORD):
+        (out / name).unlink(missing_ok=True)
+
+
 def has_started(out: Path) -> bool:
     return (out / RECORD).is_file() and (out / RECIPE).is_file()
 

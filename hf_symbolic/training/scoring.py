@@ -67,7 +67,7 @@ def score(
     real = prompts[: len(held_out.melodies)] if prompts else held_out.melodies
     reference = [melody.trim().cut(0, recipe.bars) for melody in real]
     drawn = draw(model, tokenizer, 1 if prompts else recipe.samples, prompts, seed, **recipe.sampling)
-    samples = [replace(melody, title=f"Sample {number}") for number, melody in enumerate(drawn.melodies)]
+    samples = [melody.titled(f"Sample {number}") for number, melody in enumerate(drawn.melodies)]
     bars = min(recipe.bars or _COMPARED_BARS, _COMPARED_BARS)
     training = corpus["train"]
     if not hasattr(training, "__len__"):

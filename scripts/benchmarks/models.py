@@ -80,20 +80,16 @@ def _trainer(model: Any, windows: Any, collator: Any, scratch: Path, **settings:
     return work
 
 
-def _epoch(build: Any, scratch: Path, **settings: Any) -> Work:
+def _epoch(build: Any, scratch: Path, grouped: bool = False) -> Work:
     from transformers import DataCollatorForLanguageModeling
 
     tokenizer: Any = hs.MelodyTokenizer("remi")
     tunes = hs.load_corpus("folk")["train"].shuffle(seed=0, keep_in_memory=True).take(EPOCH_TUNES)
     collator = DataCollatorForLanguageModeling(tokenizer, mlm=False)
-    return _trainer(
-        build(tokenizer),
-        hs.tokenize_corpus(tunes, tokenizer),
-        collator,
-        scratch,
-        per_device_train_batch_size=ROWS,
-        **settings,
-    )
+    windows = hs.tokenize_corpus(tunes, tokenizer)
+    windows = windows.sort("length", keep_in_memory=True) if grouped else windows
+    order = {"train_sampling_strategy": "sequential" if grouped else "random"}
+    return _trainer(build(tokenizer), windows, collator, scratch, per_device_train_batch_size=ROWS, **order)
 
 
 def our_epoch(scratch: Path) -> Work:
@@ -105,7 +101,8 @@ def gpt2_epoch(scratch: Path) -> Work:
 
 
 def gpt2_epoch_grouped(scratch: Path) -> Work:
-    return _epoch(_gpt2, scratch, train_sampling_strategy="group_by_length")
+    """Sorted by length, since Trainer's own grouping does nothing on so few tunes."""
+    return _epoch(_gpt2, scratch, grouped=True)
 
 
 def our_sampling(_: Path) -> Work:
@@ -116,14 +113,21 @@ def our_sampling(_: Path) -> Work:
     return lambda: 512 * len(hs.sample(model, tokenizer, 128, max_tokens=512, bars=1000))
 
 
-def gpt2_generate(_: Path) -> Work:
+def _generate(cache: str) -> Work:
     import torch
 
     model, prompts = _gpt2(hs.MelodyTokenizer("remi")).eval(), torch.zeros(128, 1, dtype=torch.long)
-    # A cache that is allocated once is the faster of its two kinds.
-    settings = {"do_sample": True, "top_k": 0, "cache_implementation": "static"}
+    settings = {"do_sample": True, "top_k": 0, "cache_implementation": cache}
     model.generate(prompts, max_new_tokens=16, **settings)
     return lambda: model.generate(prompts, max_new_tokens=512, **settings)[:, 1:].numel()
+
+
+def gpt2_generate(_: Path) -> Work:
+    return _generate("dynamic")
+
+
+def gpt2_generate_static_cache(_: Path) -> Work:
+    return _generate("static")
 
 
 def _lstm_windows(encoding: str) -> tuple[Any, Any]:
