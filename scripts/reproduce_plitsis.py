@@ -21,10 +21,10 @@ def recipes(size: str) -> dict[str, hs.Recipe]:
     if size == "full":
         return {"lstm": lstm, "transformer-xl": xl.updated(training={"num_train_epochs": 15})}
     # Every encoding gets the same number of steps. The LSTM's are few, so its rate is higher and decays.
-    quick = {"max_steps": 1000, "eval_steps": 250}
+    quick = {"max_steps": 5000, "eval_steps": 1250, "per_device_train_batch_size": 64}
     return {
-        "lstm": lstm.updated(stride=50, training=quick | {"learning_rate": 2e-2, "lr_scheduler_type": "linear"}),
-        "transformer-xl": xl.updated(training=quick | {"eval_steps": 500}),
+        "lstm": lstm.updated(stride=50, training=quick | {"learning_rate": 1e-2, "lr_scheduler_type": "linear"}),
+        "transformer-xl": xl.updated(training={"max_steps": 1000, "eval_steps": 500}),
     }
 
 

@@ -108,7 +108,7 @@ def test_compare_survives_a_failed_cell_and_resumes(cli, tunes, tmp_path, monkey
         ("train {tunes} --out new --per_device_train_batch_size 0", "above 0"),
         ("train {tunes} --out new --report_to nowhere", "nowhere"),
         ("train {tunes} --out new --report_to wandb", "wandb"),
-        ("train {tunes} --out new --gradient_checkpointing", "gradient checkpointing"),
+        ("train {tunes} --out new --activation_checkpointing", "activation checkpointing"),
         ("train {tunes} --out new --optim lion_8bit", "bitsandbytes"),
         ("train {tunes} --out new --push_to_hub", "no Hugging Face token"),
         ("train {tunes} --out new --streaming", "max_steps"),
