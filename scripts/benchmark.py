@@ -62,15 +62,16 @@ def main() -> None:
     if "xl-step" in arguments.only and not models.OLD_TRANSFORMERS.exists():
         install = "-m", "pip", "install", "--quiet", "--no-deps", "--target", str(models.OLD_TRANSFORMERS)
         subprocess.run([sys.executable, *install, *models.OLD_REQUIREMENTS], check=True)
-    rows = []
     with tempfile.TemporaryDirectory() as scratch:
         for kind in ("midi", "musicxml"):
             if folder := getattr(arguments, kind):
                 Path(scratch, kind).symlink_to(folder.resolve())
         for name in arguments.only:
-            print(f"timing {name}", file=sys.stderr)
-            rows += measure(name, arguments.rounds, Path(scratch))
-    print(Table("", ["work", "contender", "median speed", "our lead", "peak memory"], rows).to_text())
+            rows = measure(name, arguments.rounds, Path(scratch))
+            print(
+                Table(name, ["work", "contender", "median speed", "our lead", "peak memory"], rows).to_text(),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

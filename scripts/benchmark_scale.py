@@ -23,12 +23,13 @@ def write_copies(text: str, copies: int, folder: Path) -> None:
 
 
 def watch_memory(peaks: list[int]) -> None:
-    """Of this process and its workers together, mapped files included."""
+    """Of this process and its workers together, mapped files included. On Linux, pages that they share count once."""
     while True:
         with suppress(psutil.Error):
             processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
-            peaks.append(sum(process.memory_info().rss for process in processes))
-        time.sleep(0.2)
+            usages = [process.memory_full_info() for process in processes]
+            peaks.append(sum(getattr(usage, "pss", usage.rss) for usage in usages))
+        time.sleep(0.5)
 
 
 def main() -> None:

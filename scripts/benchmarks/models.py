@@ -4,6 +4,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import hf_symbolic as hs
 
 from .worker import Work, warmed
@@ -87,7 +89,7 @@ def _epoch(build: Any, scratch: Path, grouped: bool = False) -> Work:
     tunes = hs.load_corpus("folk")["train"].shuffle(seed=0, keep_in_memory=True).take(EPOCH_TUNES)
     collator = DataCollatorForLanguageModeling(tokenizer, mlm=False)
     windows = hs.tokenize_corpus(tunes, tokenizer)
-    windows = windows.sort("length", keep_in_memory=True) if grouped else windows
+    windows = windows.select(np.argsort(windows["length"][:])) if grouped else windows
     order = {"train_sampling_strategy": "sequential" if grouped else "random"}
     return _trainer(build(tokenizer), windows, collator, scratch, per_device_train_batch_size=ROWS, **order)
 
