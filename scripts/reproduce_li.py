@@ -17,8 +17,17 @@ from hf_symbolic.tables import Table
 
 PITCHES = ("class-octave", "number")
 RESOLUTIONS, POSITIONS = (4, 8, 12, 16), (0, 4, 8, 16, 32, 64)
-SMALL_MODEL = {"hidden_size": 48, "intermediate_size": 96, "num_hidden_layers": 2, "num_attention_heads": 2}
-SMALL_MODEL |= {"segment_length": 64, "memory_length": 64, "dropout": 0.0, "pre_norm": True, "initializer_range": 0.12}
+SMALL_MODEL = {
+    "hidden_size": 48,
+    "intermediate_size": 96,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "segment_length": 64,
+    "memory_length": 64,
+    "dropout": 0.0,
+    "pre_norm": True,
+    "initializer_range": 0.12,
+}
 SMALL_MODEL_TRAINING = {"learning_rate": 6e-3, "per_device_train_batch_size": 8}
 OA = "pitch_class_entropy_oa"
 SHOWN = {name: COLUMNS[name] for name in ("bits_per_note", "pitch_entropy_oa", OA)} | {"sld": ("SLD", 1)}
