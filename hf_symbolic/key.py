@@ -19,7 +19,7 @@ class Key(NamedTuple):
     @classmethod
     def parse(cls, name: str) -> Self:
         """Read a name such as "F# minor" or "Bb"."""
-        tonic, _, mode = name.partition(" ")
+        tonic, _, mode = str(name).partition(" ")
         mode = mode or "major"
         if not tonic or tonic[0] not in LETTERS_BY_FIFTHS or tonic[1:].strip("#b") or mode not in MODES:
             raise UserError(f"{name!r} is not a key such as 'D major' or 'F# dorian'")

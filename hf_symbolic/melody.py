@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .errors import UserError
-from .key import NATURAL_PITCH_CLASSES, Key
+from .key import MODES, NATURAL_PITCH_CLASSES, Key
 
 if TYPE_CHECKING:
     import miditoolkit
@@ -83,9 +84,13 @@ class Melody:
 
     def __post_init__(self) -> None:
         for name in ("onsets", "ends", "pitches"):
-            values = np.array(getattr(self, name), dtype=np.int64)
-            values.flags.writeable = False
-            object.__setattr__(self, name, values)
+            object.__setattr__(self, name, _read_only(_whole_numbers(getattr(self, name), name)))
+        if not isinstance(self.meters, tuple | list) or not all(map(_is_meter, self.meters)):
+            raise UserError("meters must be a tuple of Meter, each made of whole numbers")
+        if self.key is not None and not _is_key(self.key):
+            raise UserError(f"key must be a Key such as Key.parse('D major'), not {self.key!r}")
+        object.__setattr__(self, "title", _text(self.title, "title"))
+        object.__setattr__(self, "track", _text(self.track, "track"))
         if not len(self.onsets) == len(self.ends) == len(self.pitches):
             raise UserError("onsets, ends and pitches differ in length")
         if len(self) > MAX_NOTES:
@@ -101,6 +106,11 @@ class Melody:
         object.__setattr__(self, "meters", _meters_that_matter(self.meters, self.end))
         if sum(-(-(stop - meter.tick) // meter.bar_ticks) for meter, stop in self._meter_spans()) > MAX_BARS:
             raise UserError(f"more bars than the limit of {MAX_BARS:,}")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Pickling and copying make arrays writable."""
+        for name, value in state.items():
+            vars(self)[name] = _read_only(value) if isinstance(value, np.ndarray) else value
 
     def __len__(self) -> int:
         return len(self.pitches)
@@ -143,7 +153,7 @@ class Melody:
         """The start of every bar, then the end of the last."""
         starts = [np.arange(meter.tick, stop, meter.bar_ticks) for meter, stop in self._meter_spans()]
         closing = starts[-1][-1] + self.meters[-1].bar_ticks if len(self) else 0
-        return np.concatenate([*starts, [closing]])
+        return _read_only(np.concatenate([*starts, [closing]]))
 
     @property
     def bars(self) -> int:
@@ -159,10 +169,11 @@ class Melody:
 
     def titled(self, title: str) -> Melody:
         renamed = object.__new__(Melody)  # the notes need no second check
-        vars(renamed).update(vars(self), title=title)
+        vars(renamed).update(vars(self), title=_text(title, "title"))
         return renamed
 
     def transpose(self, semitones: int) -> Melody:
+        semitones = _whole_number(semitones, "semitones", -127, 127)
         return replace(self, pitches=self.pitches + semitones, key=self.key and self.key.transpose(semitones))
 
     def to_white_keys(self) -> Melody:
@@ -182,9 +193,10 @@ class Melody:
 
     def cut(self, start: int, stop: int | None = None) -> Melody:
         """Bars `start` up to `stop`, counted from 0. Notes are clipped at both edges."""
-        first = int(self.bar_lines[min(start, self.bars)])
-        last = int(self.bar_lines[self.bars if stop is None else min(stop, self.bars)])
-        kept = (self.ends > first) & (self.onsets < last)
+        start = _whole_number(start, "start", 0)
+        stop = self.bars if stop is None else _whole_number(stop, "stop", start)
+        first, last = int(self.bar_lines[min(start, self.bars)]), int(self.bar_lines[min(stop, self.bars)])
+        kept = (self.ends > first) & (self.onsets < last) & (first < last)
         return replace(
             self,
             onsets=np.maximum(self.onsets[kept], first) - first,
@@ -204,6 +216,7 @@ class Melody:
         Onsets and ends are rounded where they stand, so error never builds up. A note keeps at least
         one step; of notes that land on the same step, the longest stays.
         """
+        resolution = _whole_number(resolution, "resolution", 1, QUARTER)
         meters = tuple(m._replace(tick=int(to_ticks(to_steps(m.tick, resolution), resolution))) for m in self.meters)
         onsets, ends = to_steps(self.onsets, resolution), to_steps(self.ends, resolution)
         kept: slice | Ints = slice(None)
@@ -225,7 +238,7 @@ class Melody:
         Returns the n + 1 edges and what each of the n spans holds: a pitch, `HOLD` or `REST`.
         """
         cuts = np.asarray(cuts, dtype=np.int64)
-        edges = np.sort(np.concatenate([[0], self.onsets, self.ends, cuts[cuts < self.end]]))
+        edges = np.sort(np.concatenate([[0], self.onsets, self.ends, cuts[(cuts > 0) & (cuts < self.end)]]))
         edges = edges[np.append(True, edges[1:] != edges[:-1])]
         starts = edges[:-1]
         note = np.searchsorted(self.ends, starts, "right")
@@ -246,23 +259,34 @@ class Melody:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Melody:
         """The inverse of `to_dict`, of which only "notes" is required. It also takes a row of a corpus."""
+        if not isinstance(data, Mapping):
+            raise UserError(f"from_dict takes a dict, not a {type(data).__name__}")
         key, title = Key.parse(data["key"]) if data.get("key") else None, data.get("title") or ""
         if "pitches" in data:
-            meters = tuple(Meter(*map(int, meter)) for meter in data["meters"])
-            return cls(data["onsets"], data["ends"], data["pitches"], meters, key, title, data["track"])
+            try:
+                meters = tuple(Meter(*map(int, meter)) for meter in data["meters"])
+                onsets, ends, track = data["onsets"], data["ends"], data["track"]
+            except (KeyError, TypeError, ValueError) as error:
+                raise UserError("a row of a corpus needs onsets, ends, pitches, meters and track") from error
+            return cls(onsets, ends, data["pitches"], meters, key, title, track or "")
         try:
             notes = np.array(sorted(map(tuple, data["notes"])), dtype=float).reshape(len(data["notes"]), 3)
-        except (KeyError, TypeError, ValueError) as error:
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise UserError('"notes" must be a list of [onset, duration, pitch]') from error
         if not (np.abs(notes) < 1e9).all() or (notes[:, 2] % 1).any():
             raise UserError("times must be finite and pitches whole numbers")
         onsets, durations, pitches = notes.T
-        changes = [Meter.parse(name, round(time * QUARTER)) for time, name in data.get("meter_changes", ())]
+        try:
+            changes = [(round(float(time) * QUARTER), name) for time, name in data.get("meter_changes") or ()]
+        except (TypeError, ValueError, OverflowError) as error:
+            raise UserError('"meter_changes" must be a list of [time, meter]') from error
+        if any(tick < 0 for tick, _ in changes):
+            raise UserError("a meter changes before the first bar line")
         return cls(
             np.rint(onsets * QUARTER),
             np.rint((onsets + durations) * QUARTER),
             pitches,
-            (Meter.parse(data.get("meter", "4/4")), *changes),
+            (Meter.parse(data.get("meter", "4/4")), *(Meter.parse(name, tick) for tick, name in changes)),
             key,
             title,
         )
@@ -297,6 +321,48 @@ def to_steps(ticks: ArrayLike, resolution: int) -> Ints:
 
 def to_ticks(steps: ArrayLike, resolution: int) -> Ints:
     return (np.asarray(steps, dtype=np.int64) * QUARTER + resolution // 2) // resolution
+
+
+def _is_meter(meter: object) -> bool:
+    return isinstance(meter, Meter) and all(isinstance(number, int | np.integer) for number in meter)
+
+
+def _is_key(key: object) -> bool:
+    return isinstance(key, Key) and isinstance(key.fifths, int | np.integer) and key.mode in MODES
+
+
+def _read_only(values: Ints) -> Ints:
+    values.flags.writeable = False
+    return values
+
+
+def _whole_numbers(values: ArrayLike, name: str) -> Ints:
+    """A copy as integers. Fractions are refused, since a cast would cut them off."""
+    mistake = f"{name} must be a flat list of whole numbers"
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise UserError(mistake) from error
+    if array.ndim != 1 or array.dtype.kind not in "iuf":
+        raise UserError(mistake)
+    if array.dtype.kind == "f" and not ((np.abs(array) < 2**62) & (array == np.rint(array))).all():
+        raise UserError(mistake)
+    return array.astype(np.int64)
+
+
+def _whole_number(value: Any, name: str, least: int, most: float = math.inf) -> int:
+    is_whole = isinstance(value, int | np.integer) or (isinstance(value, float) and value.is_integer())
+    if not (is_whole and least <= value <= most):
+        bounds = f"from {least}" if most == math.inf else f"from {least} to {most}"
+        raise UserError(f"{name} must be a whole number {bounds}, not {value!r}")
+    return int(value)
+
+
+def _text(value: object, name: str) -> str:
+    """Text that any file can hold: half of a surrogate pair, as in a name that was not UTF-8, becomes "?"."""
+    if not isinstance(value, str):
+        raise UserError(f"{name} must be text, not {value!r}")
+    return value.encode(errors="replace").decode()
 
 
 def _meters_that_matter(meters: Iterable[Meter], end: int) -> tuple[Meter, ...]:

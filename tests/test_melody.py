@@ -1,8 +1,13 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from helpers import made_up_tunes, melody, run_python
 
 import hf_symbolic as hs
+from hf_symbolic.errors import UserError
+from hf_symbolic.melody import Meter
 
 
 def test_dict_round_trip_keeps_triplets_meters_and_key():
@@ -68,3 +73,41 @@ hs.compare(hs.read({str(tunes)!r}), hs.load_corpus({str(tunes)!r})["test"], inte
 print(sorted(set(sys.modules) & {{"torch", "transformers"}}))
 """
     assert run_python("-c", code).stdout.strip() == "[]"
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda tune: pickle.loads(pickle.dumps(tune))])
+def test_a_copy_cannot_be_changed(duplicate):
+    tune = melody([[0, 1, 60]], title="A")
+    assert not tune.bar_lines.flags.writeable
+    again = duplicate(tune)
+    assert (again, again.title) == (tune, "A")
+    assert not any(array.flags.writeable for array in (again.onsets, again.ends, again.pitches, again.bar_lines))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        (lambda tune: tune.transpose(0.5), "semitones"),
+        (lambda tune: tune.transpose(10**30), "semitones"),
+        (lambda tune: tune.cut(-1), "start"),
+        (lambda tune: tune.cut(0, -1), "stop"),
+        (lambda tune: tune.cut(2, 1), "stop"),
+        (lambda tune: tune.quantize(0), "resolution"),
+        (lambda tune: tune.titled(3), "title"),
+        (lambda _: hs.Melody([0], [1.5], [60]), "whole numbers"),
+        (lambda _: hs.Melody([0], [1], [60], key="D"), "Key"),
+        (lambda _: hs.Melody([0], [1], [60], meters="3/4"), "Meter"),
+        (lambda _: hs.Melody([0], [1], [60], (Meter(2.5, 4),)), "Meter"),
+        (lambda _: hs.Melody.from_dict([[0, 1, 60]]), "dict"),
+        (lambda _: hs.Melody.from_dict({"pitches": [60]}), "row"),
+        (lambda _: melody([[0, 1, 60]], key=3), "not a key"),
+        (lambda _: melody([[0, 1, 60]], meter_changes=["3/4"]), "meter_changes"),
+    ],
+)
+def test_a_wrong_argument_is_named(mistake, cause):
+    with pytest.raises(UserError, match=cause):
+        mistake(melody([[0, 12, 60]]))
+
+
+def test_no_bars_of_a_held_note_are_empty():
+    assert len(melody([[0, 12, 60]]).cut(1, 1)) == len(melody([[0, 12, 60]]).cut(7)) == 0
