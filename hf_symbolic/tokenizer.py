@@ -1,5 +1,6 @@
 """One Hugging Face tokenizer for every encoding."""
 
+import operator
 from collections.abc import Iterable
 from typing import Any
 
@@ -42,7 +43,7 @@ class MelodyTokenizer(TokenizersBackend):
         check_format_version(format_version, FORMAT_VERSION, "the tokenizer")
         self.encoding = encoding
         self.settings = Settings(pitch, resolution, positions, meter)
-        token_ids = self.grammar.vocabulary.token_ids
+        token_ids = self._token_ids = get_grammar(encoding, self.settings).vocabulary.token_ids
         if vocab is not None and vocab != token_ids:
             raise UserError(f"the saved vocabulary is not that of {encoding} with the saved settings")
 
@@ -60,18 +61,36 @@ class MelodyTokenizer(TokenizersBackend):
 
     @property
     def grammar(self) -> Grammar:
-        return get_grammar(self.encoding, self.settings)
+        grammar = get_grammar(self.encoding, self.settings)
+        token_ids = grammar.vocabulary.token_ids
+        if token_ids is not self._token_ids and token_ids != self._token_ids:
+            raise UserError(f"{self.encoding} has been defined again with other tokens: make a new tokenizer")
+        return grammar
 
     @property
     def pitch_token_ids(self) -> list[int]:
         """The 128 pitch tokens, or the 12 class then 11 octave tokens. Empty for `interval`."""
         return list(self.grammar.encoding.pitch_token_ids)
 
+    def _encode_plus(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super()._encode_plus(*args, **kwargs)
+        except Exception as error:  # the tokenizers library raises nothing narrower
+            if "Missing [UNK]" not in str(error):
+                raise
+            raise UserError(f"the text holds a word that is not a token of {self.encoding}") from error
+
     def encode_melody(self, melody: Melody) -> list[int]:
         """The ids of a melody, rounded to the grid, between the start and end tokens."""
+        if not isinstance(melody, Melody):
+            raise UserError(f"encode_melody takes one Melody, not a {type(melody).__name__}")
         ids: list[int] = self.grammar.encoding.encode(melody).tolist()
         return ids
 
     def decode_melody(self, ids: Iterable[int] | Any) -> Melody:
         """The melody that ids play. They may be padded or unfinished; `EncodingError` if they break the grammar."""
-        return self.grammar.decode(ids.tolist() if hasattr(ids, "tolist") else ids)
+        try:
+            tokens = list(map(operator.index, ids.tolist() if hasattr(ids, "tolist") else ids))
+        except TypeError as error:
+            raise UserError("decode_melody takes one row of token ids, which are whole numbers") from error
+        return self.grammar.decode(tokens)

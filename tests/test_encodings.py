@@ -106,3 +106,40 @@ def test_abc_finds_repeats_endings_triplets_and_broken_rhythm():
 def test_a_fixed_meter_refuses_other_meters():
     with pytest.raises(hs.EncodingError, match="fixed meter"):
         hs.MelodyTokenizer(meter="4/4").encode_melody(melody([[0, 1, 60]], "3/4"))
+
+
+def test_an_encoding_defined_again_is_the_one_used():
+    def define(extra_token):
+        class Mine(ENCODINGS["remi"]):
+            name = "mine"
+
+            def declare(self):
+                super().declare()
+                self.add("extra", extra_token)
+
+        return hs.MelodyTokenizer("mine")
+
+    try:
+        old, new = define("first"), define("second")
+        assert "second" in new.get_vocab()
+        with pytest.raises(ValueError, match="defined again"):
+            old.decode_melody([])
+    finally:
+        del ENCODINGS["mine"]
+
+
+@pytest.mark.parametrize("setting", [{"resolution": 24.0}, {"positions": "16"}, {"positions": -4}, {"meter": [4, 4]}])
+def test_a_wrong_setting_is_named(setting):
+    with pytest.raises(ValueError, match=next(iter(setting))):
+        hs.MelodyTokenizer("remi", **setting)
+
+
+@pytest.mark.parametrize("ids", [None, "bar", [[1, 2]], [1.5]])
+def test_only_one_row_of_ids_is_decoded(ids):
+    with pytest.raises(ValueError, match="one row"):
+        hs.MelodyTokenizer().decode_melody(ids)
+
+
+def test_text_that_is_not_tokens_is_refused():
+    with pytest.raises(ValueError, match="not a token of remi"):
+        hs.MelodyTokenizer("remi")("Once upon a time")

@@ -1,6 +1,7 @@
 """Ways of writing a melody as tokens. Each is one file that subclasses `Encoding`."""
 
 from functools import cache
+from typing import Any
 
 from ..errors import UserError
 from . import abc, event1, interval, remi, tstep1, tstep2  # noqa: F401  (importing registers them)
@@ -23,8 +24,13 @@ __all__ = [
 ]
 
 
-@cache
 def get_grammar(name: str, settings: Settings) -> Grammar:
-    if name not in ENCODINGS:
+    if not isinstance(name, str) or name not in ENCODINGS:
         raise UserError(f"unknown encoding {name!r}: choose from {', '.join(sorted(ENCODINGS))}")
-    return Grammar(ENCODINGS[name](settings))
+    return _compile(ENCODINGS[name], settings)
+
+
+@cache
+def _compile(encoding: type[Encoding[Any]], settings: Settings) -> Grammar:
+    """Kept by class, since a name passes to the new class when an encoding is defined again."""
+    return Grammar(encoding(settings))

@@ -23,6 +23,7 @@ Option = str | tuple[str, Sequence[Any]]
 ENCODINGS: dict[str, type[Encoding[Any]]] = {}
 PAD, BOS, EOS = "<pad>", "<s>", "</s>"
 MAX_BEATS = 64
+MAX_RESOLUTION = 960
 UNITS = (1, 2, 4, 8, 16, 32, 64)
 
 
@@ -37,6 +38,16 @@ class Settings:
     resolution: int = 24
     positions: int | None = None
     meter: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.pitch, str):
+            raise UserError(f"pitch must name a style such as 'number', not {self.pitch!r}")
+        if type(self.resolution) is not int or not 1 <= self.resolution <= MAX_RESOLUTION:
+            raise UserError(f"resolution must be from 1 to {MAX_RESOLUTION} steps a quarter, not {self.resolution!r}")
+        if self.positions is not None and (type(self.positions) is not int or self.positions < 0):
+            raise UserError(f"positions must be a whole number from 0, not {self.positions!r}")
+        if self.meter is not None and not isinstance(self.meter, str):
+            raise UserError(f"meter must be text such as '4/4', not {self.meter!r}")
 
 
 class Spans(NamedTuple):
@@ -81,8 +92,6 @@ class Encoding(ABC, Generic[State]):
     def __init__(self, settings: Settings) -> None:
         if settings.pitch not in self.pitch_styles:
             raise UserError(f"{self.name} writes pitch as {' or '.join(self.pitch_styles)}, not {settings.pitch!r}")
-        if not isinstance(settings.resolution, int) or not 1 <= settings.resolution <= 960:
-            raise UserError(f"resolution must be from 1 to 960 steps a quarter, not {settings.resolution!r}")
         if settings.positions is not None and not self.has_positions:
             raise UserError(f"{self.name} has no position tokens to set")
         self.settings = settings
