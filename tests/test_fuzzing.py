@@ -15,6 +15,10 @@ CASES = Path(__file__).parent / "cases"
 NUMBERS = [b"0", b"-1", b"", b"0.5", b"1e400", b"nan", b"999999999", b"9" * 5000, b"7", b"1/0", "²".encode()]
 SIGNS = b"| :| |: :: [1 [2 |1-999 (3 (0 (9:0: > <<< - [ ] { } & Z0 Z9 /0 // ^^ ,,,,,, \\\n \nV:2\n \nP:A\n".split(b" ")
 SIGNS += [b"\nP:(AB)9\n", b"[M:0/0]", b"[L:1/0]", b"[K:]", b"[M:none]", b'"', b"!", b"\x00", b"\xff"]
+KERN = (
+    b"!!!OTL: Air\n**kern\t**kern\n*>[A,A]\t*>[A,A]\n*>A\t*>A\n*k[f#]\t*k[f#]\n*e:\t*e:\n*M3/4\t*M3/4\n"
+    b"4G\t[4.d 4.b\n=1\t=1\n*\t*^\n2C\t3%2d]\t2B\n*\t*v\t*v\n4r\t8qf#\n=:|!\t=:|!\n*-\t*-\n"
+)
 
 
 def damage(data, others, rng):
@@ -34,9 +38,10 @@ def damage(data, others, rng):
     return data
 
 
-@pytest.mark.parametrize("suffixes", [(".abc",), (".xml", ".musicxml"), (".mid",)])
+@pytest.mark.parametrize("suffixes", [(".abc",), (".xml", ".musicxml"), (".mid",), (".krn",)])
 def test_damaged_files_give_a_melody_or_a_reason(suffixes):
     originals = [file.read_bytes() for file in sorted(CASES.rglob("*")) if file.suffix in suffixes]
+    originals = originals or [KERN]
     cases = int(os.environ.get("FUZZ_CASES", "1500"))
     read = 0
     for seed in range(cases):
