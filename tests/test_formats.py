@@ -15,6 +15,7 @@ from matplotlib.image import imread
 from strategies import melodies
 
 import hf_symbolic as hs
+from hf_symbolic.errors import UserError
 from hf_symbolic.formats import read_abc
 
 TUNE = "X:1\nT:Café reel\nM:4/4\nL:1/8\nK:D\nA2|:FA (3Bcd e>f g2-|g2 z2 =f2 f2:|\n"
@@ -151,3 +152,37 @@ def test_a_piano_roll_shows_notes_whatever_the_title():
         return (image[..., 2] - image[..., 0] > 0.3).sum()
 
     assert blue_pixels(melody([[0, 2, 69]], title=r"$\oops{$ 曲")) > 1000 > blue_pixels(melody([]))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"), [("abc", b"X:1"), ("mid", b"MThd"), ("wav", b"RIFF"), ("png", b"\x89PNG")]
+)
+def test_an_empty_melody_is_written(tmp_path, suffix, start):
+    hs.write(melody([]), tmp_path / f"a.{suffix}")
+    assert (tmp_path / f"a.{suffix}").read_bytes().startswith(start)
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    import resource
+
+    (tmp_path / "a.wav").write_bytes(b"old")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(UserError, match="cannot write"):
+            hs.write(melody([[0, 2, 69]]), tmp_path / "a.wav")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+
+
+def test_writing_to_a_wrong_place_names_the_cause(tmp_path):
+    (tmp_path / "a.mid").mkdir()
+    for path, cause in [(tmp_path / "a.mid", "a folder"), (tmp_path / "no" / "a.mid", "no such"), (None, "a path")]:
+        with pytest.raises(UserError, match=cause):
+            hs.write(melody([[0, 2, 69]]), path)
+
+
+def test_a_midi_object_with_an_impossible_note_is_refused():
+    with pytest.raises(hs.ReadError, match="range"):
+        hs.read(midi_file(("Piano", False, [60, 200])))

@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 
 from ..errors import ReadError, UserError
 from ..melody import Melody
+from ..output import describe, write_whole
 from .abc_book import split_tunes
 from .abc_reader import parse_tune
 from .abc_writer import to_abc
 from .audio import to_wav
-from .files import File, decode_text, find_files, suffix_of
+from .files import File, decode_text, find_files, readable_name, suffix_of, unread_format
 from .kern import parse_kern
 from .midi import from_object, parse_midi, to_midi
 from .musicxml import parse_musicxml, parse_mxl
+from .sniffing import MIDI_START, UNREAD_SUFFIXES
 
 Track = str | int | None
 
@@ -39,7 +41,7 @@ _WRITERS: dict[str, Callable[[Melody], bytes]] = {
 }
 
 # Rough seconds to parse a byte, and how much work repays starting other processes.
-_SECONDS_PER_BYTE = {".mxl": 8e-7, ".xml": 3e-8, ".musicxml": 3e-8, ".krn": 3e-5, ".abc": 8e-7, ".txt": 5e-7, "": 5e-7}
+_SECONDS_PER_BYTE = {".mxl": 8e-7, ".xml": 3e-8, ".musicxml": 3e-8, ".krn": 5e-7, ".abc": 8e-7, ".txt": 5e-7, "": 5e-7}
 _SECONDS_PER_BATCH = 0.25
 _BATCHES_WORTH_SHARING = 8
 
@@ -61,17 +63,21 @@ class _Job(NamedTuple):
 def read(source: str | os.PathLike[str] | Any, track: Track = None) -> list[Melody]:
     """The melodies in a file, folder or zip archive, or in a symusic or miditoolkit object.
 
-    `track` picks a MIDI track or MusicXML part by name, or by number from 1. Raises `ReadError` when
+    `track` picks a MIDI track or part by name, or by number from 1. Raises `ReadError` when
     nothing can be read, and warns when only some of it can.
     """
     if not isinstance(source, str | os.PathLike):
         return [from_object(source, track)]
+    if source == "":
+        raise ReadError("the path is empty")
     return _melodies(list(scan(Path(source), track)))
 
 
 def read_abc(text: str) -> list[Melody]:
     """The melodies in ABC text."""
-    return _melodies(list(scan_files([File("text.abc", text.encode)])))
+    if not isinstance(text, str):
+        raise UserError(f"read_abc takes text, not a {type(text).__name__}")
+    return _melodies(list(scan_files([File("text.abc", partial(text.encode, errors="replace"))])))
 
 
 def _melodies(outcomes: list[Outcome]) -> list[Melody]:
@@ -85,12 +91,19 @@ def _melodies(outcomes: list[Outcome]) -> list[Melody]:
 
 def write(melody: Melody, path: str | os.PathLike[str]) -> None:
     """Save as MIDI, ABC, WAV or a piano-roll PNG, according to the suffix."""
-    path = Path(path)
     if not isinstance(melody, Melody):
         raise UserError(f"write takes one Melody, not a {type(melody).__name__}")
+    if not isinstance(path, str | os.PathLike):
+        raise UserError(f"write takes a path to save to, not a {type(path).__name__}")
+    path = Path(path)
     if path.suffix.lower() not in _WRITERS:
         raise UserError(f"{path.name}: can write only {', '.join(_WRITERS)}")
-    path.write_bytes(_WRITERS[path.suffix.lower()](melody))
+    try:
+        if path.exists() and not path.is_file():
+            raise UserError(f"cannot write {path}: it is a folder, a pipe or a device")
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {describe(error)}") from error
+    write_whole(path, _WRITERS[path.suffix.lower()](melody))
 
 
 def write_numbered(melodies: list[Melody], folder: Path, suffix: str = "mid") -> None:
@@ -111,9 +124,9 @@ def scan(path: Path, track: Track = None) -> Iterator[Outcome]:
             found = True
             yield outcome
     except ReadError as error:
-        raise ReadError(f"{path}: {error}") from error
+        raise ReadError(f"{readable_name(str(path))}: {error}") from error
     if not found:
-        raise ReadError(f"{path}: no music files ({', '.join(READ_SUFFIXES)})")
+        raise ReadError(f"{readable_name(str(path))}: no music files ({', '.join(READ_SUFFIXES)})")
 
 
 def scan_files(files: Iterable[File], track: Track = None) -> Iterator[Outcome]:
@@ -130,9 +143,13 @@ def scan_files(files: Iterable[File], track: Track = None) -> Iterator[Outcome]:
 def _jobs(file: File, track: Track) -> list[_Job]:
     suffix = suffix_of(file.name)
     try:
+        data = file.load()
+        if suffix in UNREAD_SUFFIXES:
+            raise ReadError(unread_format(suffix))
         if suffix and suffix not in READ_SUFFIXES:
             raise ReadError(f"can read only {', '.join(READ_SUFFIXES)}")
-        data = file.load()
+        if data.startswith(MIDI_START):
+            suffix = ".mid"
         if not data:
             raise ReadError("the file is empty")
         seconds = len(data) * _SECONDS_PER_BYTE.get(suffix, 1e-8) + 1e-4
@@ -149,12 +166,7 @@ def _jobs(file: File, track: Track) -> list[_Job]:
 
 def _parse_titled(parse: Callable[[bytes, Track], Melody], data: bytes, track: Track, name: str) -> Melody:
     melody = parse(data, track)
-    return melody if melody.title else melody.titled(_printable(PurePath(name).stem))
-
-
-def _printable(name: str) -> str:
-    """File names may hold bytes that are not text."""
-    return os.fsencode(name).decode(errors="replace")
+    return melody if melody.title else melody.titled(readable_name(PurePath(name).stem))
 
 
 def _refuse(reason: str) -> Melody:
@@ -178,7 +190,7 @@ def _run(jobs: list[_Job]) -> list[Outcome]:
     outcomes = []
     for job in jobs:
         try:
-            outcomes.append(Outcome(_printable(job.source), job.parse()))
+            outcomes.append(Outcome(readable_name(job.source), job.parse()))
         except UserError as error:
-            outcomes.append(Outcome(_printable(job.source), None, str(error)))
+            outcomes.append(Outcome(readable_name(job.source), None, str(error)))
     return outcomes

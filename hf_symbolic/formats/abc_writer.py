@@ -31,6 +31,8 @@ def to_abc(melody: Melody) -> str:
     title = re.sub(r"([\\%])", r"\\\1", " ".join(melody.title.split())).replace("&", "&amp;")
     key_name = f"{key.tonic} {key.mode}".removesuffix(" major") if key else "none"
     header = f"X:1\nT:{title}\nM:{melody.meter}\nL:1/8\nK:{key_name}\n"
+    if not len(melody):
+        return header
 
     edges, sounds = melody.spans(melody.bar_lines)
     lengths = np.diff(edges).tolist()

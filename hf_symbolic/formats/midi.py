@@ -50,7 +50,11 @@ def from_object(midi: Any, track: str | int | None = None) -> Melody:
     if isinstance(midi, symusic.Score):
         return _from_score(midi.to("tick"), track)
     if hasattr(midi, "instruments") and hasattr(midi, "ticks_per_beat"):
-        return _from_score(_miditoolkit_to_score(midi), track)
+        try:
+            score = _miditoolkit_to_score(midi)
+        except TypeError as error:
+            raise ReadError("a time or a pitch is not a whole number within MIDI's range") from error
+        return _from_score(score, track)
     raise UserError(f"expected a symusic.Score or a miditoolkit.MidiFile, not a {type(midi).__name__}")
 
 
