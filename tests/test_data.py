@@ -55,13 +55,16 @@ def test_versions_of_a_tune_stay_together_whatever_the_file_order(tmp_path):
     assert side == sides(hs.load_corpus(tmp_path / "backwards"))
 
 
-def test_filters_leave_each_tune_on_its_side(tmp_path):
+def test_filters_never_bring_a_held_out_tune_into_train(tmp_path):
     write_numbered(made_up_tunes(20) + made_up_tunes(10, 6, seed=1, meter="3/4"), tmp_path, "mid")
     whole = hs.load_corpus(tmp_path)
     for options in ({"meter": "3/4"}, {"min_bars": 5}):
         chosen = hs.load_corpus(tmp_path, **options)
         assert sum(chosen.num_rows.values()) == 10
-        assert all(set(hs.to_melodies(chosen[name])) <= set(hs.to_melodies(whole[name])) for name in whole)
+        for name in whole:
+            assert {tune for tune in hs.to_melodies(whole[name]) if tune.bars == 6} <= set(
+                everything(chosen) if name == "train" else hs.to_melodies(chosen[name])
+            )
     assert sum(hs.load_corpus(whole, max_bars=4).num_rows.values()) == 20
     with pytest.raises(hs.UserError, match="no melody"):
         hs.load_corpus(tmp_path, meter="7/8")

@@ -1,60 +1,123 @@
-"""Folders that are made once, and again when their input, their settings or this package changes."""
+"""Folders that are made once, and again when their input, their settings or the code that makes them changes.
 
+The cache can only cost time: an entry is checked each time it is used, and built elsewhere if it cannot be stored.
+"""
+
+import atexit
 import hashlib
-import inspect
 import json
 import shutil
 import tempfile
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from datasets.fingerprint import Hasher
+from filelock import FileLock
 from huggingface_hub import cached_assets_path
 
 from ..encodings import Encoding
+from ..errors import UserError
+from ..output import DRAFT, describe
 
+Build = Callable[[Path], object]
+
+SEAL = ".checksum.json"
 _PACKAGE = Path(__file__).parents[1]
-
-
-def cache_folder(kind: str) -> Path:
-    return cached_assets_path("hf_symbolic", kind)
-
-
-@cache
-def _code_digest() -> str:
-    """A mended reader or encoding must not be hidden by what the old one left."""
-    parts = ("melody.py", "key.py", "formats/*.py", "encodings/*.py", "data/*.py", "measures/ngram.py")
-    files = sorted(file for part in parts for file in _PACKAGE.glob(part))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+_LIBRARIES = ("beautifulsoup4", "datasets", "miditoolkit", "music21", "numpy", "pyarrow", "scipy", "symusic")
+_BLOCK_BYTES = 2**20
 
 
 def cache_key(*inputs: object) -> str:
     return hashlib.sha256(json.dumps([_code_digest(), inputs], default=str).encode()).hexdigest()[:32]
 
 
-def encoding_digest(encoding: Encoding[Any]) -> str:
-    """This covers an encoding's code too, since a user may be editing their own."""
-    code = [method.__code__ for _, method in inspect.getmembers(type(encoding), inspect.isfunction)]
-    return str(Hasher.hash([code, vars(encoding.settings), encoding.vocabulary.tokens]))
+def encoding_key(encoding: Encoding[Any], *inputs: object) -> str | None:
+    """The key of something made with an encoding.
+
+    A user's own encoding has none, since it may depend on any constant, helper or file of theirs.
+    """
+    kind = type(encoding)
+    if not kind.__module__.startswith(f"{_PACKAGE.name}."):
+        return None
+    return cache_key(kind.__module__, kind.__name__, vars(encoding.settings), inputs)
 
 
-def cached(kind: str, key: str, build: Callable[[Path], object]) -> Path:
-    folder = cache_folder(kind) / key
-    if not folder.exists():
-        build_whole(folder, build)
+def cached(kind: str, key: str | None, build: Build) -> Path:
+    """A folder that `build` has filled, now or earlier. With no key, it is built afresh and lasts until exit."""
+    if key is not None:
+        # Arrow cannot write under a path that is not Unicode.
+        with suppress(OSError, UnicodeEncodeError):
+            return _entry(_cache_folder(kind) / key, build)
+    try:
+        if key is None:
+            return _entry(Path(tempfile.mkdtemp(dir=_temporary_cache()), kind), build)
+        return _entry(_temporary_cache() / f"{kind}-{key}", build)
+    except OSError as error:
+        raise UserError(f"cannot write to the cache or to a temporary folder: {describe(error)}") from error
+
+
+def _cache_folder(kind: str) -> Path:
+    try:
+        return cached_assets_path("hf_symbolic", kind)
+    except ValueError as error:  # a file is in the way
+        raise NotADirectoryError(str(error)) from error
+
+
+@cache
+def _temporary_cache() -> Path:
+    folder = tempfile.mkdtemp(prefix="hf_symbolic-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+def _entry(folder: Path, build: Build) -> Path:
+    if _is_intact(folder):
+        return folder
+    with FileLock(folder.with_suffix(".lock")):
+        if _is_intact(folder):  # another process built it meanwhile
+            return folder
+        draft = folder.with_suffix(DRAFT)
+        shutil.rmtree(draft, ignore_errors=True)
+        try:
+            draft.mkdir()
+            build(draft)
+            names = sorted(file.relative_to(draft).as_posix() for file in draft.rglob("*") if file.is_file())
+            (draft / SEAL).write_text(json.dumps({"files": names, "checksum": _checksum(draft, names)}))
+            shutil.rmtree(folder, ignore_errors=True)
+            draft.replace(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
     return folder
 
 
-def build_whole(folder: Path, build: Callable[[Path], object]) -> None:
-    """Fill a folder under another name, so that it appears whole or not at all."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".unfinished-", dir=folder.parent))
+def _is_intact(folder: Path) -> bool:
     try:
-        (scratch / "draft").mkdir()
-        build(scratch / "draft")
-        if not folder.exists() or not any(folder.iterdir()):  # another process may have finished first
-            (scratch / "draft").replace(folder)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        seal = json.loads((folder / SEAL).read_bytes())
+        return bool(seal["checksum"] == _checksum(folder, seal["files"]))
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+def _checksum(folder: Path, names: list[str]) -> int:
+    checksum = zlib.crc32(json.dumps(names).encode())
+    for name in names:
+        with (folder / name).open("rb") as file:
+            while block := file.read(_BLOCK_BYTES):
+                checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+@cache
+def _code_digest() -> str:
+    """A mended reader or encoding must not be hidden by what the old one left."""
+    digest = hashlib.sha256()
+    for file in sorted(_PACKAGE.rglob("*.py")):
+        digest.update(file.relative_to(_PACKAGE).as_posix().encode() + file.read_bytes())
+    for library in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            digest.update(f"{library} {metadata.version(library)}".encode())
+    return digest.hexdigest()

@@ -1,50 +1,39 @@
 """From a name, a path or a Hub id to a `DatasetDict` of melodies."""
 
-import hashlib
 import os
 import re
-import shutil
 import warnings
-from collections.abc import Callable, Iterator
 from functools import partial
+from numbers import Integral
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import pyarrow as pa
-from datasets import DatasetDict, DatasetInfo, IterableDatasetDict, load_dataset
-from datasets.exceptions import DatasetsError
+from datasets import Dataset, DatasetDict, DatasetInfo, IterableDataset, IterableDatasetDict
 
 from ..errors import ReadError, UserError
-from ..formats import READ_SUFFIXES, Track, scan_files, summarize_skipped
-from ..formats.files import File, find_files
-from ..melody import Melody, Meter
-from ..output import check_unused
-from .cache import build_whole, cache_folder, cache_key, cached
-from .prepared import MANIFEST, SPLITS, open_prepared, read_manifest, save_outcomes, save_splits, write_manifest
-from .rows import FEATURES, fingerprint, from_table, iterate_tables, to_table
+from ..formats import READ_SUFFIXES, Track, summarize_skipped
+from ..formats.files import find_files
+from ..output import claim
+from .prepared import (
+    GIVEN,
+    MANIFEST,
+    Manifest,
+    check_unicode,
+    copy_prepared,
+    info_of,
+    open_prepared,
+    read_manifest,
+    sketch,
+)
+from .reading import holds_melodies, is_corpus, load_from_hub, notes_on, read_dataset, read_files
+from .rows import FEATURES
+from .selection import Selection as Selection
+from .selection import select
 from .sources import DOWNLOADS, FOLK_TERMS, fetch, folk_files, is_prepared
+from .split import SPLITS, group_tunes
 
 Source = str | os.PathLike[str]
 _UNKNOWN_TERMS = "Not recorded."
-
-
-class Selection(NamedTuple):
-    """Applied after the split, so a tune is on the same side whatever is selected."""
-
-    meter: str | None = None
-    min_bars: int | None = None
-    max_bars: int | None = None
-    white_keys: bool = False
-
-    def keeps(self, melody: Melody) -> bool:
-        in_meter = not self.meter or melody.meters == (Meter.parse(self.meter),)
-        return in_meter and (self.min_bars or 0) <= melody.bars <= (self.max_bars or melody.bars)
-
-    def apply(self, table: pa.Table) -> pa.Table:
-        rows = zip(from_table(table), table["source"].to_pylist(), strict=True)
-        kept = [(melody, source) for melody, source in rows if self.keeps(melody)]
-        melodies = [melody.to_white_keys() if self.white_keys else melody for melody, _ in kept]
-        return to_table(melodies, [source for _, source in kept])
 
 
 def load_corpus(
@@ -62,29 +51,34 @@ def load_corpus(
 
     Args:
         source: a file, folder, zip archive or prepared folder; else "folk", "folk-rnn", "wikifonia" or
-            "nottingham" (a download also as "wikifonia=PATH"); else a Hub dataset. Or a corpus to select from.
+            "nottingham" (a download also as "wikifonia=PATH"); else a Hub dataset. Or a `Dataset` or
+            `DatasetDict`, of melodies or of ABC text. A split that the source comes with is kept.
         meter: keep only melodies that are wholly in full bars of this meter.
         min_bars, max_bars: keep only melodies of this length, as played.
         white_keys: transpose every melody to the signature with no sharps or flats.
         track: the MIDI track or MusicXML part, by name or by number from 1.
-        column: the column of ABC text in a Hub dataset. By default, the one that holds ABC.
+        column: the column of ABC text in a dataset. By default, the one that holds ABC.
         streaming: give iterable splits. A prepared corpus on the Hub is then not downloaded first.
     """
     selection = Selection(meter, min_bars, max_bars, white_keys)
+    _check_settings(selection, track, column)
+    if streaming not in (True, False):
+        raise UserError(f"streaming must be True or False, not {streaming!r}")
+    if isinstance(source, Dataset | IterableDataset):
+        source = {"train": source}
     if isinstance(source, dict):
-        corpus = source
-        if not _holds_melodies(corpus):
-            raise UserError("a corpus needs the train, validation and test splits that load_corpus gives")
+        dataset = _as_dataset_dict(source)
+        _refuse_unused("a dataset", track=track)
+        if holds_melodies(dataset):
+            _refuse_unused("a dataset of melodies", column=column)
+        corpus = _open_dataset(dataset, column)
     elif streaming and _is_hub_id(source):
-        corpus = _load_from_hub(str(source), streaming=True)
-        if not _holds_melodies(corpus):
+        _refuse_unused(source, track=track, column=column)
+        corpus = load_from_hub(str(source), streaming=True)
+        if not is_corpus(corpus):
             raise UserError(f"{source} must be read whole to be split: prepare it, push that, and stream the result")
     else:
-        folder = _whole_corpus(source, track, column)
-        corpus = open_prepared(folder)
-        if (skipped := read_manifest(folder)["skipped"]) and corpus["train"].info.license != FOLK_TERMS:
-            listing = f" (all are listed in {folder / MANIFEST})" if len(skipped) > 3 else ""
-            warnings.warn(f"skipped {len(skipped)}: {summarize_skipped(skipped)}{listing}", stacklevel=2)
+        corpus = _open_and_warn(_whole_corpus(source, track, column))
 
     if isinstance(corpus, IterableDatasetDict):
         if selection == Selection():
@@ -95,23 +89,45 @@ def load_corpus(
         }
         return IterableDatasetDict(selected).with_format(None)
     if selection != Selection():
-        corpus = open_prepared(_select(corpus, selection))
+        corpus = _open_and_warn(select(corpus, selection))
     if streaming:
         return IterableDatasetDict({name: split.to_iterable_dataset() for name, split in corpus.items()})
     return corpus
 
 
 def prepare_corpus(source: Source, out: Path, selection: Selection, track: Track, column: str | None) -> None:
-    check_unused(out)
-    whole = _whole_corpus(source, track, column)
-    folder = whole if selection == Selection() else _select(open_prepared(whole), selection)
+    _check_settings(selection, track, column)
+    check_unicode(out)
+    with claim(out):
+        folder = _whole_corpus(source, track, column)
+        whole = read_manifest(folder)
+        notes = whole["notes"]
+        if selection != Selection():
+            folder = select(open_prepared(folder), selection)
+            notes = notes + read_manifest(folder)["notes"]
+        copy_prepared(folder, out, Manifest(whole["skipped"], notes))
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
 
-    def copy(draft: Path) -> None:
-        # Other programs leave their own cache files beside a dataset's.
-        shutil.copytree(folder, draft, ignore=shutil.ignore_patterns("cache-*"), dirs_exist_ok=True)
-        write_manifest(draft, read_manifest(whole)["skipped"])
 
-    build_whole(out, copy)
+def check_splits(corpus: DatasetDict) -> None:
+    """Refuse a corpus that has an empty split, and say how it came to be so."""
+    if isinstance(corpus, IterableDatasetDict) or all(len(corpus[name]) for name in SPLITS):
+        return
+    empty = next(name for name in SPLITS if not len(corpus[name]))
+    total = sum(len(corpus[name]) for name in SPLITS)
+    tunes = len(set(group_tunes(sketch(*(corpus[name] for name in SPLITS))))) if total else 0
+    if corpus[empty].info.description == GIVEN:
+        cause = "none of its melodies has the chosen meter and length"
+    elif total < len(SPLITS):
+        cause = f"training needs at least three different melodies, and there are {total}"
+    elif tunes < len(SPLITS):
+        cause = f"training needs at least three different tunes, and the {total:,} melodies are versions of {tunes}"
+    elif empty == "train":
+        cause = f"all {total:,} melodies are in validation or test, and those are never trained on"
+    else:
+        cause = f"train has {len(corpus['train']):,} of the {total:,} melodies, and none was moved from it"
+    raise UserError(f"the {empty} split is empty: {cause}")
 
 
 def load_split(name: str, default: str) -> Any:
@@ -121,54 +137,105 @@ def load_split(name: str, default: str) -> Any:
 
 
 def folk_folder() -> Path:
-    return _read_files(folk_files, DatasetInfo(dataset_name="folk", license=FOLK_TERMS), None)
+    return read_files(folk_files, DatasetInfo(dataset_name="folk", license=FOLK_TERMS), None)
 
 
-def _select(corpus: DatasetDict, selection: Selection) -> Path:
-    info = DatasetInfo(dataset_name=corpus["train"].info.dataset_name, license=corpus["train"].info.license)
+def _check_settings(selection: Selection, track: object, column: object) -> None:
+    selection.check()
+    is_number = isinstance(track, Integral) and not isinstance(track, bool) and int(track) >= 1
+    if not (track is None or isinstance(track, str) or is_number):
+        raise UserError(f"track must be a name, or a number from 1, not {track!r}")
+    if not (column is None or isinstance(column, str)):
+        raise UserError(f"column must be a name, not {column!r}")
 
-    def build(folder: Path) -> None:
-        save_splits(folder, {name: map(selection.apply, iterate_tables(corpus[name])) for name in corpus}, info, [])
-        if not any(open_prepared(folder).num_rows.values()):
-            raise UserError(f"no melody of {info.dataset_name} has the chosen meter and length")
 
-    contents = [(fingerprint(split), split._fingerprint) for split in corpus.values()]
-    return cached("corpora", cache_key(selection, info.dataset_name, info.license, contents), build)
+def _refuse_unused(source: Source, track: Track = None, column: str | None = None) -> None:
+    if track is not None:
+        raise UserError(f"{source} has no tracks to choose from: track applies when MIDI or MusicXML files are read")
+    if column is not None:
+        raise UserError(f"{source} has no column to choose: column applies to a dataset of ABC text")
+
+
+def _open_and_warn(folder: Path, stacklevel: int = 3) -> DatasetDict:
+    corpus, manifest = open_prepared(folder), read_manifest(folder)
+    if (skipped := manifest["skipped"]) and corpus["train"].info.license != FOLK_TERMS:
+        listing = f" (all are listed in {folder / MANIFEST})" if len(skipped) > 3 else ""
+        warnings.warn(f"skipped {len(skipped)}: {summarize_skipped(skipped)}{listing}", stacklevel=stacklevel)
+    for note in manifest["notes"]:
+        warnings.warn(note, stacklevel=stacklevel)
+    return corpus
+
+
+def _as_dataset_dict(splits: dict[Any, Any]) -> DatasetDict:
+    for kind, kind_of_dict in ((Dataset, DatasetDict), (IterableDataset, IterableDatasetDict)):
+        if splits and all(isinstance(split, kind) for split in splits.values()):
+            return kind_of_dict({str(name): split for name, split in splits.items()})
+    raise UserError("a corpus given as a dictionary needs a Dataset for each split, such as train and test")
+
+
+def _open_dataset(dataset: DatasetDict, column: str | None) -> DatasetDict:
+    if isinstance(dataset, IterableDatasetDict):
+        if not is_corpus(dataset):
+            raise UserError("a stream needs the train, validation and test splits that load_corpus gives")
+        return dataset
+    if is_corpus(dataset):
+        for note in notes_on(dataset):
+            warnings.warn(note, stacklevel=3)
+        return dataset
+    info = info_of(dataset)
+    info.dataset_name = info.dataset_name or "a dataset"
+    info.license = info.license or _UNKNOWN_TERMS
+    return _open_and_warn(read_dataset(dataset, info, column), stacklevel=4)
 
 
 def _whole_corpus(source: Source, track: Track, column: str | None) -> Path:
-    path = Path(source).expanduser()
+    """A prepared folder with every melody of the source."""
+    if not isinstance(source, str | os.PathLike):
+        raise UserError(f"a corpus is a path, a name or a DatasetDict, not a {type(source).__name__}")
+    if source == "":
+        raise UserError("the name of the corpus is empty")
+    path = Path(os.path.expanduser(source))  # noqa: PTH111  (Path.expanduser raises on a name such as ~tunes)
     if is_prepared(path):
-        return path
+        return _from_disk(path, track, column)
+    if _is_hub_id(source):
+        _refuse_unused(source, track=track)
+        dataset = load_from_hub(str(source))
+        if holds_melodies(dataset):
+            _refuse_unused(source, column=column)
+        info = DatasetInfo(dataset_name=str(source), license=f"See the card of the Hub dataset {source}.")
+        return read_dataset(dataset, info, column)
+
+    _refuse_unused(source, column=column)
     name, _, local_copy = str(source).partition("=")
-    if path.exists():
-        info = DatasetInfo(dataset_name=path.resolve().name, license=_UNKNOWN_TERMS)
+    if os.path.exists(path):  # noqa: PTH110  (Path.exists raises on a name that is too long)
+        info = _info_from_name(path)
     elif source == "folk":
+        _refuse_unused(source, track=track)
         return folk_folder()
     elif name in DOWNLOADS:
         info = DatasetInfo(dataset_name=name, license=DOWNLOADS[name].terms)
         warnings.warn(f"terms of {name}: {info.license}", stacklevel=4)
-        path = fetch(name, cache_folder("downloads"), Path(local_copy).expanduser() if local_copy else None)
-    elif _is_hub_id(source):
-        return _from_hub(str(source), column)
+        path = fetch(name, Path(local_copy).expanduser() if local_copy else None)
     else:
         raise ReadError(f"{source}: no such file or folder, nor one of the corpora folk, {', '.join(DOWNLOADS)}")
     try:
-        return _read_files(partial(find_files, path, READ_SUFFIXES), info, track)
+        return read_files(partial(find_files, path, READ_SUFFIXES), info, track)
     except UserError as error:
         raise ReadError(f"{source}: {error}") from error
 
 
-def _read_files(files: Callable[[], Iterator[File]], info: DatasetInfo, track: Track) -> Path:
-    digest = hashlib.sha256()
-    for file in files():
-        try:
-            content = file.load()
-        except ReadError as error:
-            content = str(error).encode()
-        digest.update(ascii((file.name, len(content))).encode() + content)
-    key = cache_key(digest.hexdigest(), info.dataset_name, info.license, track)
-    return cached("corpora", key, lambda folder: save_outcomes(folder, scan_files(files(), track), info))
+def _from_disk(folder: Path, track: Track, column: str | None) -> Path:
+    """A prepared corpus, or another dataset that `save_to_disk` wrote."""
+    _refuse_unused(folder, track=track)
+    dataset = _as_dataset_dict(open_prepared(folder))
+    if holds_melodies(dataset):
+        _refuse_unused(folder, column=column)
+    return folder if is_corpus(dataset) else read_dataset(dataset, _info_from_name(folder), column)
+
+
+def _info_from_name(path: Path) -> DatasetInfo:
+    name = os.fsencode(path.resolve().name).decode(errors="replace")  # it may hold bytes that are not text
+    return DatasetInfo(dataset_name=name, license=_UNKNOWN_TERMS)
 
 
 def _is_hub_id(source: Source) -> bool:
@@ -176,37 +243,5 @@ def _is_hub_id(source: Source) -> bool:
     return (
         isinstance(source, str)
         and bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source))
-        and not Path(source).parent.exists()
+        and not os.path.exists(Path(source).parent)  # noqa: PTH110
     )
-
-
-def _load_from_hub(repo: str, streaming: bool = False) -> DatasetDict:
-    try:
-        return load_dataset(repo, streaming=streaming)
-    except (OSError, ValueError, DatasetsError) as error:
-        raise ReadError(f"{repo}: no such file or folder, and not loaded from the Hub ({error})") from error
-
-
-def _holds_melodies(dataset: DatasetDict) -> bool:
-    return set(dataset) >= set(SPLITS) and "format_version" in (dataset["train"].features or ())
-
-
-def _from_hub(repo: str, column: str | None) -> Path:
-    dataset = _load_from_hub(repo)
-    info = DatasetInfo(dataset_name=repo, license=f"See the card of the Hub dataset {repo}.")
-    if _holds_melodies(dataset):
-        splits: dict[str, Any] = {name: map(Selection().apply, iterate_tables(dataset[name])) for name in SPLITS}
-        key = cache_key(repo, [dataset[name]._fingerprint for name in SPLITS])
-        return cached("corpora", key, lambda folder: save_splits(folder, splits, info, []))
-
-    first_rows = next(iter(dataset.values()))[:20]
-    with_abc = [name for name, cells in first_rows.items() if any(re.search(r"(?m)^K:", str(cell)) for cell in cells)]
-    if column not in first_rows and (column or len(with_abc) != 1):
-        raise UserError(f"name the column of {repo} that holds ABC text: it has {', '.join(first_rows)}")
-
-    def files() -> Iterator[File]:
-        for name, split in dataset.items():
-            for number, text in enumerate(split[column or with_abc[0]], 1):
-                yield File(f"{name}/row {number}.abc", str(text or "").encode)
-
-    return _read_files(files, info, None)

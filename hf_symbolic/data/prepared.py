@@ -1,59 +1,180 @@
-"""A prepared corpus on disk: what `DatasetDict.save_to_disk` writes, and a list of what was skipped."""
+"""A prepared corpus on disk: what `DatasetDict.save_to_disk` writes, and a record of what was skipped."""
 
 import json
+import os
+import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from datasets import Dataset, DatasetDict, DatasetInfo, load_from_disk
+from datasets import Dataset, DatasetDict, DatasetInfo
 from tqdm.auto import tqdm
 
 from ..errors import ReadError, UserError, check_format_version
 from ..formats import Outcome, summarize_skipped
 from ..melody import Ints
-from .rows import BATCH_ROWS, FEATURES, FORMAT_VERSION, to_table
-from .split import Sketches, split_indices
+from ..output import DRAFT, describe, read_json
+from .given_split import given_splits
+from .rows import BATCH_ROWS, FEATURES, FORMAT_VERSION, from_table, iterate_tables, to_table
+from .sources import INDEX
+from .split import SPLITS as SPLITS
+from .split import Sketches, divide
 
-SPLITS = ("train", "validation", "test")
 MANIFEST = "corpus.json"
+# The description of a split that was not drawn by this package.
+GIVEN = "This split came with the corpus."
+_END_OF_ARROW_STREAM = b"\xff\xff\xff\xff\x00\x00\x00\x00"
+_SHARD_BYTES = 2**29
+
+
+class Manifest(NamedTuple):
+    """What could not be used, and what a user should know about the split."""
+
+    skipped: list[str]
+    notes: list[str]
+
+
+def check_unicode(folder: Path) -> None:
+    try:
+        str(folder.resolve()).encode()
+    except UnicodeEncodeError as error:
+        raise UserError(f"a prepared corpus needs a path in UTF-8, which {str(folder.resolve())!a} is not") from error
 
 
 def open_prepared(folder: Path) -> DatasetDict:
+    check_unicode(folder)
+    read_manifest(folder)
     try:
-        check_format_version(read_manifest(folder)["format_version"], FORMAT_VERSION, f"the corpus {folder}")
-        return load_from_disk(folder)
-    except (OSError, json.JSONDecodeError, pa.ArrowInvalid) as error:
-        raise ReadError(f"{folder}: the prepared corpus is damaged, so prepare it again ({error})") from error
+        corpus = DatasetDict.load_from_disk(folder.resolve())
+        for split in corpus.values():
+            split.data.validate()
+            for file in split.cache_files:
+                _check_whole(Path(file["filename"]))
+    # `datasets` does not check what it reads, so damage can come out as any of these.
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, pa.ArrowException) as error:
+        cause = str(error).partition("\n")[0]
+        raise ReadError(f"{folder}: the prepared corpus is damaged, so prepare it again ({cause})") from error
+    return corpus
+
+
+def _check_whole(file: Path) -> None:
+    """Arrow reads a file that is cut between two batches without complaint."""
+    with file.open("rb") as stream:
+        stream.seek(-len(_END_OF_ARROW_STREAM), os.SEEK_END)
+        if stream.read() != _END_OF_ARROW_STREAM:
+            raise ValueError(f"{file.name} is cut short")
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
     """A corpus saved with the stock `save_to_disk` has none, and its rows alone give its version."""
     file = folder / MANIFEST
-    return dict(json.loads(file.read_bytes())) if file.exists() else {"format_version": 0, "skipped": []}
+    if not file.exists():
+        return {"format_version": 0, "skipped": [], "notes": []}
+    manifest = {"notes": []} | read_json(file, "format_version")
+    if not isinstance(manifest["format_version"], int):
+        raise ReadError(f"{file} is damaged: its format version is not a number")
+    check_format_version(manifest["format_version"], FORMAT_VERSION, f"the corpus {folder}")
+    for name in Manifest._fields:
+        lines = manifest.get(name)
+        if not isinstance(lines, list) or not all(isinstance(line, str) for line in lines):
+            raise ReadError(f"{file} is damaged: its {name!r} is not a list of text")
+    return manifest
 
 
-def write_manifest(folder: Path, skipped: list[str]) -> None:
-    (folder / MANIFEST).write_text(json.dumps({"format_version": FORMAT_VERSION, "skipped": skipped}, indent=1))
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    (folder / MANIFEST).write_text(json.dumps({"format_version": FORMAT_VERSION} | manifest._asdict(), indent=1))
 
 
-def save_splits(folder: Path, splits: dict[str, Iterable[pa.Table]], info: DatasetInfo, skipped: list[str]) -> None:
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        corpus = {name: _spool(Path(scratch, name), tables, info) for name, tables in splits.items()}
+def copy_prepared(folder: Path, out: Path, manifest: Manifest) -> None:
+    """Fill a claimed folder. The file that marks it as a corpus comes last, and a failure leaves nothing."""
+    draft = out / f"_corpus{DRAFT}"
+    shutil.rmtree(draft, ignore_errors=True)
+    splits = list(open_prepared(folder))
+    try:
+        for name in splits:
+            (draft / name).mkdir(parents=True)
+            for file in (folder / name).iterdir():
+                # `datasets` leaves the results of a user's own `map` beside the data.
+                if file.is_file() and not file.name.startswith(("cache-", "tmp")):
+                    shutil.copyfile(file, draft / name / file.name)
+        write_manifest(draft, manifest)
+        shutil.copyfile(folder / INDEX, draft / INDEX)
+        _move_all([*splits, MANIFEST, INDEX], draft, out)
+    except OSError as error:
+        raise UserError(f"cannot write {out}: {describe(error)}") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _move_all(names: list[str], source: Path, target: Path) -> None:
+    """Move every one, or none."""
+    try:
+        for name in names:
+            (source / name).rename(target / name)
+    except BaseException:
+        for name in names:
+            if not (source / name).exists():
+                (target / name).rename(source / name)
+        raise
+
+
+def is_as_prepared(corpus: DatasetDict) -> bool:
+    """Whether the three splits come from one prepared folder, under their own names, rather than from the user."""
+    folders = {name: {Path(file["filename"]).parent for file in corpus[name].cache_files} for name in SPLITS}
+    if not folders["train"]:
+        return False
+    home = min(folders["train"]).parent
+    return (home / MANIFEST).exists() and all(folders[name] == {home / name} for name in SPLITS)
+
+
+def info_of(corpus: DatasetDict) -> DatasetInfo:
+    """The name and the terms alone."""
+    info = corpus.get("train", next(iter(corpus.values()))).info
+    return DatasetInfo(dataset_name=info.dataset_name, license=info.license)
+
+
+@contextmanager
+def spool(folder: Path, splits: Mapping[str, Iterable[pa.Table]]) -> Iterator[dict[str, Dataset]]:
+    """Tables as datasets, kept for a while in files under `folder` so that they need no memory."""
+    with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
+        datasets = {}
+        for number, (name, tables) in enumerate(splits.items()):
+            file = str(Path(scratch, f"{number}.arrow"))
+            with pa.ipc.new_stream(file, FEATURES.arrow_schema) as writer:
+                for table in tables:
+                    writer.write(table)
+            datasets[name] = Dataset.from_file(file)
+        yield datasets
+        datasets.clear()  # Windows cannot delete files that are still mapped
+
+
+def save_splits(
+    folder: Path, splits: Mapping[str, Iterable[pa.Table]], info: DatasetInfo, given: Collection[str]
+) -> None:
+    with spool(folder, splits) as corpus:
+        for name in corpus:
+            corpus[name].info.dataset_name = info.dataset_name
+            corpus[name].info.license = info.license
+            corpus[name].info.description = GIVEN if name in given else ""
         # An empty split must still have a file, or it does not load.
-        DatasetDict(corpus).save_to_disk(
-            folder, num_shards={name: 1 + rows.data.nbytes // 2**29 for name, rows in corpus.items()}
-        )
-        del corpus  # Windows cannot delete files that are still mapped
-    write_manifest(folder, skipped)
+        shards = {name: 1 + rows.data.nbytes // _SHARD_BYTES for name, rows in corpus.items()}
+        DatasetDict(corpus).save_to_disk(folder, num_shards=shards)
 
 
-def save_outcomes(folder: Path, outcomes: Iterable[Outcome], info: DatasetInfo) -> None:
+def save_outcomes(
+    folder: Path,
+    outcomes: Iterable[Outcome],
+    info: DatasetInfo,
+    find_given: Callable[[Sequence[str]], list[str | None]] = given_splits,
+) -> None:
     """Split and save what was read, holding only a batch of melodies at a time."""
     skipped: list[str] = []
+    sources: list[str] = []
     sketches: list[Sketches] = []
 
     def tables() -> Iterator[pa.Table]:
@@ -62,31 +183,28 @@ def save_outcomes(folder: Path, outcomes: Iterable[Outcome], info: DatasetInfo) 
             skipped.extend(f"{outcome.source}: {outcome.reason}" for outcome in batch if outcome.melody is None)
             if melodies := [outcome.melody for outcome in batch if outcome.melody is not None]:
                 sketches.append(Sketches.of(melodies))
-                yield to_table(melodies, [outcome.source for outcome in batch if outcome.melody is not None])
+                sources.extend(outcome.source for outcome in batch if outcome.melody is not None)
+                yield to_table(melodies, sources[-len(melodies) :])
 
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        everything = Path(scratch, "everything")
-        _write(everything, tables())
+    with spool(folder, {"all": tables()}) as read:
         if not sketches:
             raise UserError(f"no melody could be read: {summarize_skipped(skipped) or 'there are no music files'}")
-        chosen = split_indices(Sketches.join(sketches))
-        save_splits(folder, {name: _rows_at(everything, chosen[name]) for name in SPLITS}, info, skipped)
+        given = find_given(sources)
+        division = divide(Sketches.join(sketches), given, sources)
+        splits = {name: rows_at(read["all"], division.indices[name]) for name in SPLITS}
+        save_splits(folder, splits, info, set(filter(None, given)))
+    skipped += [f"{sources[row]}: in no split, and a version of a held-out tune" for row in division.left_out]
+    write_manifest(folder, Manifest(skipped, division.notes))
 
 
-def _write(file: Path, tables: Iterable[pa.Table]) -> None:
-    with pa.ipc.new_stream(str(file), FEATURES.arrow_schema) as writer:
-        for table in tables:
-            writer.write(table)
+def sketch(*splits: Dataset) -> Sketches:
+    return Sketches.join([Sketches.of(from_table(table)) for split in splits for table in iterate_tables(split)])
 
 
-def _spool(file: Path, tables: Iterable[pa.Table], info: DatasetInfo) -> Dataset:
-    _write(file, tables)
-    return Dataset.from_file(str(file), info)
-
-
-def _rows_at(file: Path, indices: Ints) -> Iterator[pa.Table]:
+def rows_at(split: Dataset, indices: Ints) -> Iterator[pa.Table]:
+    """The chosen rows of a spooled split. Its file is read rather than mapped, which keeps memory flat."""
     start = 0
-    with pa.OSFile(str(file)) as source:
+    with pa.OSFile(split.cache_files[0]["filename"]) as source:
         for batch in pa.ipc.open_stream(source):
             first, last = np.searchsorted(indices, [start, start + len(batch)])
             yield pa.table(batch.take(indices[first:last] - start))

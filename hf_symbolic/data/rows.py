@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from datasets import Features, List, Value
+from datasets import Dataset, Features, IterableDataset, List, Value
 from numpy.typing import NDArray
 
 from ..errors import UserError, check_format_version
@@ -57,6 +57,8 @@ def from_table(table: pa.Table) -> list[Melody]:
     check_columns(
         table.column_names, max(table["format_version"].to_pylist()) if "format_version" in table.schema.names else 0
     )
+    if gaps := [name for name in (*_NOTE_COLUMNS, "meters") if table[name].null_count]:
+        raise UserError(f"a row of the corpus has no {gaps[0]}")
     notes = (from_list_array(table[name]) for name in _NOTE_COLUMNS)
     labels = (table[name].to_pylist() for name in ("meters", "key", "title", "track"))
     return [
@@ -72,8 +74,8 @@ def check_columns(names: Sequence[str], format_version: int) -> None:
 
 
 def iterate_tables(split: Any) -> Iterator[pa.Table]:
-    if not hasattr(split, "iter"):
-        raise UserError('give one split of the corpus, such as corpus["test"]')
+    if not isinstance(split, Dataset | IterableDataset):
+        raise UserError(f'give one split of a corpus, such as corpus["test"], not a {type(split).__name__}')
     yield from split.with_format("arrow").iter(BATCH_ROWS)
 
 
@@ -85,6 +87,15 @@ def iterate_melodies(split: Any) -> Iterator[Melody]:
 def to_melodies(split: Any) -> list[Melody]:
     """The melodies of one split of a corpus."""
     return list(iterate_melodies(split))
+
+
+def content_digest(split: Any) -> str:
+    """A hash of all that the rows hold, for cache keys: tokens depend on a melody's key too."""
+    digest = hashlib.sha256(fingerprint(split).encode())
+    for table in iterate_tables(split):
+        labels = table.select(["title", "source", "track", "key", "format_version"])
+        digest.update(ascii(labels.to_pydict()).encode())
+    return digest.hexdigest()
 
 
 def fingerprint(split: Any) -> str:

@@ -1,5 +1,7 @@
 """The corpora known by name."""
 
+import errno
+import os
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,7 +9,9 @@ from typing import NamedTuple
 
 from ..errors import UserError
 from ..formats.files import File, find_files
+from .cache import cached
 
+INDEX = "dataset_dict.json"  # marks a prepared folder
 FOLK_COLLECTIONS = ("airdsAirs", "oneills1850", "ryansMammoth")
 FOLK_TERMS = (
     "Aird's Airs, O'Neill's Music of Ireland and Ryan's Mammoth Collection, as distributed with music21. "
@@ -47,7 +51,7 @@ DOWNLOADS = {
 
 
 def is_prepared(folder: Path) -> bool:
-    return (folder / "dataset_dict.json").is_file()
+    return os.path.isfile(folder / INDEX)  # noqa: PTH113  (Path.is_file raises where it may not look)
 
 
 def is_plain_path(source: str) -> bool:
@@ -66,7 +70,7 @@ def folk_files() -> Iterator[File]:
             yield File(f"{name}/{file.name}", file.load)
 
 
-def fetch(name: str, folder: Path, local_copy: Path | None = None) -> Path:
+def fetch(name: str, local_copy: Path | None = None) -> Path:
     """The path of a named download, checked against its hash."""
     import pooch
 
@@ -75,9 +79,15 @@ def fetch(name: str, folder: Path, local_copy: Path | None = None) -> Path:
         if not local_copy.is_file() or pooch.file_hash(str(local_copy)) != download.sha256:
             raise UserError(f"{local_copy} is not the published {name} file; give its path alone to read it as it is")
         return local_copy
-    try:
-        return Path(pooch.retrieve(download.url, download.sha256, download.filename, folder, progressbar=True))
-    except ValueError as error:
-        raise UserError(f"{download.url} no longer matches its published hash, so it was not kept") from error
-    except OSError as error:
-        raise UserError(f"cannot download {download.url}: fetch it yourself and give {name}=PATH") from error
+
+    def retrieve(folder: Path) -> None:
+        try:
+            pooch.retrieve(download.url, download.sha256, download.filename, folder, progressbar=True)
+        except ValueError as error:
+            raise UserError(f"{download.url} no longer matches its published hash, so it was not kept") from error
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise  # the cache tries elsewhere
+            raise UserError(f"cannot download {download.url}: fetch it yourself and give {name}=PATH") from error
+
+    return cached("downloads", download.sha256, retrieve) / download.filename

@@ -4,20 +4,29 @@ import os
 import warnings
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from numbers import Integral
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from datasets import Dataset, DatasetDict, Features, IterableDataset, List, Value
+from datasets import (
+    Dataset,
+    DatasetDict,
+    Features,
+    IterableDataset,
+    IterableDatasetDict,
+    List,
+    Value,
+    concatenate_datasets,
+)
 
 from ..encodings import Encoding
 from ..errors import EncodingError, UserError
 from ..melody import Ints, Melody, off_grid_warning
-from .cache import cache_folder, cache_key, encoding_digest
-from .rows import fingerprint, from_table, to_list_array
-
-if TYPE_CHECKING:
-    from ..tokenizer import MelodyTokenizer
+from ..tokenizer import MelodyTokenizer
+from .cache import cached, encoding_key
+from .rows import content_digest, from_table, to_list_array
 
 _ROWS_PER_PROCESS = 10_000
 _WINDOW = Features(input_ids=List(Value("int32")), length=Value("int32"))
@@ -68,7 +77,7 @@ class Windower:
 
 
 def tokenize_corpus(
-    corpus: Any, tokenizer: "MelodyTokenizer", max_length: int = 1024, stride: int | None = None, transpose: int = 0
+    corpus: Any, tokenizer: MelodyTokenizer, max_length: int = 1024, stride: int | None = None, transpose: int = 0
 ) -> Any:
     """Turn a corpus, or one split, into rows of `input_ids` and their `length`.
 
@@ -82,12 +91,12 @@ def tokenize_corpus(
 
 
 def tokenize_with_counts(
-    corpus: Any, tokenizer: "MelodyTokenizer", max_length: int, stride: int | None, transpose: int
+    corpus: Any, tokenizer: MelodyTokenizer, max_length: int, stride: int | None, transpose: int
 ) -> tuple[Any, dict[str, int]]:
     """The windows, and how many notes there were, how many the grid moved and dropped, and the melodies left out."""
-    if max_length < 2 or transpose < 0 or not (stride is None or 0 < stride < max_length):
-        raise UserError("max_length must be at least 2, stride from 1 to max_length - 1, and transpose not negative")
-    windows = type(corpus)()
+    _check(corpus, tokenizer, max_length, stride, transpose)
+    streams = any(isinstance(split, IterableDataset) for split in corpus.values())
+    windows = IterableDatasetDict() if streams else DatasetDict()
     counts = dict.fromkeys(_COUNTS, 0)
     refusals: Counter[str] = Counter()
     for name, split in corpus.items():
@@ -113,24 +122,41 @@ def tokenize_with_counts(
     return windows, counts | {"left_out": refusals.total()}
 
 
+def _check(corpus: Any, tokenizer: Any, max_length: Any, stride: Any, transpose: Any) -> None:
+    if not isinstance(corpus, dict) or not all(isinstance(rows, Dataset | IterableDataset) for rows in corpus.values()):
+        raise UserError(f"give what load_corpus returns, or one split of it, not a {type(corpus).__name__}")
+    if not isinstance(tokenizer, MelodyTokenizer):
+        raise UserError(f"the tokenizer must be a MelodyTokenizer, not a {type(tokenizer).__name__}")
+    if not isinstance(max_length, Integral) or max_length < 2:
+        raise UserError(f"max_length must be a whole number of at least 2, not {max_length!r}")
+    if stride is not None and (not isinstance(stride, Integral) or stride < 1 or stride >= max_length):
+        raise UserError(f"stride must be a whole number from 1 to max_length - 1, not {stride!r}")
+    if not isinstance(transpose, Integral) or transpose < 0:
+        raise UserError(f"transpose must be a whole number of semitones, and not negative, not {transpose!r}")
+
+
 def _map_cached(split: Dataset, windower: Windower) -> Dataset:
     features = Features(_WINDOW | _REPORT)
     if not len(split):
         return Dataset(features.arrow_schema.empty_table())
-    key = cache_key(
-        fingerprint(split), encoding_digest(windower.encoding), windower.max_length, windower.stride, windower.transpose
-    )
     processes = min(len(split) // _ROWS_PER_PROCESS, os.cpu_count() or 1)
-    # The cache is named, or datasets would write it into a folder that the user prepared.
-    mapped = split.with_format("arrow").map(
-        windower,
-        batched=True,
-        batch_size=256,
-        remove_columns=split.column_names,
-        features=features,
-        cache_file_name=str(cache_folder("windows") / f"{key}.arrow"),
-        new_fingerprint=key,
-        num_proc=processes if processes > 1 else None,
-        desc="Tokenizing",
+
+    def build(folder: Path) -> None:
+        # The file is named, or datasets would write it into a folder that the user prepared.
+        split.with_format("arrow").map(
+            windower,
+            batched=True,
+            batch_size=256,
+            remove_columns=split.column_names,
+            features=features,
+            cache_file_name=str(folder / "windows.arrow"),
+            new_fingerprint="windows",
+            num_proc=processes if processes > 1 else None,
+            desc="Tokenizing",
+        )
+
+    key = encoding_key(
+        windower.encoding, content_digest(split), windower.max_length, windower.stride, windower.transpose
     )
-    return mapped.with_format(None)
+    shards = sorted(cached("windows", key, build).glob("windows*.arrow"))
+    return concatenate_datasets([Dataset.from_file(str(shard)) for shard in shards])

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..data.cache import cache_key, cached, encoding_digest
-from ..data.rows import iterate_melodies
+from ..data.cache import cached, encoding_key
+from ..data.rows import content_digest, iterate_melodies
 from ..encodings import Encoding, get_grammar
 from ..measures.ngram import ngram_bits
 from ..melody import Melody
@@ -59,5 +59,9 @@ def ngram_scores(
             json.dumps({"own_tokens": fit(encoding, *own), "plain_notes": fit(plain, *splits)})
         )
 
-    key = cache_key(scored_on, encoding_digest(encoding))
+    # A stream is known by its start alone, so its scores are not kept.
+    key = None
+    if hasattr(train, "__len__"):
+        keys = [str(melody.key) for melody in (*validation, *held_out)]
+        key = encoding_key(encoding, scored_on, content_digest(train), keys)
     return dict(json.loads((cached("ngrams", key, build) / "scores.json").read_bytes()))
