@@ -189,6 +189,10 @@ def test_wrong_types_get_one_sentence(tunes):
         with pytest.raises(hs.UserError):
             hs.load_corpus(source)
     corpus, tokenizer = hs.load_corpus(tunes), hs.MelodyTokenizer()
+    with pytest.raises(hs.UserError, match="no column 'source'"):
+        hs.load_corpus({**corpus, "test": corpus["train"].remove_columns("source")})
+    with pytest.warns(UserWarning, match="terms"), pytest.raises(hs.UserError, match="not the published"):
+        hs.load_corpus("nottingham=~nobody-here")
     for arguments in (("folk", tokenizer), (corpus, "abc"), (corpus, tokenizer, 9.5), (corpus, tokenizer, 9, "2")):
         with pytest.raises(hs.UserError):
             hs.tokenize_corpus(*arguments)

@@ -194,7 +194,7 @@ def _whole_corpus(source: Source, track: Track, column: str | None) -> Path:
         raise UserError(f"a corpus is a path, a name or a DatasetDict, not a {type(source).__name__}")
     if source == "":
         raise UserError("the name of the corpus is empty")
-    path = Path(os.path.expanduser(source))  # noqa: PTH111  (Path.expanduser raises on a name such as ~tunes)
+    path = _expand(source)
     if is_prepared(path):
         return _from_disk(path, track, column)
     if _is_hub_id(source):
@@ -215,13 +215,17 @@ def _whole_corpus(source: Source, track: Track, column: str | None) -> Path:
     elif name in DOWNLOADS:
         info = DatasetInfo(dataset_name=name, license=DOWNLOADS[name].terms)
         warnings.warn(f"terms of {name}: {info.license}", stacklevel=4)
-        path = fetch(name, Path(local_copy).expanduser() if local_copy else None)
+        path = fetch(name, _expand(local_copy) if local_copy else None)
     else:
         raise ReadError(f"{source}: no such file or folder, nor one of the corpora folk, {', '.join(DOWNLOADS)}")
     try:
         return read_files(partial(find_files, path, READ_SUFFIXES), info, track)
     except UserError as error:
         raise ReadError(f"{source}: {error}") from error
+
+
+def _expand(path: Source) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser raises on a name such as ~tunes)
 
 
 def _from_disk(folder: Path, track: Track, column: str | None) -> Path:

@@ -75,7 +75,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     file = folder / MANIFEST
     if not file.exists():
         return {"format_version": 0, "skipped": [], "notes": []}
-    manifest = {"notes": []} | read_json(file, "format_version")
+    manifest: dict[str, Any] = {"notes": []} | read_json(file, "format_version")
     if not isinstance(manifest["format_version"], int):
         raise ReadError(f"{file} is damaged: its format version is not a number")
     check_format_version(manifest["format_version"], FORMAT_VERSION, f"the corpus {folder}")

@@ -45,8 +45,9 @@ def notes_on(corpus: DatasetDict) -> list[str]:
         return []
     ends = np.cumsum([len(split) for split in splits])
     indices = dict(zip(SPLITS, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
+    groups = group_tunes(sketch(*splits))
     sources = [source for split in splits for source in split.with_format(None)["source"][:]]
-    return crossing_notes(group_tunes(sketch(*splits)), indices, sources)
+    return crossing_notes(groups, indices, sources)
 
 
 def read_files(files: Callable[[], Iterator[File]], info: DatasetInfo, track: Track) -> Path:

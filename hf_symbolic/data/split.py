@@ -115,7 +115,7 @@ def divide(sketches: Sketches, given: Sequence[str | None], sources: Sequence[st
     indices = {name: np.flatnonzero(labels == name) for name in SPLITS}
     indices |= {name: pool[rows] for name, rows in carved.items()}
 
-    notes = collapse_notes(groups[pool], carved, [sources[row] for row in pool])
+    notes = collapse_notes(groups[pool], carved, [sources[row] for row in pool.tolist()])
     notes += crossing_notes(groups, indices, sources)
     if loose.any() and not loose.all():
         kept = ", ".join(f"{np.sum(labels == name):,} in {name}" for name in SPLITS if name in labels)
