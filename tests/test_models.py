@@ -177,6 +177,29 @@ def test_generate_gives_the_same_with_and_without_the_cache(model, search):
     assert widths == [6] + [1] * 24
 
 
+def test_generate_goes_on_from_an_earlier_cache(model):
+    settings = {"do_sample": False, "return_dict_in_generate": True}
+    earlier = model.generate(random_ids(1, 4), max_new_tokens=5, **settings)
+    later = model.generate(earlier.sequences, cache=earlier.cache, max_new_tokens=5, **settings)
+    assert torch.equal(later.sequences, model.generate(random_ids(1, 4), max_new_tokens=10, **settings).sequences)
+
+
+def test_state_under_another_name_is_an_error(model):
+    with pytest.raises(TypeError, match="as `cache`"):
+        model(random_ids(1, 1), past_key_values=model(random_ids(1, 4)).cache)
+
+
+def test_a_replica_without_parameters_runs(model):
+    """`nn.DataParallel` makes such replicas, with their weights as plain attributes."""
+    replicas = {module: module._replicate_for_data_parallel() for module in model.modules()}
+    for module, replica in replicas.items():
+        replica._modules = {name: replicas[child] for name, child in module._modules.items()}
+        for name, weights in module._parameters.items():
+            setattr(replica, name, None if weights is None else weights + 0)
+    assert not list(replicas[model].parameters())
+    assert_close(replicas[model](random_ids(2, 20)).logits, model(random_ids(2, 20)).logits)
+
+
 def test_sampling_returns_several_sequences(model):
     sequences = model.generate(random_ids(1, 2), do_sample=True, num_return_sequences=4, max_new_tokens=20)
     assert sequences.shape == (4, 22)

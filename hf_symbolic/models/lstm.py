@@ -38,6 +38,7 @@ class LSTMCache:
     state: Tensor
     columns_seen: int = 0
     is_compileable = is_croppable = False
+    is_linear = (False,)  # transformers 5.24 asks
 
     def get_seq_length(self, layer_idx: int = 0) -> int:
         return self.columns_seen
@@ -169,6 +170,8 @@ class LSTMForCausalLM(PreTrainedModel, GenerationMixin):
         output_hidden_states: bool | None = None,
         **kwargs: Any,
     ) -> CausalLMOutputWithPast:
+        if any(kwargs.get(name) is not None for name in ("past_key_values", "mems", "state")):
+            raise TypeError("pass the state of an earlier call as `cache`")
         rows, columns = input_ids.shape
         if use_cache is None:
             use_cache = self.config.use_cache and labels is None and not self.training

@@ -86,6 +86,7 @@ class TransformerXLCache:
     """
 
     is_compileable = is_croppable = False
+    is_linear = (False,)  # transformers 5.24 asks
 
     def __init__(self, config: TransformerXLConfig, rows: int, position_keys: list[Tensor]) -> None:
         self.segment_length, self.memory_length = config.segment_length, config.memory_length
@@ -271,6 +272,8 @@ class TransformerXLForCausalLM(PreTrainedModel, GenerationMixin):
         use_cache: bool | None = None,
         **kwargs: Any,
     ) -> CausalLMOutputWithPast:
+        if any(kwargs.get(name) is not None for name in ("past_key_values", "mems", "state")):
+            raise TypeError("pass the state of an earlier call as `cache`")
         rows, columns = input_ids.shape
         # While decoding, the mask covers the past too.
         real = torch.ones(rows, columns, dtype=torch.bool)
@@ -295,7 +298,9 @@ class TransformerXLForCausalLM(PreTrainedModel, GenerationMixin):
 
     def _embed(self, ids: Tensor) -> Tensor:
         # Mixed precision would otherwise keep the sum over the layers in 16 bits.
-        hidden = self.input_projection(self.embedding(ids)).to(self.dtype) * self.config.hidden_size**0.5
+        hidden = (
+            self.input_projection(self.embedding(ids)).to(self.embedding.weight.dtype) * self.config.hidden_size**0.5
+        )
         return _dropout(hidden, self._dropout_rate)
 
     def _project(self, hidden: Tensor) -> Tensor:
@@ -303,10 +308,11 @@ class TransformerXLForCausalLM(PreTrainedModel, GenerationMixin):
 
     def _position_keys(self) -> list[Tensor]:
         """For each layer, (heads, distances, head size), from the longest distance down to 0."""
-        size = self.config.hidden_size
-        distances = torch.arange(self.config.memory_length + self.config.segment_length, -1, -1, device=self.device)
-        angles = torch.outer(distances, 10000 ** -(torch.arange(0, size, 2, device=self.device) / size))
-        sinusoids = _dropout(torch.cat([angles.sin(), angles.cos()], dim=1).to(self.dtype), self._dropout_rate)
+        # A replica under nn.DataParallel has no `device` or `dtype` of its own.
+        size, device, dtype = self.config.hidden_size, self.embedding.weight.device, self.embedding.weight.dtype
+        distances = torch.arange(self.config.memory_length + self.config.segment_length, -1, -1, device=device)
+        angles = torch.outer(distances, 10000 ** -(torch.arange(0, size, 2, device=device) / size))
+        sinusoids = _dropout(torch.cat([angles.sin(), angles.cos()], dim=1).to(dtype), self._dropout_rate)
         shape = len(distances), self.config.num_attention_heads, -1
         return [layer.position_key(sinusoids).view(shape).transpose(0, 1).contiguous() for layer in self._layers]
 
