@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from transformers import LogitsProcessor, PreTrainedModel, TopKLogitsWarper, Top
 from .checkpoint import check_pairing
 from .encodings import Grammar
 from .encodings.grammar import Cursor
-from .errors import EncodingError, UserError
+from .errors import EncodingError, UserError, check_whole_number
 from .formats import read
 from .inference import Decoder, evaluating
 from .melody import Melody, Meter
@@ -25,6 +26,7 @@ DEFAULT_MAX_TOKENS = 2048
 # With a number of bars to reach, this only stops a model that never lets time pass.
 _MAX_TOKENS_PER_BAR = 2048
 _ROWS_PER_BATCH = 256
+_COLDEST = 1e-20
 # Dropping finished rows copies the cache, so it waits until this share of them has finished.
 _FINISHED_SHARE = 0.15
 
@@ -61,12 +63,17 @@ class GrammarLogitsProcessor(LogitsProcessor):
 
 
 class Samples(NamedTuple):
-    """`invalid_share` is of the tokens drawn without the mask; with it, the chance that it took from invalid ones."""
+    """`invalid` counts the `tokens` that broke the grammar; with the mask, it sums the chances that they would."""
 
     melodies: list[Melody]
     token_ids: list[list[int]]
-    invalid_share: float
+    tokens: int
+    invalid: float
     unfinished: int
+
+    @property
+    def invalid_share(self) -> float:
+        return self.invalid / self.tokens
 
 
 def sample(model: PreTrainedModel, tokenizer: MelodyTokenizer, n: int = 1, **settings: Any) -> list[Melody]:
@@ -85,38 +92,53 @@ def sample(model: PreTrainedModel, tokenizer: MelodyTokenizer, n: int = 1, **set
     return draw(model, tokenizer, n, **settings).melodies
 
 
-def draw(
+def draw(model: PreTrainedModel, tokenizer: MelodyTokenizer, *what: Any, **settings: Any) -> Samples:
+    """`sample`, with the tokens and the counts."""
+    batches = list(draw_batches(model, tokenizer, *what, **settings))
+    return Samples(
+        melodies=[melody for batch in batches for melody in batch.melodies],
+        token_ids=[ids for batch in batches for ids in batch.token_ids],
+        tokens=sum(batch.tokens for batch in batches),
+        invalid=sum(batch.invalid for batch in batches),
+        unfinished=sum(batch.unfinished for batch in batches),
+    )
+
+
+def draw_batches(
     model: PreTrainedModel,
     tokenizer: MelodyTokenizer,
     n: int = 1,
     prompt: Prompt = None,
     seed: int | None = None,
     **settings: Any,
-) -> Samples:
-    """`sample`, with the tokens and the counts."""
+) -> Iterator[Samples]:
+    """`draw`, a batch at a time, so that any number of melodies fits in memory."""
     check_pairing(model, tokenizer)
-    if n < 1 or (seed or 0) < 0:
-        raise UserError("the number of melodies must be at least 1, and the seed not negative")
+    check_whole_number("the number of melodies", n, 1)
+    check_whole_number("the seed", seed or 0, 0)
     sampling = _with_saved_defaults(Sampling(**settings), model)
     grammar = tokenizer.grammar
-    openings = [opening for opening in _openings(grammar, prompt, sampling) for _ in range(n)]
+    openings = _openings(grammar, prompt, sampling)
     rng = np.random.default_rng(int(torch.randint(2**62, ())) if seed is None else seed)
-    rows = [_Row(list(opening), len(opening), grammar.start, grammar.player()) for opening in openings]
-    for row in rows:
-        row.cursor = grammar.walk(row.ids, row.player)
-        if sampling.bars and row.player.bars >= sampling.bars:
-            raise UserError(f"the prompt already fills {sampling.bars} bars: ask for more, or use fewer of its bars")
 
-    sampler = _Sampler(grammar, sampling, rng, model.device)
-    with evaluating(model):
-        for first in range(0, len(rows), _ROWS_PER_BATCH):
-            sampler.run(Decoder(model), rows[first : first + _ROWS_PER_BATCH])
-    return Samples(
-        melodies=[row.player.melody(sampling.bars) for row in rows],
-        token_ids=[row.ids for row in rows],
-        invalid_share=sampler.invalid / sum(len(row.ids) - row.given for row in rows),
-        unfinished=sum(not row.complete for row in rows),
-    )
+    def start(opening: list[int]) -> _Row:
+        player = grammar.player()
+        return _Row(list(opening), len(opening), grammar.walk(opening, player), player)
+
+    if sampling.bars and any(start(opening).player.bars >= sampling.bars for opening in openings):
+        raise UserError(f"the prompt already fills {sampling.bars} bars: ask for more, or use fewer of its bars")
+    waiting = (start(opening) for opening in openings for _ in range(n))
+    while rows := list(islice(waiting, _ROWS_PER_BATCH)):
+        sampler = _Sampler(grammar, sampling, rng, model.device)
+        with evaluating(model):
+            sampler.run(Decoder(model), rows)
+        yield Samples(
+            melodies=[row.player.melody(sampling.bars) for row in rows],
+            token_ids=[row.ids for row in rows],
+            tokens=sum(len(row.ids) - row.given for row in rows),
+            invalid=sampler.invalid,
+            unfinished=sum(not row.complete for row in rows),
+        )
 
 
 def _with_saved_defaults(sampling: Sampling, model: PreTrainedModel) -> Sampling:
@@ -140,6 +162,8 @@ def _openings(grammar: Grammar, prompt: Prompt, sampling: Sampling) -> list[list
         raise UserError("the list of prompts is empty")
     openings = []
     for melody in melodies:
+        if not isinstance(melody, Melody):
+            raise UserError(f"a prompt is a melody, a list of melodies or a file, not a {type(melody).__name__}")
         if meter and melody.meter != meter:
             raise UserError(f"the prompt is in {melody.meter}, not {meter}")
         try:
@@ -191,9 +215,10 @@ class _Sampler:
         scores = logits.float()
         forbidden = torch.from_numpy(~self.grammar.masks[[row.cursor[2] for row in rows]]).to(scores.device)
         invalid = (scores.softmax(1) * forbidden).sum(1)
-        scores = (scores / (self.sampling.temperature or 1)).masked_fill_(
-            self.unwanted | (forbidden & self.sampling.masked), -math.inf
-        )
+        scores = scores.masked_fill(self.unwanted | (forbidden & self.sampling.masked), -math.inf)
+        # Measured from the likeliest token, no temperature can overflow the scores.
+        temperature = min(max(self.sampling.temperature or 1, _COLDEST), 1 / _COLDEST)
+        scores = (scores - scores.amax(1, keepdim=True)) / temperature
         for warper in self.warpers:
             scores = warper(None, scores)
         totals = scores.softmax(1).cumsum(1)

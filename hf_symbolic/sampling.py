@@ -1,9 +1,11 @@
 """How to sample. This needs no torch, so a recipe can check it before anything is trained."""
 
+import sys
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Self
 
-from .errors import UserError
+from .errors import UserError, check_whole_number
 from .melody import MAX_BARS, Meter
 
 
@@ -21,11 +23,20 @@ class Sampling:
     masked: bool = True
 
     def __post_init__(self) -> None:
-        for name in ("prompt_bars", "bars", "max_tokens", "temperature", "top_p"):
-            if not (getattr(self, name) is None or 0 < getattr(self, name) < float("inf")):
-                raise UserError(f"{name} must be above 0, not {getattr(self, name)}")
-        if (self.top_k or 0) < 0 or (self.top_p or 1) > 1 or (self.bars or 0) >= MAX_BARS:
-            raise UserError(f"top_k must not be negative, top_p at most 1, and bars fewer than {MAX_BARS:,}")
+        for name, least, most in (
+            ("prompt_bars", 1, None),
+            ("bars", 1, MAX_BARS - 1),
+            ("max_tokens", 1, None),
+            ("top_k", 0, None),
+        ):
+            if getattr(self, name) is not None:
+                check_whole_number(name, getattr(self, name), least, most)
+        for name, most_allowed in (("temperature", sys.float_info.max), ("top_p", 1)):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Real) and 0 < float(value) <= most_allowed):
+                raise UserError(
+                    f"{name} must be a number above 0" + (", up to 1" if name == "top_p" else "") + f", not {value!r}"
+                )
         if self.bars and (self.prompt_bars or 0) >= self.bars:
             raise UserError("bars counts the prompt too, so it must be more than prompt_bars")
         if self.meter:

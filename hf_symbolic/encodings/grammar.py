@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import EncodingError
-from ..melody import Melody, Meter
+from ..melody import QUARTER, Melody, Meter
 from .base import Encoding, Option
 from .player import Event, Player
 
@@ -65,15 +65,21 @@ class Grammar:
         return player.melody()
 
     def prompt(self, melody: Melody, bars: int | None = None) -> list[int]:
-        """The tokens that play the first `bars` of a melody, or all of it, and leave it open."""
-        ids: list[int] = self.encoding.encode(melody)[:-1].tolist()
+        """The tokens that play the first `bars` of a melody, or all of it, and leave it open.
+
+        The bars are cut out before they are encoded, so no token can tell of what came after them.
+        """
+        melody = melody.quantize(self.encoding.resolution).melody
+        if bars is None or bars > melody.bars:
+            return list(self.encoding.encode(melody)[:-1].tolist())
+        ids: list[int] = self.encoding.encode(_with_stop_note(melody, bars)).tolist()
         cursor, player = self.start, self.player()
-        for length, token in enumerate(ids[1:] if bars else (), 2):
+        for length, token in enumerate(ids[1:], 2):
             cursor, events = self.step(cursor, token) or (cursor, ())
             player.play(events)
-            if bars and player.bars >= bars:
+            if player.bars >= bars:
                 return ids[:length]
-        return ids
+        return ids[:-1]
 
     def opening(self, meter: Meter | None) -> list[int]:
         """The tokens that start a melody in a meter."""
@@ -115,3 +121,15 @@ class Grammar:
             self.masks = np.concatenate([self.masks, np.zeros_like(self.masks)])
         self.masks[number, list(menu)] = True
         return number
+
+
+def _with_stop_note(melody: Melody, bars: int) -> Melody:
+    """The first bars, then a note unlike any in them, which makes an encoding write their closing rest and bar line."""
+    opening, stop = melody.cut(0, bars), int(melody.bar_lines[bars])
+    meters = [meter for meter in melody.meters if meter.tick < stop]
+    return Melody(
+        np.append(opening.onsets, stop),
+        np.append(opening.ends, stop + QUARTER),
+        np.append(opening.pitches, np.bincount(opening.pitches, minlength=128).argmin()),
+        (*meters, meters[-1]._replace(tick=stop)),
+    )
