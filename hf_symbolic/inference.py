@@ -8,21 +8,41 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
+_PROBE_TOKENS = 8
+_LEAK_SHARE, _ROUNDING = 1e-3, 1e-5
+
 
 @contextmanager
 def evaluating(model: PreTrainedModel) -> Iterator[None]:
-    was_training = model.training
+    modes = {module: module.training for module in model.modules()}
     model.eval()
     try:
         with torch.inference_mode():
             yield
     finally:
-        model.train(was_training)
+        for module, training in modes.items():
+            module.training = training
 
 
 def context_limit(model: PreTrainedModel) -> int | None:
     """The most tokens that the model takes at once. Transformer-XL and the LSTM have no limit."""
     return getattr(model.config, "max_position_embeddings", None)
+
+
+def is_causal(model: PreTrainedModel) -> bool:
+    """Whether a prediction is blind to later tokens.
+
+    Changing them must leave it as it is. Rounding is allowed for by measuring against what a changed past does.
+    """
+    length = min(context_limit(model) or _PROBE_TOKENS, _PROBE_TOKENS)
+    past = length // 2
+    ids = torch.arange(length, device=model.device).repeat(3, 1) + 1
+    ids[1, past:] += length
+    ids[2, : past - 1] += length
+    with evaluating(model):
+        logits = model(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False).logits[:, past - 1].float()
+    by_future, by_past = (logits[1:] - logits[0]).abs().amax(dim=1).tolist()
+    return not by_future > _LEAK_SHARE * by_past + _ROUNDING * float(logits.abs().max())
 
 
 class Decoder:

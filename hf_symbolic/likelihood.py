@@ -11,7 +11,7 @@ from transformers import PreTrainedModel
 
 from .checkpoint import check_pairing
 from .errors import UserError
-from .inference import context_limit, evaluating
+from .inference import context_limit, evaluating, is_causal
 from .measures.comparison import Melodies, each_melody
 from .melody import Ints
 from .tokenizer import MelodyTokenizer
@@ -25,6 +25,8 @@ def bits_per_note(model: PreTrainedModel, tokenizer: MelodyTokenizer, melodies: 
     It compares across encodings that share a resolution. Warns of any melody that it has to leave out.
     """
     check_pairing(model, tokenizer)
+    if not is_causal(model):
+        raise UserError("the model sees the tokens that it should predict, so it has no likelihood")
     failures: list[str] = []
     encoded = tokenizer.grammar.encoding.encode_all(each_melody(melodies, failures), failures)
     if not encoded.notes:

@@ -9,7 +9,9 @@ from transformers import AutoModelForCausalLM, GenerationConfig, pipeline
 
 import hf_symbolic as hs
 from hf_symbolic.encodings import ENCODINGS
+from hf_symbolic.formats import read_abc
 from hf_symbolic.generation import draw
+from hf_symbolic.training.architectures import build
 
 MODELS = ["transformer-xl", "lstm", "gpt2", "llama"]
 REMI = hs.MelodyTokenizer("remi", resolution=4, meter="4/4")
@@ -69,6 +71,36 @@ def test_prompt_meter_and_bars_are_obeyed(encoding):
         assert sample == tokenizer.decode_melody(ids).cut(0, 5)
         assert sample.meters == tune.meters
     assert {str(sample.meter) for sample in hs.sample(model, tokenizer, 5, meter="7/8", bars=3, seed=0)} == {"7/8"}
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("bars", [1, 2, 5])
+def test_a_prompt_is_its_bars_and_nothing_else(encoding, bars):
+    tokenizer = hs.MelodyTokenizer(encoding, resolution=4)
+    (repeated,) = read_abc("X:1\nM:2/4\nL:1/4\nK:C\n|:CD|Ez|FG|AB:|cd|")
+    opening = repeated.cut(0, bars)
+    other = melody([*opening.to_dict()["notes"], [2 * bars, 4, 40]], "2/4")
+    model = tiny_model("lstm", tokenizer)
+    first, second = (draw(model, tokenizer, 4, tune, prompt_bars=bars, bars=8, seed=0) for tune in (repeated, other))
+    assert first.token_ids == second.token_ids
+    assert {sample.cut(0, bars) for sample in first.melodies} == {opening}
+
+
+@pytest.mark.parametrize("kind", ["bert", "electra"])
+def test_a_model_that_could_see_ahead_is_made_causal_or_refused(kind, tmp_path):
+    model, ids = tiny_model(kind, REMI), torch.arange(10)[None]
+    torch.testing.assert_close(model(ids).logits[:, :5], model(ids[:, :5]).logits)
+    with pytest.raises(hs.UserError, match="sees the tokens"):
+        build(hs.Recipe(model=kind, model_config={"is_decoder": False}))
+    model.config.is_decoder = False
+    peeking = AutoModelForCausalLM.from_config(model.config)
+    with pytest.raises(hs.UserError, match="sees the tokens"):
+        hs.bits_per_note(peeking, REMI, made_up_tunes(1))
+
+
+def test_the_coldest_temperature_is_greedy():
+    model = tiny_model("lstm", REMI)
+    assert hs.sample(model, REMI, temperature=1e-60, max_tokens=40) == hs.sample(model, REMI, top_k=1, max_tokens=40)
 
 
 def test_a_seed_repeats_and_leaves_the_model_and_global_state_alone():

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from huggingface_hub.errors import StrictDataclassError
+import torch
+from torch.nn import functional as F
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
@@ -10,7 +11,7 @@ from ..auto import register
 from ..checkpoint import identity, load_checkpoint, pair
 from ..encodings import DEFAULT_ENCODING
 from ..errors import UserError
-from ..inference import context_limit
+from ..inference import Decoder, context_limit, evaluating, is_causal
 from ..models.lstm import LSTMConfig
 from ..models.transformer_xl import TransformerXLConfig
 from ..recipe import Recipe, is_saved_model
@@ -25,6 +26,9 @@ _SMALL = {
     "num_key_value_heads": 4,
     "head_dim": 16,
 }
+# Some architectures have sizes under other names, which stay at those of a model with billions of parameters.
+_MAX_UNASKED_PARAMETERS = 50_000_000
+_SIZES = {"hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "embedding_size"}
 
 
 def is_architecture(name: str) -> bool:
@@ -41,6 +45,7 @@ def build(recipe: Recipe) -> tuple[PreTrainedModel, MelodyTokenizer]:
     if is_architecture(recipe.model):
         tokenizer = MelodyTokenizer(wanted.pop("encoding", DEFAULT_ENCODING), **wanted)
         model = _new_model(recipe, tokenizer)
+        _check_works(model, recipe)
     elif is_saved_model(recipe.model):
         model, tokenizer = load_checkpoint(recipe.model, "cpu")
         _check_fine_tuning(recipe, wanted, identity(tokenizer))
@@ -57,18 +62,58 @@ def _new_model(recipe: Recipe, tokenizer: MelodyTokenizer) -> PreTrainedModel:
     model_type = _OURS.get(recipe.model, recipe.model)
     defaults = AutoConfig.for_model(model_type)
     # A config accepts any name, so a misspelt one would be ignored.
-    for name in recipe.model_config:
+    for name, value in recipe.model_config.items():
         if not hasattr(defaults, name):
             raise UserError(f"the config of {recipe.model} has no setting {name!r}")
-    settings = {} if recipe.model in _OURS else _SMALL | {"max_position_embeddings": recipe.max_length}
+        if name in _SIZES and isinstance(value, int) and value < 1:
+            raise UserError(f"{name} must be at least 1, not {value}")
+    stock = _SMALL | {"max_position_embeddings": recipe.max_length, "is_decoder": True}
+    settings = {} if recipe.model in _OURS else stock
     settings = {name: value for name, value in settings.items() if _is_settable(defaults, name)} | recipe.model_config
     settings |= {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("pad", "bos", "eos")}
     try:
         config = AutoConfig.for_model(model_type, **settings | {"vocab_size": len(tokenizer)})
+        if not recipe.model_config:
+            _check_small(config)
         model: PreTrainedModel = AutoModelForCausalLM.from_config(config)
-    except (StrictDataclassError, ValueError, TypeError, RuntimeError, ZeroDivisionError) as error:
+    except Exception as error:  # each architecture raises its own kinds
         raise UserError(f"cannot build {recipe.model} with these settings: {error}") from error
     return model
+
+
+def _check_small(config: Any) -> None:
+    with torch.random.fork_rng([]), torch.device("meta"):
+        parameters = AutoModelForCausalLM.from_config(config).num_parameters()
+    if parameters > _MAX_UNASKED_PARAMETERS:
+        raise UserError(f"it would have {parameters:,} parameters, so give its sizes in model_config")
+
+
+def _check_works(model: PreTrainedModel, recipe: Recipe) -> None:
+    """Try a stock model at all that a run will ask of it, before any time is spent on it."""
+    if recipe.model in _OURS:
+        return
+    try:
+        with torch.random.fork_rng([]):
+            fault = _fault(model, min(recipe.max_length, context_limit(model) or recipe.max_length))
+    except Exception as error:  # each architecture raises its own kinds
+        fault = f"it fails on a window of {recipe.max_length} tokens or in sampling ({error})"
+    if fault:
+        raise UserError(f"{recipe.model} cannot be used as a melody model: {fault}")
+
+
+def _fault(model: PreTrainedModel, length: int) -> str | None:
+    if not is_causal(model):
+        return "it sees the tokens that it should predict"
+    ids = torch.arange(length)[None] % 100
+    with evaluating(model):
+        output = model(input_ids=ids, attention_mask=torch.ones_like(ids), labels=ids)
+        if not torch.isclose(output.loss, F.cross_entropy(output.logits[0, :-1], ids[0, 1:]), rtol=1e-6, atol=1e-5):
+            return "its loss is not that of predicting each next token"
+        decoder = Decoder(model)
+        for known in range(1, min(length, 4) + 1):
+            if not torch.allclose(decoder.next_logits(ids[:, :known].tolist()), output.logits[:, known - 1], atol=1e-4):
+                return "it predicts otherwise when it is given a token at a time"
+    return None
 
 
 def _is_settable(config: Any, name: str) -> bool:
