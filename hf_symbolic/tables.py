@@ -6,7 +6,7 @@ import math
 import re
 from typing import Any, NamedTuple
 
-from .measures.comparison import Scores
+from .measures.comparison import MIN_MELODIES, Scores
 
 VALUE_MEASURES = ("pitch_entropy", "pitch_class_entropy", "repetition", "bar_similarity", "syncopation")
 NO_VALUE = "-"
@@ -82,10 +82,20 @@ def measure_tables(scores: Scores) -> list[Table]:
     ]
 
 
+def trusted_bits(results: dict[str, Any]) -> float | None:
+    """A run's bits a note, unless it was measured on too few melodies to be a result."""
+    return float(results["bits_per_note"]) if results["scored_melodies"] >= MIN_MELODIES else None
+
+
 def findings(scores: Scores, results: dict[str, Any] | None = None) -> list[str]:
     """The headline scores, as sentences."""
     lines = []
-    if results:
+    if results and trusted_bits(results) is None:
+        lines.append(
+            f"Too few melodies for bits a note: the {results['scored_on']} split has {results['scored_melodies']}, "
+            f"and it takes {MIN_MELODIES}."
+        )
+    elif results:
         ours, ngram = results["bits_per_note"], results["ngram_bits_per_note"]
         lines.append(
             f"The model needs {ours:.2f} bits a note on the {results['scored_on']} melodies, "
@@ -96,11 +106,15 @@ def findings(scores: Scores, results: dict[str, Any] | None = None) -> list[str]
         "pitch_class_entropy": "OA of pitch-class entropy",
         "mean_oa": "Mean OA of twelve pitch and rhythm features",
     }
+    if scores["mean_oa"]["oa"] is None:
+        sizes = (scores["counts"][side]["melodies"] for side in ("generated", "reference"))
+        lines.append(
+            "Too few melodies to compare: {} against {}, where each set needs {}.".format(*sizes, MIN_MELODIES)
+        )
+        subjects = {}
     for name, subject in subjects.items():
         score = scores[name]
-        if score["oa"] is None:
-            lines.append(f"{subject} needs at least two generated melodies.")
-        elif "ceiling" in score:
+        if "ceiling" in score:
             low, high = score["interval"]
             real = f"real melodies score {score['ceiling']:.2f} against each other"
             lines.append(f"{subject} is {score['oa']:.2f} ({low:.2f} to {high:.2f}); {real}.")

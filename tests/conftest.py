@@ -23,9 +23,9 @@ def pytest_unconfigure():
 
 @pytest.fixture(scope="session")
 def tunes(tmp_path_factory):
-    """A folder of 40 MIDI files."""
+    """A folder of 80 MIDI files."""
     folder = tmp_path_factory.mktemp("corpus") / "tunes"
-    write_numbered(made_up_tunes(40), folder)
+    write_numbered(made_up_tunes(80), folder)
     return folder
 
 

@@ -33,8 +33,8 @@ def made_up_tunes(count, bars=4, seed=0, meter="4/4"):
 
 
 def tiny_recipe(**changes):
-    training = {"num_train_epochs": 2, "per_device_train_batch_size": 8, "disable_tqdm": True, "use_cpu": True}
-    recipe = hs.Recipe.preset().updated(model_config=TINY_XL, samples=6, auto_bf16=False, training=training)
+    training = {"num_train_epochs": 2, "per_device_train_batch_size": 16, "disable_tqdm": True, "use_cpu": True}
+    recipe = hs.Recipe.preset().updated(model_config=TINY_XL, samples=8, auto_bf16=False, training=training)
     return recipe.updated(**changes)
 
 

@@ -56,7 +56,7 @@ def test_damage_is_rebuilt_and_never_copied(tunes, home, tmp_path, damage):
 
 def test_a_cache_that_cannot_be_made_or_is_full_is_done_without(tunes, home):
     home.write_text("in the way")
-    assert len(results(tunes)[0][0]) == 4
+    assert len(results(tunes)[0][0]) == 8
     home.unlink()
 
     def build(folder):
@@ -123,7 +123,7 @@ def test_prepare_claims_its_folder_and_takes_a_dot_or_a_link(tunes, tmp_path, mo
     (tmp_path / "link").symlink_to("target")
     monkeypatch.chdir(tmp_path / "here")
     for out in (Path(), tmp_path / "link"):
-        assert hs.load_corpus(prepare(tunes, out)).num_rows["train"] == 32
+        assert hs.load_corpus(prepare(tunes, out)).num_rows["train"] == 64
         assert {path.name for path in out.iterdir()} == {
             "train",
             "validation",

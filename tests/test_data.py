@@ -35,9 +35,9 @@ def test_folk_is_read_and_no_opening_crosses_the_split():
 
 def test_rows_hold_melodies_exactly(tunes):
     corpus = hs.load_corpus(tunes)
-    assert set(everything(corpus)) == set(made_up_tunes(40))
+    assert set(everything(corpus)) == set(made_up_tunes(80))
     assert hs.Melody.from_dict(corpus["test"][1]) == hs.to_melodies(corpus["test"])[1]
-    assert corpus.num_rows == {"train": 32, "validation": 4, "test": 4}
+    assert corpus.num_rows == {"train": 64, "validation": 8, "test": 8}
 
 
 def test_versions_of_a_tune_stay_together_whatever_the_file_order(tmp_path):
@@ -136,7 +136,7 @@ def test_windows_predict_every_token_once(tunes, streaming):
 def test_stride_and_transposition_touch_the_training_split_alone(tunes):
     corpus, tokenizer = hs.load_corpus(tunes), hs.MelodyTokenizer()
     plain, shifted = (hs.tokenize_corpus(corpus, tokenizer, transpose=n) for n in (0, 2))
-    assert shifted.num_rows == plain.num_rows | {"train": 5 * 32}
+    assert shifted.num_rows == plain.num_rows | {"train": 5 * 64}
     assert tokenizer.decode_melody(shifted["train"][0]["input_ids"]) == hs.to_melodies(corpus["train"])[0].transpose(-2)
     apart, dense = (hs.tokenize_corpus(corpus, tokenizer, 20, stride) for stride in (None, 3))
     assert dense["train"][1]["input_ids"] == plain["train"][0]["input_ids"][3:23]

@@ -83,7 +83,7 @@ def test_a_dataset_dict_keeps_its_splits(tmp_path, tunes):
     rows = hs.load_corpus(tunes)["train"].train_test_split(12, seed=0)
     corpus = hs.load_corpus(rows)
     assert hs.to_melodies(corpus["test"]) == hs.to_melodies(rows["test"])
-    assert corpus.num_rows == {"train": 18, "validation": 2, "test": 12}
+    assert corpus.num_rows == {"train": 47, "validation": 5, "test": 12}
 
 
 def test_a_collapsed_split_names_its_cause_every_time(tmp_path):

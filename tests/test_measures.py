@@ -157,9 +157,9 @@ def test_odd_melodies_are_scored_and_counted(tmp_path):
     (tmp_path / "broken.mid").write_bytes(b"MThd")
     mixed = melody([[0, 9, 60], [9, 1, 62]], meter_changes=[[4, "3/4"]])
     odd = [melody([]), melody([[0, 1, 60]]), mixed, tmp_path / "broken.mid"]
-    scores = hs.compare(odd, made_up_tunes(5, bars=8), training=made_up_tunes(3))
+    scores = hs.compare(odd * 2, made_up_tunes(8, bars=8), training=made_up_tunes(3))
     counts = Counter(scores["counts"]["generated"])
-    assert [counts[name] for name in ("melodies", "empty", "one_note", "short", "mixed_meter")] == [4, 2, 1, 4, 1]
+    assert [counts[name] for name in ("melodies", "empty", "one_note", "short", "mixed_meter")] == [8, 4, 2, 8, 2]
     assert "broken.mid" in counts["unreadable"][0]
     assert all(0 <= score["oa"] <= 1 for name, score in scores.items() if name not in ("counts", "copying"))
 
@@ -167,9 +167,10 @@ def test_odd_melodies_are_scored_and_counted(tmp_path):
 def test_a_set_of_one_and_a_set_of_copies():
     (tune,), real = made_up_tunes(1), made_up_tunes(9, seed=1)
     assert hs.compare([tune], real)["mean_oa"]["oa"] is None
-    collapsed = hs.compare([tune] * 6, real)
+    collapsed = hs.compare([tune] * 8, real)
     assert (collapsed["pitch_entropy"]["oa"], collapsed["mean_oa"]["oa"]) == (0, 0)
     assert "NaN" not in to_json(collapsed)
-    assert hs.compare(real, [tune])["pitch_entropy"]["oa"] == 0
+    too_few = hs.compare(real, real[:7])["pitch_entropy"]
+    assert (too_few["oa"], too_few["kld"], "interval" in too_few) == (None, None, False)
     with pytest.raises(hs.UserError, match="no generated melodies"):
         hs.compare([], real)

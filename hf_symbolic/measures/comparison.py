@@ -1,14 +1,17 @@
 """Every measure of a set of melodies against a reference set."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import UserError
+from ..errors import UserError, check_whole_number
 from ..formats import scan
+from ..formats.files import suffix_of
+from ..formats.sniffing import UNREAD_SUFFIXES
 from ..melody import Floats, Melody
 from .copying import longest_matches
 from .distances import distance_density
@@ -18,6 +21,8 @@ from .resampling import distance_draws, value_draws
 from .structure import structure_features
 
 MAX_COMPARED_BARS = 256
+# With fewer in either set, an OA and its interval say more about the draw than about the melodies.
+MIN_MELODIES = 8
 Scores = dict[str, dict[str, Any]]
 Melodies = str | os.PathLike[str] | Melody | Iterable[Any]
 
@@ -41,9 +46,10 @@ def compare(
     Each set is a path, or melodies, paths or corpus rows. `bars` is the span of the per-bar features.
     With `training`, copying is measured too. Each measure maps to its "oa" and "kld", the means and
     deviations behind them, and with `intervals` a 95% "interval" and a real-against-real "ceiling".
+    With fewer than eight melodies in either set, "oa" and "kld" are None.
     """
-    if not 1 <= bars <= MAX_COMPARED_BARS:
-        raise UserError(f"bars must be from 1 to {MAX_COMPARED_BARS}")
+    check_whole_number("bars", bars, 1, MAX_COMPARED_BARS)
+    check_whole_number("seed", seed, 0)
     ours, our_failures = gather(generated, keep_failures=True)
     theirs, their_failures = gather(reference)
     if len(ours) == len(our_failures) or not theirs:
@@ -54,12 +60,15 @@ def compare(
     our_values, their_values = (entropies(melodies) | structure_features(melodies) for melodies in (ours, theirs))
     for name, values in our_values.items():
         p, q = Density(values), Density(their_values[name])
-        scores[name] = {"oa": overlap(p, q), "kld": divergence(p, q), **_moments("", p), **_moments("reference_", q)}
+        scores[name] = {"oa": None, "kld": None, **_moments("", p), **_moments("reference_", q)}
+        if not are_enough(ours, theirs):
+            continue
+        scores[name] |= {"oa": overlap(p, q), "kld": divergence(p, q)}
         if intervals:
             scores[name] |= _uncertainty(scores[name]["oa"], *value_draws(values, their_values[name], seed))
     scores |= compare_by_distance(ours, theirs, bars, intervals, seed)
     if training is not None:
-        scores["copying"] = _copying(ours, theirs, each_melody(training, []))
+        scores["copying"] = _copying(ours, theirs, _training_melodies(training))
     scores["counts"] = {
         "bars": bars,
         "generated": _counts(ours, our_failures, bars),
@@ -68,10 +77,15 @@ def compare(
     return scores
 
 
+def are_enough(*sets: Sized) -> bool:
+    return all(len(melodies) >= MIN_MELODIES for melodies in sets)
+
+
 def compare_by_distance(
     generated: Sequence[Melody], reference: Sequence[Melody], bars: int, intervals: bool = False, seed: int = 0
 ) -> Scores:
-    """Yang and Lerch's twelve features and their "mean_oa". One melody has no distances within its set, so no OA."""
+    """Yang and Lerch's twelve features and their "mean_oa"."""
+    enough = are_enough(generated, reference)
     scores: Scores = {}
     draws = []
     their_features = yang_lerch_features(reference, bars)
@@ -79,16 +93,16 @@ def compare_by_distance(
         theirs = their_features[name]
         intra, inter = distance_density(ours), distance_density(ours, theirs)
         score = scores[name] = {"oa": None, "kld": None}
-        if intra and inter:
+        if enough and intra and inter:
             score |= {"oa": overlap(intra, inter), "kld": divergence(intra, inter)}
         if ours.shape[1] == 1:
             score |= _moments("", Density(ours)) | _moments("reference_", Density(theirs))
         score |= _moments("intra_", intra) | _moments("inter_", inter)
         score |= _moments("reference_intra_", distance_density(theirs))
-        if intervals and intra:
+        if enough and intervals:
             draws.append(distance_draws(ours, theirs, seed))
             score |= _uncertainty(score["oa"], *draws[-1])
-    mean = float(np.mean([score["oa"] for score in scores.values()])) if len(generated) > 1 else None
+    mean = float(np.mean([score["oa"] for score in scores.values()])) if enough else None
     scores["mean_oa"] = {"oa": mean}
     if draws and mean is not None:
         scores["mean_oa"] |= _uncertainty(mean, *(np.mean(kind, axis=0) for kind in zip(*draws, strict=True)))
@@ -114,7 +128,9 @@ def each_melody(source: Any, failures: list[str]) -> Iterable[Melody]:
         yield Melody.from_dict(source)
     elif isinstance(source, str | os.PathLike):
         for outcome in scan(Path(source)):
-            if outcome.melody is None:
+            if suffix_of(outcome.source) in UNREAD_SUFFIXES:  # no fault of the generator's
+                warnings.warn(f"left out {outcome.source}: {outcome.reason}", stacklevel=1)
+            elif outcome.melody is None:
                 failures.append(f"{outcome.source}: {outcome.reason}")
             else:
                 yield outcome.melody
@@ -127,6 +143,19 @@ def each_melody(source: Any, failures: list[str]) -> Iterable[Melody]:
             yield from each_melody(item, failures)
     else:
         raise UserError(f"a {type(source).__name__} is not a melody, a path or a corpus split")
+
+
+def _training_melodies(training: Melodies) -> Iterable[Melody]:
+    """Music that is missing from the training set would make every sample look original."""
+    failures: list[str] = []
+    found = False
+    for melody in each_melody(training, failures):
+        found = True
+        yield melody
+    if not found:
+        raise UserError("there are no training melodies" + "".join(f" ({cause})" for cause in failures[:1]))
+    if failures:
+        warnings.warn(f"left out {len(failures)} training melodies, such as {failures[0]}", stacklevel=1)
 
 
 def _moments(prefix: str, density: Density | None) -> dict[str, Any]:
