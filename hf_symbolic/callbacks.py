@@ -4,15 +4,18 @@ What they need to remember goes into `state.log_history`, so a resumed run carri
 """
 
 import math
+import traceback
+import warnings
 from typing import Any, Literal
 
 import torch
 from transformers import PreTrainedModel, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
-from transformers.integrations.integration_utils import get_reporting_integration_callbacks
+from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
+from transformers.trainer_callback import CallbackHandler
 
 from .errors import UserError
 from .generation import sample
-from .measures.comparison import Melodies, gather
+from .measures.comparison import MIN_MELODIES, Melodies, are_enough, gather
 from .measures.features import entropies
 from .measures.overlap import overlapping_area
 from .measures.sld import pitch_vectors, sld
@@ -49,48 +52,41 @@ def frozen_step(log_history: list[dict[str, float]]) -> int | None:
     return next((int(entry["step"]) for entry in log_history if entry.get("pitch_frozen")), None)
 
 
-class _ReportingCallback(TrainerCallback):
-    """The `report_to` integrations hear each log before a user's callbacks do, so what those add is sent apart."""
-
-    def __init__(self) -> None:
-        self._reporters: dict[type, TrainerCallback] = {}
-
-    def log(
-        self,
-        values: dict[str, float],
-        args: TrainingArguments,
-        state: TrainerState,
-        control: TrainerControl,
-        model: Any,
-    ) -> None:
-        state.log_history.append(values | {"epoch": state.epoch or 0.0, "step": state.global_step})
-        for reporter in self.reporters(args):
-            reporter.on_log(args, state, control, logs=dict(values), model=model)
-
-    def reporters(self, args: TrainingArguments) -> list[TrainerCallback]:
-        kinds = get_reporting_integration_callbacks(args.report_to)
-        self._reporters |= {kind: kind() for kind in kinds if kind not in self._reporters}
-        return [self._reporters[kind] for kind in kinds]
+def _log(values: dict[str, float], args: TrainingArguments, state: TrainerState, control: TrainerControl) -> None:
+    state.log_history.append(values | {"epoch": state.epoch or 0.0, "step": state.global_step})
+    _report(values, args, state, control)
 
 
-class SLDCallback(_ReportingCallback):
+def _report(values: dict[str, float], args: TrainingArguments, state: TrainerState, control: TrainerControl) -> None:
+    """Send values to the Trainer's own `report_to` integrations, which hear each log before a user's callbacks do.
+
+    A callback is not told who calls it, and new integrations would open logs of their own, so the caller is looked up.
+    """
+    callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
+    handler = next((caller for caller in callers if isinstance(caller, CallbackHandler)), None)
+    integrations: tuple[Any, ...] = tuple(INTEGRATION_TO_CALLBACK.values())
+    for callback in handler.callbacks if handler else ():
+        if handler and isinstance(callback, integrations):
+            callback.on_log(args, state, control, logs=dict(values), model=handler.model)
+
+
+class SLDCallback(TrainerCallback):
     """Adds `sld`, the unevenness of the pitch embeddings, to every log, and logs it before the first step."""
 
     def on_train_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
         if not state.global_step:
-            self.log({"sld": _current_sld(**kwargs)}, args, state, control, kwargs["model"])
+            _log({"sld": _current_sld(**kwargs)}, args, state, control)
 
     def on_log(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         # The closing summary may come after an earlier, better model has been loaded.
         if "train_runtime" not in kwargs["logs"]:
             kwargs["logs"]["sld"] = state.log_history[-1]["sld"] = _current_sld(**kwargs)
-            for reporter in self.reporters(args):
-                reporter.on_log(args, state, control, logs={"sld": kwargs["logs"]["sld"]}, model=kwargs["model"])
+            _report({"sld": kwargs["logs"]["sld"]}, args, state, control)
 
 
-class FreezePitchCallback(_ReportingCallback):
+class FreezePitchCallback(TrainerCallback):
     """Holds the pitch (and octave) rows of the input embedding bit for bit constant, and logs `pitch_frozen`.
 
     Zeroing their gradients would not: momentum, weight decay and a tied head all move them. So they are
@@ -104,7 +100,6 @@ class FreezePitchCallback(_ReportingCallback):
     def __init__(self, epoch: float | Literal["auto"] = "auto", patience: int = 1) -> None:
         if not (epoch == "auto" or (isinstance(epoch, int | float) and epoch >= 0)) or patience < 1:
             raise UserError(f'freeze at an epoch from 0 up or "auto", with a patience of 1 or more, not at {epoch!r}')
-        super().__init__()
         self.epoch, self.patience = epoch, patience
         self._frozen: tuple[torch.Tensor, torch.Tensor] | None = None
 
@@ -133,12 +128,12 @@ class FreezePitchCallback(_ReportingCallback):
             due = epoch >= self.epoch
         elif due := int(epoch) > self._epochs_seen:
             self._epochs_seen = int(epoch)
-            self.log({"epoch_sld": _current_sld(**kwargs)}, args, state, control, kwargs["model"])
+            _log({"epoch_sld": _current_sld(**kwargs)}, args, state, control)
             trace = [entry["epoch_sld"] for entry in state.log_history if "epoch_sld" in entry]
             due = trace.index(min(trace)) < len(trace) - self.patience
         if due:
             self._freeze(**kwargs)
-            self.log({"pitch_frozen": 1}, args, state, control, kwargs["model"])
+            _log({"pitch_frozen": 1}, args, state, control)
 
     def _freeze(self, model: PreTrainedModel, processing_class: MelodyTokenizer, **_: Any) -> None:
         table = _table(model).detach()
@@ -146,26 +141,29 @@ class FreezePitchCallback(_ReportingCallback):
         self._frozen = ids, table[ids]
 
 
-class OverlapCallback(_ReportingCallback):
+class OverlapCallback(TrainerCallback):
     """After each epoch, samples `n` melodies and logs their two entropy OAs against `reference`.
 
     Other arguments go to `sample`. It draws from a seed of its own, so training is unchanged.
     """
 
     def __init__(self, reference: Melodies, n: int = 128, seed: int = 0, **sampling: Any) -> None:
-        super().__init__()
-        self.reference = entropies(gather(reference)[0])
+        real = gather(reference)[0]
+        self.has_enough = are_enough(real, range(n))
+        if not self.has_enough:
+            warnings.warn(f"too few melodies to log an OA: each set needs {MIN_MELODIES}", stacklevel=2)
+        self.reference = entropies(real) if self.has_enough else {}
         self.sampling = {"n": n, "seed": seed, **sampling}
 
     def on_epoch_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
-        if state.is_world_process_zero:
+        if state.is_world_process_zero and self.has_enough:
             generated = entropies(sample(kwargs["model"], kwargs["processing_class"], **self.sampling))
             scores = {
                 f"{name}_oa": overlapping_area(values, self.reference[name]) for name, values in generated.items()
             }
-            self.log(scores, args, state, control, kwargs["model"])
+            _log(scores, args, state, control)
 
 
 class StopOnNaNCallback(TrainerCallback):

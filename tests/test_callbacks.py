@@ -25,6 +25,7 @@ def fit(tunes, out, extra, kind="transformer-xl", tokenizer=None, resume=None, *
     tokenizer = tokenizer or hs.MelodyTokenizer("remi", pitch="class-octave", resolution=4)
     set_seed(0)
     settings = {"num_train_epochs": 3, "learning_rate": 0.01, "weight_decay": 0.1, "save_strategy": "no"} | settings
+    settings["per_device_train_batch_size"] = 16
     watch = Watch()
     trainer = Trainer(
         tiny_model(kind, tokenizer),
@@ -103,7 +104,7 @@ def test_sld_reaches_the_history_and_the_integrations(tunes, tmp_path, monkeypat
 
 
 def test_logging_the_overlap_leaves_training_unchanged(tunes, tmp_path):
-    trainer, watched = fit(tunes, tmp_path, [hs.OverlapCallback(tunes, n=4, max_tokens=30)], "lstm")
+    trainer, watched = fit(tunes, tmp_path, [hs.OverlapCallback(tunes, n=8, max_tokens=30)], "lstm")
     assert [entry["epoch"] for entry in trainer.state.log_history if "pitch_entropy_oa" in entry] == [1, 2, 3]
     assert torch.equal(watched[12], fit(tunes, tmp_path, [], "lstm")[1][12])
 
