@@ -1,5 +1,6 @@
 """Model and dataset cards."""
 
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from .assets import CARD_TEMPLATES
 from .output import write_whole
 from .recipe import Recipe
-from .tables import escape_markdown, findings, measure_tables, run_table
+from .tables import escape_markdown, findings, measure_tables, run_table, trusted_bits
 
 PLOT = "training.png"
 # Stands in a card's example until the model has a Hub id.
@@ -26,12 +27,16 @@ def render(template: str, **values: Any) -> str:
     return templates.get_template(template).render(**values)
 
 
-def write_model_card(folder: Path, results: dict[str, Any], recipe: Recipe) -> None:
+def write_card_plot(results: dict[str, Any], file: Path) -> None:
     from .formats.piano_roll import to_png
     from .report.plots import training_curves
 
+    write_whole(file, to_png(training_curves(results["history"])))
+
+
+def write_model_card(results: dict[str, Any], recipe: Recipe, file: Path) -> None:
     measures, corpus = results["measures"], results["corpus"]
-    metrics = {"bits_per_note": results["bits_per_note"]}
+    metrics = {"bits_per_note": trusted_bits(results)}
     metrics |= {f"{name}_oa": measures[name]["oa"] for name in ("pitch_entropy", "pitch_class_entropy")}
     metadata = ModelCardData(
         model_name=f"{results['model']}-{results['tokenizer']['encoding']}",
@@ -41,14 +46,16 @@ def write_model_card(folder: Path, results: dict[str, Any], recipe: Recipe) -> N
         eval_results=[
             EvalResult(
                 "text-generation",
-                corpus["name"],
+                hub_name(corpus["name"]),
                 corpus["name"],
                 name,
                 round(value, 4),
                 dataset_split=results["scored_on"],
             )
             for name, value in metrics.items()
-        ],
+            if value is not None
+        ]
+        or None,
     )
     card = render(
         "model.md",
@@ -60,8 +67,16 @@ def write_model_card(folder: Path, results: dict[str, Any], recipe: Recipe) -> N
         location=PLACEHOLDER,
         plot=PLOT,
     )
-    (folder / PLOT).write_bytes(to_png(training_curves(results["history"])))
-    write_whole(folder / "README.md", card)
+    write_whole(file, card)
+
+
+def hub_name(name: str) -> str:
+    """A dataset's name in the only characters that the Hub takes.
+
+    >>> hub_name("My Tunes (2)"), hub_name("me/tunes")
+    ('My-Tunes-2', 'me/tunes')
+    """
+    return re.sub(r"[^A-Za-z0-9_./-]+", "-", name).strip("-.") or "melodies"
 
 
 def _shareable(recipe: Recipe, model: str) -> dict[str, Any]:

@@ -3,23 +3,30 @@
 import re
 import shutil
 import tempfile
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
+from typing import Any, Self
 
 from httpx2 import HTTPError
 from huggingface_hub import DatasetCard, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from .assets import METRICS, metric_path
-from .cards import PLACEHOLDER, render, write_model_card
+from .cards import PLACEHOLDER, PLOT, hub_name, render, write_card_plot, write_model_card
+from .checkpoint import load_checkpoint, save_checkpoint
 from .data.sources import is_prepared
 from .errors import UserError
 from .melody import QUARTER
 from .recipe import Recipe
 from .training import run_folder
+from .training.checkpoints import STATE, checkpoint_at
 
+_STRATEGIES = ("end", "every_save", "checkpoint", "all_checkpoints")
 _BUNDLED_IMPORT = re.compile(r"from (hf_symbolic\.measures\.\w+) import")
 
 
@@ -29,28 +36,84 @@ def push(source: str, repo: str, public: bool = False) -> str:
         return push_corpus(Path(source), repo, public)
     if source in METRICS and not run_folder.has_started(Path(source)):
         return push_metric(source, repo, public)
-    return push_run(Path(source), repo, public)
+    return push_run(Path(source), Destination(repo, public))
 
 
-def push_run(run: Path, repo: str, public: bool = False, token: str | None = None, revision: str | None = None) -> str:
+@dataclass(frozen=True)
+class Destination:
+    """Where a run is sent. `strategy` is the Trainer's `hub_strategy`."""
+
+    repo: str
+    public: bool = False
+    token: str | None = field(default=None, repr=False)
+    revision: str | None = None
+    strategy: str = "end"
+
+    @classmethod
+    def of(cls, recipe: Recipe, run: Path) -> Self | None:
+        """What a recipe's `push_to_hub` and `hub_` arguments ask for, if anything."""
+        given = recipe.training
+        if not given.get("push_to_hub"):
+            return None
+        if (strategy := given.get("hub_strategy", "end")) not in _STRATEGIES:
+            raise UserError(f"hub_strategy must be one of {', '.join(_STRATEGIES)}, not {strategy!r}")
+        repo = given.get("hub_model_id") or hub_name(run.resolve().name)
+        public = given.get("hub_private_repo") is False
+        return cls(repo, public, given.get("hub_token"), given.get("hub_revision"), strategy)
+
+    def created(self) -> Self:
+        return replace(self, repo=create_repository(self.repo, "model", self.public, self.token))
+
+    def upload(self, folder: Path, path_in_repo: str | None = None) -> None:
+        with _hub_errors(self.repo):
+            HfApi(token=self.token).upload_folder(
+                repo_id=self.repo, folder_path=folder, path_in_repo=path_in_repo, revision=self.revision
+            )
+
+
+def push_run(run: Path, destination: Destination) -> str:
     """The model and tokenizer are saved afresh, so nothing else in the run folder can go with them."""
-    from .checkpoint import load_checkpoint
-
     results = run_folder.read_results(run) if run_folder.has_started(run) else None
     if results is None:
         raise UserError(f"{run} is not a finished run, a prepared corpus or one of the metrics {', '.join(METRICS)}")
-    model, tokenizer = load_checkpoint(run, "cpu")
-    with _repository(repo, "model", public, token) as (api, repo), tempfile.TemporaryDirectory() as scratch:
+    run_folder.read_record(run)
+    recipe = Recipe.load(run / run_folder.RECIPE)
+    with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        model.save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
-        write_model_card(folder, results, Recipe.load(run / run_folder.RECIPE))
-        card = (
-            run / "README.md" if (run / "README.md").is_file() else folder / "README.md"
-        )  # the user may have added to it
-        (folder / "README.md").write_bytes(card.read_bytes().replace(PLACEHOLDER.encode(), repo.encode()))
-        api.upload_folder(repo_id=repo, folder_path=folder, revision=revision)
-    return f"{api.endpoint}/{repo}"
+        save_checkpoint(*load_checkpoint(run, "cpu"), folder)
+        write_card_plot(results, folder / PLOT)
+        card = folder / "README.md"
+        if (run / "README.md").is_file():  # the user may have added to it
+            shutil.copyfile(run / "README.md", card)
+        else:
+            write_model_card(results, recipe, card)
+        destination = destination.created()
+        card.write_bytes(card.read_bytes().replace(PLACEHOLDER.encode(), destination.repo.encode()))
+        destination.upload(folder)
+    return f"{HfApi().endpoint}/{destination.repo}"
+
+
+class PushOnSaveCallback(TrainerCallback):
+    """The Trainer's `hub_strategy`, without the two things in a checkpoint that hold a token or a path."""
+
+    def __init__(self, destination: Destination) -> None:
+        self.destination = destination
+
+    def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        if self.destination.strategy == "end":
+            return
+        checkpoint = checkpoint_at(Path(str(args.output_dir)), state.global_step)
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            save_checkpoint(*load_checkpoint(checkpoint, "cpu"), folder)
+            if self.destination.strategy != "every_save":
+                copy = folder / ("last-checkpoint" if self.destination.strategy == "checkpoint" else checkpoint.name)
+                shutil.copytree(checkpoint, copy, ignore=shutil.ignore_patterns("training_args.bin"))
+                replace(state, best_model_checkpoint=None).save_to_json(str(copy / STATE))
+            try:
+                self.destination.upload(folder)
+            except UserError as error:
+                warnings.warn(f"{checkpoint.name} was not pushed, and training goes on: {error}", stacklevel=1)
 
 
 def push_corpus(folder: Path, repo: str, public: bool = False) -> str:
@@ -93,10 +156,10 @@ def bundle_metric(name: str, repo: str, folder: Path) -> None:
 
 
 @contextmanager
-def _repository(repo: str, kind: str, public: bool, token: str | None = None) -> Iterator[tuple[HfApi, str]]:
-    repo = create_repository(repo, kind, public, token)
+def _repository(repo: str, kind: str, public: bool) -> Iterator[tuple[HfApi, str]]:
+    repo = create_repository(repo, kind, public, None)
     with _hub_errors(repo):
-        yield HfApi(token=token), repo
+        yield HfApi(), repo
 
 
 def create_repository(repo: str, kind: str, public: bool, token: str | None) -> str:

@@ -128,8 +128,3 @@ def _finite(data: Any) -> Any:
 
 def _is_draft(path: Path) -> bool:
     return path.name.startswith("_") and path.name.endswith(DRAFT)
-
-
-def check_unused(folder: Path, advice: str = "choose another name") -> None:
-    if not is_unused(folder):
-        raise UserError(f"{folder} already exists and is never overwritten: {advice}")

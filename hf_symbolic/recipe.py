@@ -53,6 +53,7 @@ class Recipe:
     patience: int | None = _setting(None, "stop after this many evaluations with no better validation loss")
     token_budget: int | None = _setting(None, "train on about this many tokens, unless epochs or steps are given")
     muon: bool = _setting(False, "train the hidden weight matrices with Muon, unless optim is given")
+    auto_rate: bool = _setting(False, "use a learning rate that suits the optimiser, unless learning_rate is given")
     auto_bf16: bool = _setting(False, "train in bf16 where the hardware has it, unless bf16 or fp16 is given")
     training: dict[str, Any] = _setting({}, "any TrainingArguments")
 
@@ -76,6 +77,10 @@ class Recipe:
         if not self.meter_tokens and not self.meter:
             raise UserError("without meter tokens, give the one meter to train on")
         Sampling(meter=self.meter, **self.sampling)
+
+    @property
+    def optimizer(self) -> str:
+        return str(self.training.get("optim") or ("muon" if self.muon else "adamw"))
 
     @property
     def sampling(self) -> dict[str, Any]:

@@ -73,7 +73,10 @@ class Hub(BaseHTTPRequestHandler):
         path, body = urlsplit(self.path).path, self.rfile.read(int(self.headers["Content-Length"]))
         address = f"http://{self.headers['Host']}"
         if path == "/api/validate-yaml":
-            return self.reply({})
+            # Names in a card's results may hold only these characters.
+            names = re.findall(r"(?m)^ +type: (.*)", json.loads(body)["content"])
+            wrong = [{"message": f"{name} is not a name"} for name in names if not re.fullmatch(r"[\w./-]+", name)]
+            return self.reply({"errors": wrong}, 400 if wrong else 200)
         if self.headers["Authorization"] != f"Bearer {TOKEN}":
             return self.reply({"error": "Invalid credentials"}, 401)
         if path == "/api/repos/create":

@@ -44,7 +44,7 @@ def test_two_processes_train_as_one_does(tunes, tmp_path):
     (tmp_path / "watched.py").write_text(WATCHED)
     launch = ["-m", "accelerate.commands.launch", "--config_file", CONFIGS / "two_cpu_processes.yaml"]
     script = ["watched.py", ROOT / "scripts/train.py", tunes, "--out", "pair", "--recipe", "alone/recipe.yaml"]
-    flags = ["--per_device_train_batch_size", 2, "--gradient_accumulation_steps", 2]
+    flags = ["--per_device_train_batch_size", 4, "--gradient_accumulation_steps", 2]
     done = run_python(
         *launch, "--main_process_port", free_port(), *script, *flags, cwd=tmp_path, env={"GLOO_SOCKET_IFNAME": "lo"}
     )

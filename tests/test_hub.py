@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 from fake_hub import TOKEN, Hub
@@ -78,6 +79,32 @@ assert hs.pipeline("me/pushed")(seed=0) == hs.pipeline("pushed")(seed=0)
     assert b"bits a note" in hub.repos["model", "me/pushed"]["README.md"]
 
 
+def test_no_setting_uploads_a_token_or_a_path_and_a_failed_push_is_made_on_resuming(hub, run, tunes, tmp_path):
+    shutil.copytree(tunes, tmp_path / "My Tunes")
+    hub.python(f"""
+from hf_symbolic import hub
+train = ["train", "My Tunes", "--recipe", "{run}/recipe.yaml", "--push_to_hub", "--hub_token", "{TOKEN}", "--out"]
+for strategy in ("every_save", "checkpoint", "all_checkpoints"):
+    assert main([*train, "{tmp_path}/" + strategy, "--hub_strategy", strategy]) == 0
+
+def refuse(*_):
+    raise hs.UserError("the Hub is away")
+
+upload, hub.Destination.upload = hub.Destination.upload, refuse
+assert main([*train, "late"]) == 2
+hub.Destination.upload = upload
+assert main(["train", "My Tunes", "--out", "late", "--resume"]) == 0
+""")
+    assert "last-checkpoint/optimizer.pt" in hub.repos["model", "me/checkpoint"]
+    assert "checkpoint-4/trainer_state.json" in hub.repos["model", "me/all_checkpoints"]
+    assert (
+        ModelCard(hub.repos["model", "me/late"]["README.md"].decode()).data.eval_results[0].dataset_type == "My-Tunes"
+    )
+    sent = [data for files in hub.repos.values() for data in files.values()]
+    assert not [data for data in sent if TOKEN.encode() in data or str(tmp_path).encode() in data]
+    assert not [file for file in tmp_path.glob("*/checkpoint-*/*") if TOKEN.encode() in file.read_bytes()]
+
+
 def test_corpora_make_the_round_trip(hub, tunes):
     hub.python(f"""
 from hf_symbolic.formats.abc_writer import to_abc
@@ -88,12 +115,12 @@ for streaming in (False, True):
     assert all(hs.to_melodies(remote[name]) == hs.to_melodies(local[name]) for name in local)
 
 texts = [to_abc(tune) for tune in hs.read("{tunes}")]
-datasets.Dataset.from_dict({{"name": ["a"] * 40, "notation": texts}}).push_to_hub("me/abc")
+datasets.Dataset.from_dict({{"name": ["a"] * 80, "notation": texts}}).push_to_hub("me/abc")
 assert hs.to_melodies(hs.load_corpus("me/abc")["test"]) == hs.to_melodies(local["test"])
 assert main(["inspect", "me/missing"]) == 2
 """)
     assert not hub.private["dataset", "me/tunes"]
-    assert b"32 train, 4 validation, 4 test" in hub.repos["dataset", "me/tunes"]["README.md"]
+    assert b"64 train, 8 validation, 8 test" in hub.repos["dataset", "me/tunes"]["README.md"]
 
 
 def test_published_metrics_need_nothing_of_ours(hub):

@@ -56,7 +56,7 @@ def interrupt(*_, **__):
 
 def test_a_run_folder_is_whole(run, tunes):
     results, record = (json.loads((run / name).read_text()) for name in ("results.json", "run.json"))
-    assert len(list((run / "samples").glob("*.mid"))) == 6
+    assert len(list((run / "samples").glob("*.mid"))) == 8
     assert results["bits_per_note"] == pytest.approx(
         hs.bits_per_note(*hs.load_checkpoint(run), hs.load_corpus(tunes)["test"])
     )

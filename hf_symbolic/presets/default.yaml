@@ -11,12 +11,12 @@ model_config:
   pre_norm: true
   initializer_range: 0.08
 muon: true
+auto_rate: true
 auto_bf16: true
 patience: 3
 token_budget: 3400000
 top_p: 0.96
 training:
-  learning_rate: 1.5e-2
   lr_scheduler_type: linear
   warmup_steps: 0.05
   weight_decay: 0.1

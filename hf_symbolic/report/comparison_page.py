@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import ReadError
-from ..experiments import COLUMNS, TESTED, Record, by_level, comparison_tables, varied_factors
+from ..experiments import COLUMNS, TESTED, Record, by_level, comparison_tables, too_few_note, varied_factors
 from ..formats import read
 from .page import Plot, write_page
 from .plots import paired_boxes
@@ -16,6 +16,7 @@ _RUNS_HEARD = 12
 def write_comparison_page(out: Path, records: Sequence[Record], folders: Sequence[str]) -> None:
     finished = {folder: record for folder, record in zip(folders, records, strict=True) if "error" not in record}
     summary = [f"{len(finished)} of {len(records)} runs finished. Each has a folder beside this page."]
+    summary += too_few_note(records)
     for measure in TESTED:
         scored = {folder: record[measure] for folder, record in finished.items() if record[measure] is not None}
         if scored:

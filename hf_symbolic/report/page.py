@@ -8,14 +8,17 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from ..errors import UserError
 from ..formats.piano_roll import to_png
-from ..measures.comparison import Scores
+from ..measures.comparison import Scores, are_enough
 from ..melody import QUARTER, Melody
 from ..output import write_whole
 from ..tables import Table, findings, measure_tables
 from .plots import distance_densities, value_densities
 
 _BARS_PER_ROLL = 48
+_EVALUATION = "hf_symbolic evaluate"
+_HEAD_BYTES = 1024
 
 
 class Plot(NamedTuple):
@@ -32,12 +35,13 @@ def write_page(
     plots: Sequence[Plot],
     melodies: Mapping[str, Sequence[Melody]],
     rolls_per_set: int = 6,
+    generator: str = "hf_symbolic",
 ) -> None:
     templates = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
     images = [(plot.title, plot.caption, base64.b64encode(to_png(plot.figure)).decode()) for plot in plots]
     rolls = {name: [_roll(melody) for melody in group[:rolls_per_set]] for name, group in melodies.items()}
     page = templates.get_template("page.html").render(
-        title=title, summary=summary, tables=tables, images=images, rolls=rolls
+        title=title, summary=summary, tables=tables, images=images, rolls=rolls, generator=generator
     )
     file.parent.mkdir(parents=True, exist_ok=True)
     write_whole(file, page)
@@ -54,8 +58,9 @@ def write_evaluation_page(
     plots: Sequence[Plot] = (),
 ) -> None:
     shaded = "The shaded area is the OA, which is given in each title."
-    densities = [Plot("Generated against real", shaded, value_densities(generated, reference))]
-    if len(generated) > 1:
+    densities = []
+    if are_enough(generated, reference):
+        densities.append(Plot("Generated against real", shaded, value_densities(generated, reference)))
         caption = f"Distances among the generated melodies, and from them to the real ones. {shaded}"
         densities.append(Plot("Distances", caption, distance_densities(generated, reference, scores["counts"]["bars"])))
     unreadable = [[reason] for side in ("generated", "reference") for reason in scores["counts"][side]["unreadable"]]
@@ -65,7 +70,21 @@ def write_evaluation_page(
         *[Table("Unreadable", ["file and reason"], unreadable)] * bool(unreadable),
     ]
     melodies = {"Generated melodies": generated, "Real melodies": reference}
-    write_page(file, title, findings(scores, results), tables, [*densities, *plots], melodies)
+    generator = "hf_symbolic train" if results else _EVALUATION
+    write_page(file, title, findings(scores, results), tables, [*densities, *plots], melodies, generator=generator)
+
+
+def check_replaceable(file: Path) -> None:
+    """An evaluation's page may replace only an earlier evaluation's."""
+    if file.is_dir():
+        raise UserError(f"{file} is a folder: name the page itself, such as {file / 'report.html'}")
+    if not file.exists():
+        return
+    if file.is_file():
+        with file.open("rb") as page:
+            if f'<meta name="generator" content="{_EVALUATION}">'.encode() in page.read(_HEAD_BYTES):
+                return
+    raise UserError(f"{file} already exists and is not an earlier evaluation's page, so it is not overwritten")
 
 
 def _roll(melody: Melody) -> dict[str, Any]:

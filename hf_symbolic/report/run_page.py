@@ -17,12 +17,12 @@ from .plots import training_curves
 
 
 def write_run_page(
-    out: Path,
     results: dict[str, Any],
     model: PreTrainedModel,
     tokenizer: MelodyTokenizer,
     samples: Sequence[Melody],
     reference: Sequence[Melody],
+    page: Path,
 ) -> None:
     caption = "SLD is low when equal intervals are equally far apart."
     plots = [Plot("Training", caption * bool(tokenizer.pitch_token_ids), training_curves(results["history"]))]
@@ -37,5 +37,4 @@ def write_run_page(
         figure = lstm_activations(model, tokenizer, reference[0])
         plots.append(Plot("Activations", "Along a real tune. Predictions that came true are blue.", figure))
     title = f"{results['model']} with {tokenizer.encoding} tokens, trained on {results['corpus']['name']}"
-    page = out / "report.html"
     write_evaluation_page(page, title, results["measures"], samples, reference, results, [run_table(results)], plots)

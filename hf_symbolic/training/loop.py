@@ -1,56 +1,40 @@
 """`train`: the one routine behind the command line, `accelerate launch` and comparisons."""
 
-import hashlib
 import json
 import os
-import time
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from transformers import (
-    EarlyStoppingCallback,
-    GenerationConfig,
-    PreTrainedModel,
-    Trainer,
-    TrainerCallback,
-    TrainerState,
-    set_seed,
-)
+from datasets import DatasetDict
+from transformers import GenerationConfig, TrainerCallback, TrainingArguments, set_seed
 
-from ..callbacks import (
-    FreezePitchCallback,
-    OverlapCallback,
-    SLDCallback,
-    StopOnNaNCallback,
-    frozen_step,
-    pitch_embeddings,
-    pitch_token_ids,
-)
-from ..cards import write_model_card
-from ..checkpoint import identity, load_checkpoint
-from ..data.corpus import Source, load_corpus
+from ..callbacks import OverlapCallback, frozen_step, pitch_embeddings, pitch_token_ids
+from ..cards import PLOT, write_card_plot, write_model_card
+from ..checkpoint import identity, load_checkpoint, save_checkpoint
+from ..data.corpus import Source, check_splits, load_corpus
 from ..data.prepared import SPLITS
-from ..data.rows import fingerprint
+from ..data.reading import holds_melodies
 from ..data.windows import tokenize_with_counts
 from ..errors import UserError
 from ..formats import write_numbered
-from ..hub import create_repository, push_run
+from ..hub import Destination, PushOnSaveCallback, push_run
 from ..measures.sld import sld
-from ..output import to_json, write_whole
+from ..output import claim, drafting, to_json, write_whole
 from ..recipe import Recipe
 from ..report.run_page import write_run_page
 from ..tokenizer import MelodyTokenizer
 from . import run_folder
 from .architectures import build, is_architecture
 from .arguments import apply_token_budget, training_arguments
-from .collator import MelodyCollator
-from .memory import keep_freed_memory
-from .optimizer import MuonWithAdamW
-from .scoring import first_melodies, score
-from .shuffling import SeedLengthGroupsCallback
+from .baseline import first_melodies
+from .fitting import CannotStartError, Fitted, fit, standard_callbacks
+from .process import process_restored
+from .scoring import score
 
-_STREAM_ROWS_HASHED = 1000
 _SHUFFLE_BUFFER = 10_000
 
 
@@ -72,100 +56,93 @@ def train(
         report: whether to write the samples, `report.html` and the model card.
     """
     out = Path(out)
-    resuming = resume and run_folder.has_started(out)
-    recipe = recipe or (Recipe.load(out / run_folder.RECIPE) if resuming else Recipe.preset())
-    if not resuming:
-        run_folder.check_free(out, resume)
-    arguments = training_arguments(recipe, out)
-    set_seed(arguments.seed)
-    model, tokenizer = build(recipe)
-    if recipe.freeze is not None:
-        pitch_token_ids(tokenizer)
-
-    with arguments.main_process_first():
-        corpus = load_for(corpus, recipe)
-        facts = _describe(corpus)
-        if resuming:
-            run_folder.check_same_run(out, recipe, facts, arguments.world_size)
-            if finished := run_folder.read_results(out):
-                return finished if arguments.should_save else {}
-        windows, counts = tokenize_with_counts(corpus, tokenizer, recipe.max_length, recipe.stride, recipe.transpose)
-    for name in SPLITS:
-        if next(iter(windows[name]), None) is None:
-            raise UserError(f"the {name} split is empty: training needs at least three different, usable melodies")
-    if recipe.streaming:
-        windows["train"] = windows["train"].shuffle(seed=arguments.seed, buffer_size=_SHUFFLE_BUFFER)
-    else:
-        apply_token_budget(arguments, recipe, sum(windows["train"]["length"][:]))
-    model.generation_config = _generation_config(recipe, tokenizer, corpus)
-    callbacks = [*_callbacks(recipe, tokenizer, corpus, arguments.metric_for_best_model), *callbacks]
-
-    uses_muon = recipe.muon and "optim" not in recipe.training
-    model.to(arguments.device)
-
-    if arguments.push_to_hub and arguments.should_save:
-        create_repository(
-            arguments.hub_model_id or out.resolve().name, "model", not arguments.hub_private_repo, arguments.hub_token
-        )
-
-    # Every process has seen that the folder is free before the Trainer makes it.
-    arguments.distributed_state.wait_for_everyone()
-    trainer = Trainer(
-        model,
-        arguments,
-        data_collator=MelodyCollator(tokenizer.grammar.pad),
-        train_dataset=windows["train"],
-        eval_dataset=windows["validation"],
-        processing_class=tokenizer,
-        callbacks=callbacks,
-        optimizers=(MuonWithAdamW(model, arguments) if uses_muon else None, None),
-    )
-    if arguments.should_save and not resuming:
-        run_folder.start(out, recipe, facts, arguments.seed, arguments.world_size)
-    seconds = _fit(trainer, model, out, resuming)
-    if not arguments.should_save:
-        return {}
-
-    model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False, keep_torch_compile=False)
-    model.config.use_cache = True  # the Trainer turns it off
-    model.save_pretrained(out)
-    tokenizer.save_pretrained(out)
-    scored = score(model, tokenizer, corpus, recipe, arguments.seed, facts["fingerprint"])
-    state = trainer.state
-    results = scored.results | {
-        "model": recipe.model if is_architecture(recipe.model) else f"fine-tuned {Path(recipe.model).resolve().name}",
-        "corpus": facts | counts,
-        "tokenizer": identity(tokenizer),
-        "parameters": model.num_parameters(),
-        "sld": sld(pitch_embeddings(model, tokenizer)) if tokenizer.pitch_token_ids else None,
-        "training_seconds": seconds,
-        "epochs": state.epoch,
-        "steps": state.global_step,
-        "kept_step": (arguments.load_best_model_at_end and state.best_global_step) or state.global_step,
-        "frozen_step": frozen_step(state.log_history),
-        "history": state.log_history,
-    }
-    if report:
-        write_numbered(scored.samples, out / "samples")
-        write_run_page(out, results, model, tokenizer, scored.samples, scored.reference)
-        write_model_card(out, results, recipe)
-    write_whole(out / run_folder.RESULTS, to_json(results))
-    if arguments.push_to_hub:
-        push_run(out, str(trainer.hub_model_id), token=arguments.hub_token, revision=arguments.hub_revision)
-    return dict(json.loads(to_json(results)))
+    if recipe is None:
+        recipe = Recipe.load(out / run_folder.RECIPE) if resume and run_folder.has_started(out) else Recipe.preset()
+    if not isinstance(recipe, Recipe):
+        raise UserError(f"give a Recipe, such as Recipe.preset('li'), not a {type(recipe).__name__}")
+    with process_restored():
+        arguments = training_arguments(recipe, out)
+        with _claimed(out, resume, arguments):
+            destination = Destination.of(recipe, out) if arguments.should_save else None
+            if destination:
+                callbacks = [*callbacks, PushOnSaveCallback(destination.created())]
+            results = _run(corpus, out, recipe, arguments, callbacks, report)
+            if destination:
+                push_run(out, destination)
+    return results if arguments.should_save else {}
 
 
 def load_for(corpus: Any, recipe: Recipe) -> Any:
     names = "meter", "min_bars", "max_bars", "white_keys", "track", "column", "streaming"
-    return load_corpus(corpus, **{name: getattr(recipe, name) for name in names})
+    settings = {name: getattr(recipe, name) for name in names}
+    if isinstance(corpus, DatasetDict) and holds_melodies(corpus):  # its files have been read already
+        settings |= {"track": None, "column": None}
+    return load_corpus(corpus, **settings)
 
 
-def _describe(corpus: Any) -> dict[str, Any]:
-    sizes = {name: getattr(corpus[name], "num_rows", None) for name in SPLITS}
-    hashed = [corpus[name] if sizes[name] is not None else corpus[name].take(_STREAM_ROWS_HASHED) for name in SPLITS]
-    info = corpus["train"].info
-    digest = hashlib.sha256("".join(map(fingerprint, hashed)).encode()).hexdigest()[:16]
-    return {"name": info.dataset_name or "a corpus", "terms": info.license, "melodies": sizes, "fingerprint": digest}
+@contextmanager
+def _claimed(out: Path, resume: bool, arguments: TrainingArguments) -> Iterator[None]:
+    """The main process claims the folder for all."""
+    claiming = claim(out, run_folder.is_run) if resume else claim(out, advice="choose another name, or add --resume")
+    with claiming if arguments.should_save else nullcontext():
+        arguments.distributed_state.wait_for_everyone()
+        yield
+
+
+def _run(
+    source: Any,
+    out: Path,
+    recipe: Recipe,
+    arguments: TrainingArguments,
+    callbacks: Sequence[TrainerCallback],
+    report: bool,
+) -> dict[str, Any]:
+    resuming = run_folder.has_started(out)
+    with arguments.main_process_first():
+        corpus = load_for(source, recipe)
+        check_splits(corpus)
+        facts = run_folder.describe_corpus(corpus)
+    if resuming:
+        run_folder.check_same_run(out, recipe, facts, arguments.world_size)
+        if finished := run_folder.read_results(out):
+            load_checkpoint(out, "cpu")  # its scores stand only if it still opens
+            return finished
+
+    set_seed(arguments.seed)
+    model, tokenizer = build(recipe)
+    if recipe.freeze is not None:
+        pitch_token_ids(tokenizer)
+    windows, counts = _windows(corpus, tokenizer, recipe, arguments)
+    model.generation_config = _generation_config(recipe, tokenizer, corpus)
+    callbacks = [*standard_callbacks(recipe, tokenizer, arguments), *_overlap_logging(recipe, corpus), *callbacks]
+
+    arguments.distributed_state.wait_for_everyone()  # every process has seen whether the run is new
+    if arguments.should_save and not resuming:
+        run_folder.start(out, recipe, facts, arguments.seed, arguments.world_size)
+    try:
+        fitted = fit(model, tokenizer, windows, recipe, arguments, callbacks)
+    except CannotStartError:
+        if not resuming:
+            run_folder.forget(out)  # the folder is left free for the next try
+        raise
+    if not arguments.should_save:
+        return {}
+    return _finish(out, fitted, tokenizer, corpus, facts | counts, recipe, arguments.seed, report)
+
+
+def _windows(
+    corpus: Any, tokenizer: MelodyTokenizer, recipe: Recipe, arguments: TrainingArguments
+) -> tuple[Any, dict[str, int]]:
+    with arguments.main_process_first():
+        windows, counts = tokenize_with_counts(corpus, tokenizer, recipe.max_length, recipe.stride, recipe.transpose)
+    for name in SPLITS:
+        if next(iter(windows[name]), None) is None:
+            raise UserError(f"the {name} split has no melody that can be encoded with these settings")
+    if recipe.streaming:
+        windows["train"] = windows["train"].shuffle(seed=arguments.seed, buffer_size=_SHUFFLE_BUFFER)
+    else:
+        apply_token_budget(arguments, recipe, sum(windows["train"]["length"][:]))
+    return windows, counts
 
 
 def _generation_config(recipe: Recipe, tokenizer: MelodyTokenizer, corpus: Any) -> GenerationConfig:
@@ -178,46 +155,60 @@ def _generation_config(recipe: Recipe, tokenizer: MelodyTokenizer, corpus: Any) 
         top_p=float(recipe.top_p),
         max_new_tokens=recipe.max_tokens or 2 * max(map(len, validation.sequences)),
         use_cache=True,
-        **{f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("pad", "bos", "eos")},
+        pad_token_id=tokenizer.pad_token_id,
+        bos_token_id=tokenizer.bos_token_id,
+        eos_token_id=tokenizer.eos_token_id,
     )
 
 
-def _callbacks(recipe: Recipe, tokenizer: MelodyTokenizer, corpus: Any, metric: str | None) -> list[TrainerCallback]:
-    callbacks: list[TrainerCallback] = [StopOnNaNCallback(), SeedLengthGroupsCallback()]
-    if tokenizer.pitch_token_ids:
-        callbacks.append(SLDCallback())
-    if recipe.freeze is not None:
-        callbacks.append(FreezePitchCallback(recipe.freeze))
-    if recipe.log_oa:
-        reference = [melody.trim().cut(0, recipe.bars) for melody in first_melodies(corpus["validation"])]
-        sampling: dict[str, Any] = recipe.sampling | {"prompt_bars": None}
-        callbacks.append(OverlapCallback(reference, recipe.samples, **sampling))
-    if recipe.patience and metric:
-        callbacks.append(EarlyStoppingCallback(recipe.patience))
-    return callbacks
+def _overlap_logging(recipe: Recipe, corpus: Any) -> list[TrainerCallback]:
+    if not recipe.log_oa:
+        return []
+    reference = [melody.trim().cut(0, recipe.bars) for melody in first_melodies(corpus["validation"])]
+    sampling: dict[str, Any] = recipe.sampling | {"prompt_bars": None}
+    return [OverlapCallback(reference, recipe.samples, **sampling)]
 
 
-def _fit(trainer: Trainer, model: PreTrainedModel, out: Path, resuming: bool) -> float | None:
-    """Leave the Trainer with the model to keep. Returns the seconds taken, unless an earlier attempt did part."""
-    last = run_folder.last_whole_checkpoint(out) if resuming else None
-    trainer.accelerator.wait_for_everyone()
-    if resuming and trainer.args.should_save:
-        run_folder.remove_checkpoints_after(out, last)
-    state = TrainerState.load_from_json(str(last / "trainer_state.json")) if last else None
-    # Trainer would resume past an early stop.
-    if state and state.stateful_callbacks["TrainerControl"]["args"]["should_training_stop"]:
-        kept = (trainer.args.load_best_model_at_end and state.best_global_step) or state.global_step
-        model.load_state_dict(load_checkpoint(out / f"checkpoint-{kept}", "cpu")[0].state_dict())
-        trainer.state = state
-        return None
-    keep_freed_memory()
-    started = time.perf_counter()
-    try:
-        trainer.train(resume_from_checkpoint=str(last) if last else None)
-    except (ValueError, ImportError) as error:
-        if resuming or trainer.state.global_step:
-            raise
-        # Some arguments are checked only as training starts. The folder is left free for the next try.
-        run_folder.forget(out)
-        raise UserError(f"training cannot start: {error}") from error
-    return None if last else time.perf_counter() - started
+def _finish(
+    out: Path,
+    fitted: Fitted,
+    tokenizer: MelodyTokenizer,
+    corpus: Any,
+    facts: dict[str, Any],
+    recipe: Recipe,
+    seed: int,
+    report: bool,
+) -> dict[str, Any]:
+    model, state = fitted.model, fitted.state
+    save_checkpoint(model, tokenizer, out)
+    scored = score(model, tokenizer, corpus, recipe, seed, facts["fingerprint"])
+    results = scored.results | {
+        "model": recipe.model if is_architecture(recipe.model) else f"fine-tuned {Path(recipe.model).resolve().name}",
+        "corpus": facts,
+        "tokenizer": identity(tokenizer),
+        "parameters": model.num_parameters(),
+        "sld": sld(pitch_embeddings(model, tokenizer)) if tokenizer.pitch_token_ids else None,
+        "training_seconds": fitted.seconds,
+        "epochs": state.epoch,
+        "steps": state.global_step,
+        "kept_step": fitted.kept_step,
+        "frozen_step": frozen_step(state.log_history),
+        "history": state.log_history,
+    }
+    if report:
+        page = partial(write_run_page, results, model, tokenizer, scored.samples, scored.reference)
+        _write_new(out / "samples", partial(write_numbered, scored.samples))
+        _write_new(out / "report.html", page)
+        _write_new(out / PLOT, partial(write_card_plot, results))
+        _write_new(out / "README.md", partial(write_model_card, results, recipe))
+    write_whole(out / run_folder.RESULTS, to_json(results))
+    return dict(json.loads(to_json(results)))
+
+
+def _write_new(path: Path, write: Callable[[Path], None]) -> None:
+    """What is already there is the user's, or was written whole before the run was interrupted."""
+    if os.path.lexists(path):
+        warnings.warn(f"{path} was already there, and is kept as it is", stacklevel=1)
+        return
+    with drafting(path) as draft:
+        write(draft)

@@ -1,16 +1,16 @@
-"""What a run records about itself, and where it can be resumed from."""
+"""What a run records about itself, and whether it may go on."""
 
-import json
+import hashlib
 import platform
-import shutil
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-from zipfile import is_zipfile
 
-from ..errors import ResumeError, check_format_version
-from ..output import DRAFT, check_unused, to_json, write_whole
+from ..data.prepared import SPLITS
+from ..data.rows import fingerprint
+from ..errors import ResumeError, UserError, check_format_version
+from ..output import contents, read_json, to_json, write_whole
 from ..recipe import Recipe
 from ..version import __version__
 
@@ -19,6 +19,16 @@ RECORD, RECIPE, RESULTS = "run.json", "recipe.yaml", "results.json"
 _LIBRARIES = ("torch", "transformers", "tokenizers", "datasets", "accelerate", "numpy", "symusic")
 # These change how a run is watched or where it is sent, but not what it learns.
 _INCIDENTAL = ("hub_", "push_to_hub", "report_to", "run_name", "disable_tqdm", "dataloader_num_workers", "log_level")
+_RESULT_KEYS = ("model", "corpus", "tokenizer", "bits_per_note", "ngram_bits_per_note", "measures", "history")
+_STREAM_ROWS_HASHED = 1000
+
+
+def describe_corpus(corpus: Any) -> dict[str, Any]:
+    sizes = {name: getattr(corpus[name], "num_rows", None) for name in SPLITS}
+    hashed = [corpus[name] if sizes[name] is not None else corpus[name].take(_STREAM_ROWS_HASHED) for name in SPLITS]
+    info = corpus["train"].info
+    digest = hashlib.sha256("".join(map(fingerprint, hashed)).encode()).hexdigest()[:16]
+    return {"name": info.dataset_name or "a corpus", "terms": info.license, "melodies": sizes, "fingerprint": digest}
 
 
 def recorded(recipe: Recipe) -> Recipe:
@@ -29,19 +39,8 @@ def recorded(recipe: Recipe) -> Recipe:
 def start(out: Path, recipe: Recipe, corpus: dict[str, Any], seed: int, processes: int) -> None:
     versions = {"python": platform.python_version(), "hf_symbolic": __version__}
     versions |= {name: version(name) for name in _LIBRARIES}
-    out.mkdir(parents=True, exist_ok=True)
-    write_whole(
-        out / RECORD,
-        to_json(
-            {
-                "format_version": FORMAT_VERSION,
-                "seed": seed,
-                "processes": processes,
-                "corpus": corpus,
-                "versions": versions,
-            }
-        ),
-    )
+    record = {"format_version": FORMAT_VERSION, "seed": seed, "processes": processes, "corpus": corpus}
+    write_whole(out / RECORD, to_json(record | {"versions": versions}))
     write_whole(out / RECIPE, recorded(recipe).to_yaml())
 
 
@@ -54,21 +53,31 @@ def has_started(out: Path) -> bool:
     return (out / RECORD).is_file() and (out / RECIPE).is_file()
 
 
-def check_free(out: Path, resume: bool) -> None:
-    """A run that was killed while it recorded itself may start afresh."""
-    if not (resume and out.is_dir() and all(file.name == RECORD or file.suffix == DRAFT for file in out.iterdir())):
-        check_unused(out, "choose another name" + ", or add --resume" * (not resume))
+def is_run(out: Path) -> bool:
+    """A run that was killed while it recorded itself counts too, and starts afresh."""
+    if contents(out) == [out / RECORD]:
+        return bool(read_record(out))
+    return has_started(out)
+
+
+def is_unfinished(out: Path) -> bool:
+    return is_run(out) and not (out / RESULTS).exists()
 
 
 def read_record(out: Path) -> dict[str, Any]:
-    record: dict[str, Any] = json.loads((out / RECORD).read_bytes())
+    record = read_json(out / RECORD, "format_version", "corpus", "processes")
     check_format_version(record["format_version"], FORMAT_VERSION, f"the run {out}")
     return record
 
 
 def read_results(out: Path) -> dict[str, Any] | None:
     """Results are written last, so a run that has them is finished."""
-    return dict(json.loads((out / RESULTS).read_bytes())) if (out / RESULTS).is_file() else None
+    if not (out / RESULTS).is_file():
+        return None
+    try:
+        return read_json(out / RESULTS, *_RESULT_KEYS)
+    except UserError as error:
+        raise UserError(f"{error}; delete it, and train with --resume to score the run again") from error
 
 
 def check_same_run(out: Path, recipe: Recipe, corpus: dict[str, Any], processes: int) -> None:
@@ -90,30 +99,3 @@ def _decisive(recipe: Recipe) -> dict[str, Any]:
     return {
         name: value for name, value in (settings.pop("training") | settings).items() if not name.startswith(_INCIDENTAL)
     }
-
-
-def last_whole_checkpoint(out: Path) -> Path | None:
-    processes = read_record(out)["processes"]
-    whole = [folder for folder in out.glob("checkpoint-*") if _is_whole(folder, processes)]
-    return max(whole, key=_step, default=None)
-
-
-def remove_checkpoints_after(out: Path, last: Path | None) -> None:
-    """What a kill left half written. Trainer would count it as the newest, and delete a whole one in its place."""
-    for folder in out.glob("checkpoint-*"):
-        if last is None or _step(folder) > _step(last):
-            shutil.rmtree(folder)
-
-
-def _step(checkpoint: Path) -> int:
-    number = checkpoint.name.removeprefix("checkpoint-")
-    return int(number) if number.isdigit() else -1
-
-
-def _is_whole(checkpoint: Path, processes: int) -> bool:
-    """The main process writes its state last, but the others write their random states alongside."""
-    try:
-        json.loads((checkpoint / "trainer_state.json").read_bytes())
-    except (OSError, ValueError):
-        return False
-    return processes == 1 or sum(map(is_zipfile, checkpoint.glob("rng_state_*"))) == processes

@@ -1,0 +1,116 @@
+"""Fitting a model to its windows on the stock Trainer."""
+
+import shutil
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from transformers import (
+    EarlyStoppingCallback,
+    PreTrainedModel,
+    Trainer,
+    TrainerCallback,
+    TrainerState,
+    TrainingArguments,
+)
+
+from ..callbacks import FreezePitchCallback, SLDCallback, StopOnNaNCallback
+from ..errors import UserError
+from ..recipe import Recipe
+from ..tokenizer import MelodyTokenizer
+from .arguments import checkpoint_limit
+from .checkpoints import STATE, RotateCheckpointsCallback, checkpoint_at, last_whole_checkpoint
+from .collator import MelodyCollator
+from .optimizer import MuonWithAdamW
+from .shuffling import SeedLengthGroupsCallback
+
+
+class CannotStartError(UserError):
+    """Arguments that the Trainer refuses only as it begins."""
+
+
+class Fitted(NamedTuple):
+    """`seconds` is None if an earlier attempt did part of the work."""
+
+    model: PreTrainedModel
+    state: TrainerState
+    kept_step: int
+    seconds: float | None
+
+
+def standard_callbacks(
+    recipe: Recipe, tokenizer: MelodyTokenizer, arguments: TrainingArguments
+) -> list[TrainerCallback]:
+    callbacks: list[TrainerCallback] = [StopOnNaNCallback(), SeedLengthGroupsCallback()]
+    if tokenizer.pitch_token_ids:
+        callbacks.append(SLDCallback())
+    if recipe.freeze is not None:
+        callbacks.append(FreezePitchCallback(recipe.freeze))
+    if recipe.patience and arguments.metric_for_best_model:
+        callbacks.append(EarlyStoppingCallback(recipe.patience))
+    if limit := checkpoint_limit(recipe):
+        callbacks.append(RotateCheckpointsCallback(limit))
+    return callbacks
+
+
+def fit(
+    model: PreTrainedModel,
+    tokenizer: MelodyTokenizer,
+    windows: Any,
+    recipe: Recipe,
+    arguments: TrainingArguments,
+    callbacks: Sequence[TrainerCallback],
+) -> Fitted:
+    """Train from the last whole checkpoint in the run's folder, if there is one, and give the model to keep."""
+    run = Path(str(arguments.output_dir))
+    model.to(arguments.device)
+    trainer = Trainer(
+        model,
+        arguments,
+        data_collator=MelodyCollator(tokenizer.pad_token_id),
+        train_dataset=windows["train"],
+        eval_dataset=windows["validation"],
+        processing_class=tokenizer,
+        callbacks=list(callbacks),
+        optimizers=(MuonWithAdamW(model, arguments) if recipe.optimizer == "muon" else None, None),
+    )
+    last = last_whole_checkpoint(run, arguments.world_size)
+    trainer.accelerator.wait_for_everyone()
+
+    started = time.perf_counter()
+    state = TrainerState.load_from_json(str(last / STATE)) if last else None
+    # The Trainer would resume past an early stop.
+    if state is None or not state.stateful_callbacks["TrainerControl"]["args"]["should_training_stop"]:
+        _train(trainer, last)
+        state = trainer.state
+    seconds = None if last else time.perf_counter() - started
+
+    model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False, keep_torch_compile=False)
+    model.config.use_cache = True  # the Trainer turns it off
+    kept_step = state.global_step
+    if arguments.load_best_model_at_end and state.best_global_step:
+        kept_step = state.best_global_step
+    if last and (kept_step != state.global_step or state is not trainer.state):
+        # The Trainer knows its best checkpoint by a path, which is wrong once a run has been moved or copied.
+        model.load_state_dict(load_file(checkpoint_at(run, kept_step) / "model.safetensors"), strict=False)
+    return Fitted(model, state, kept_step, seconds)
+
+
+def _train(trainer: Trainer, checkpoint: Path | None) -> None:
+    try:
+        trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
+    except (ValueError, ImportError) as error:
+        if checkpoint or trainer.state.global_step:
+            raise
+        raise CannotStartError(f"training cannot start: {error}") from error
+    except (OSError, RuntimeError, SafetensorError) as error:
+        if not trainer.control.should_save:
+            raise
+        free = shutil.disk_usage(str(trainer.args.output_dir)).free // 2**20
+        raise UserError(
+            f"the checkpoint of step {trainer.state.global_step} could not be saved, with {free:,} MB of disk space "
+            f"free: make room, and go on with --resume ({error})"
+        ) from error
