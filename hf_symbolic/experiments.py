@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 from scipy.stats import wilcoxon
 
 from .errors import ResumeError, UserError
-from .output import check_unused, to_json, write_whole
+from .measures.comparison import MIN_MELODIES
+from .output import claim, to_json, write_whole
 from .recipe import Recipe
-from .tables import NO_VALUE, Table, number, to_csv
+from .tables import NO_VALUE, Table, number, to_csv, trusted_bits
 
 # Each column of the table, with its digits.
 COLUMNS = {
@@ -48,11 +49,45 @@ def grid(recipe: Recipe, seeds: int, **levels: Sequence[Any]) -> list[Cell]:
     """Every combination of the levels of some recipe settings, with seeds from 0."""
     if seeds < 1:
         raise UserError("seeds must be at least 1")
-    cells = []
-    for seed, *chosen in product(range(seeds), *(dict.fromkeys(values) for values in levels.values())):
-        settings = dict(zip(levels, chosen, strict=True))
-        cells.append(Cell(settings | {"seed": seed}, recipe.updated(**settings, training={"seed": seed})))
-    return cells
+    choices = product(range(seeds), *(dict.fromkeys(values) for values in levels.values()))
+    return [_cell(recipe, dict(zip(levels, chosen, strict=True)), seed) for seed, *chosen in choices]
+
+
+def _cell(recipe: Recipe, settings: dict[str, Any], seed: int) -> Cell:
+    return Cell(settings | {"seed": seed}, recipe.updated(**settings, training={"seed": seed}))
+
+
+def with_earlier_cells(out: Path, recipe: Recipe, cells: Sequence[Cell]) -> list[Cell]:
+    """The runs that a comparison's folder already has, and then the new ones.
+
+    The earlier runs are resumed under today's corpus and recipe, so if either differs, nothing is trained.
+    """
+    from .training.run_folder import has_started
+
+    earlier = []
+    for record in _saved_records(out):
+        settings = dict(record["factors"])
+        if settings.keys() != cells[0].factors.keys():
+            raise UserError(f"{out} holds another kind of comparison: choose another name")
+        seed = settings.pop("seed")
+        earlier.append(_cell(recipe, settings, seed))
+    started = [cell for cell in earlier if has_started(out / cell.name)]
+    return list({cell.name: cell for cell in (*started, *cells)}.values())
+
+
+def _saved_records(out: Path) -> list[Record]:
+    if not _is_comparison(out):
+        return []
+    try:
+        return [
+            record | {"factors": dict(record["factors"])} for record in json.loads((out / _MARKER).read_bytes() or "[]")
+        ]
+    except (ValueError, TypeError, KeyError) as error:
+        raise UserError(f"{out / _MARKER} is damaged: empty it, and name every run again") from error
+
+
+def _is_comparison(out: Path) -> bool:
+    return (out / _MARKER).is_file()
 
 
 def run_cells(
@@ -62,38 +97,49 @@ def run_cells(
 
     `report` gives each run its samples and page. `more` adds to a run's record, given its folder and results.
     """
-    from .report.comparison_page import write_comparison_page
     from .training.loop import load_for, train
 
     out = Path(out)
-    if not (out / _MARKER).is_file():
-        check_unused(out)
-    load_for(corpus, cells[0].recipe)
-    out.mkdir(parents=True, exist_ok=True)
-    (out / _MARKER).touch()
-    records: list[Record] = []
-    for cell in cells:
-        try:
-            results = train(corpus, out / cell.name, cell.recipe, resume=True, report=report)
-            record = summarize(results) | (more(out / cell.name, results) if more else {})
-        except ResumeError:
-            raise
-        except Exception as error:
-            record = {"error": str(error) if isinstance(error, UserError) else repr(error)}
-        records.append({"factors": cell.factors} | record)
+    with claim(out, _is_comparison):
+        load_for(corpus, cells[0].recipe)
+        records: list[Record] = []
+        for cell in cells:
+            if not (out / cell.name).exists():
+                _remember(out, cell)
+            try:
+                results = train(corpus, out / cell.name, cell.recipe, resume=True, report=report)
+                record = summarize(results) | (more(out / cell.name, results) if more else {})
+            except ResumeError:
+                raise
+            except Exception as error:
+                record = {"error": str(error) if isinstance(error, UserError) else repr(error)}
+            records.append({"factors": cell.factors} | record)
+        _write_summary(out, cells, records)
+    return list(json.loads(to_json(records)))
+
+
+def _remember(out: Path, cell: Cell) -> None:
+    """List a run before it starts, so that it is found again if the comparison is interrupted."""
+    write_whole(out / _MARKER, to_json([*_saved_records(out), {"factors": cell.factors}]))
+
+
+def _write_summary(out: Path, cells: Sequence[Cell], records: list[Record]) -> None:
+    from .report.comparison_page import write_comparison_page
+
     write_whole(out / _MARKER, to_json(records))
     flat = [
         record["factors"] | {k: v for k, v in record.items() if not isinstance(v, dict | list)} for record in records
     ]
     write_whole(out / "comparison.csv", to_csv(flat))
     write_comparison_page(out, records, [cell.name for cell in cells])
-    return list(json.loads(to_json(records)))
 
 
 def summarize(results: dict[str, Any]) -> Record:
     measures = results["measures"]
     kept = "bits_per_note", "ngram_bits_per_note", "tokens_per_bar", "invalid_share", "training_seconds", "sld"
     record = {name: results[name] for name in kept}
+    if trusted_bits(results) is None:
+        record |= {"bits_per_note": None, "ngram_bits_per_note": None}
     record |= {f"{name}_oa": measures[name]["oa"] for name in ("pitch_entropy", "pitch_class_entropy")}
     record["pitch_class_entropy_interval"] = measures["pitch_class_entropy"].get("interval")
     record["pitch_class_entropy_ceiling"] = measures["pitch_class_entropy"].get("ceiling")
@@ -164,6 +210,12 @@ def _tests(records: Sequence[Record], factor: str, measure: str) -> Iterator[lis
                 f"{statistics.mean(differences):+.3f}",
                 f"{p:.2g}",
             ]
+
+
+def too_few_note(records: Sequence[Record]) -> list[str]:
+    if any("error" not in record and record["mean_oa"] is None for record in records):
+        return [f"Too few melodies: a score takes {MIN_MELODIES} held-out melodies, and an OA as many samples."]
+    return []
 
 
 def comparison_tables(records: Sequence[Record]) -> list[Table]:

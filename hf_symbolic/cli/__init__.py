@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 from ..errors import UserError
+from ..output import describe
 from ..tables import printable
 from .arguments import build_parser
 
@@ -28,11 +29,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         except BrokenPipeError:
             sys.stdout = open(os.devnull, "w")  # noqa: SIM115, PTH123  (or Python fails again as it exits)
             return 1
-        except (UserError, OSError) as error:
+        except UserError as error:
             _tell("error", error)
             return 2
+        except OSError as error:
+            _tell("error", f"{error.filename}: {describe(error)}" if error.filename else describe(error))
+            return 2
+        except Exception as error:
+            if os.environ.get("HF_SYMBOLIC_DEBUG"):
+                raise
+            _tell("error", f"unexpected {type(error).__name__}: {error} (HF_SYMBOLIC_DEBUG=1 shows where)")
+            return 3
         except KeyboardInterrupt:
-            _tell("interrupted", "train goes on with --resume, and compare when it is run again")
+            _tell("interrupted", "train goes on with --resume, and demo and compare when they are run again")
             return 130
 
 

@@ -35,7 +35,7 @@ def build_parser() -> Parser:
         return command
 
     command = add(commands.demo)
-    command.add_argument("--out", type=Path, metavar="RUN", help="by default runs/demo, or the next free name")
+    command.add_argument("--out", type=Path, metavar="RUN", help="by default runs/demo, going on if it was interrupted")
     add_recipe_flags(command)
 
     command = add(inspect)

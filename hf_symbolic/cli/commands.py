@@ -1,12 +1,13 @@
 """What each command calls and prints. Heavy libraries are imported only by the commands that need them."""
 
 import argparse
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ..errors import UserError
-from ..output import check_unused, is_unused, to_json
+from ..errors import ResumeError, UserError
+from ..output import FolderInUseError, claim, is_unused, to_json
 from ..recipe import Recipe
 from ..tables import findings, measure_tables, printable
 from .recipe_flags import given_settings, recipe_from
@@ -16,13 +17,20 @@ def demo(arguments: argparse.Namespace) -> None:
     """Train, sample, score and report on the built-in corpus."""
     from ..data.corpus import folk_folder
 
-    if not arguments.out:
-        if arguments.resume:
-            raise UserError("give the run to resume as --out")
-        names = (Path("runs", "demo" if number == 1 else f"demo-{number}") for number in count(1))
-        arguments.out = next(filter(is_unused, names))
     arguments.corpus = folk_folder()
-    train(arguments)
+    if arguments.out:
+        return train(arguments)
+    if arguments.resume:
+        raise UserError("give the run to resume as --out")
+    from ..training.run_folder import is_unfinished
+
+    # An interrupted demo goes on. One that is finished, running or has other settings is passed over.
+    recipe = recipe_from(arguments)
+    for number in count(1):
+        out = Path("runs", "demo" if number == 1 else f"demo-{number}")
+        if is_unused(out) or is_unfinished(out):
+            with suppress(FolderInUseError, ResumeError):
+                return _train(arguments.corpus, out, recipe, resume=True)
 
 
 def prepare(arguments: argparse.Namespace) -> None:
@@ -47,43 +55,65 @@ def train(arguments: argparse.Namespace) -> None:
     from ..training.run_folder import RECIPE
 
     recipe = recipe_from(arguments, arguments.out / RECIPE if arguments.resume else None)
-    from ..training.loop import train as train_run
+    _train(arguments.corpus, arguments.out, recipe, arguments.resume)
 
-    if results := train_run(arguments.corpus, arguments.out, recipe, arguments.resume):
+
+def _train(corpus: Any, out: Path, recipe: Recipe, resume: bool) -> None:
+    from ..training.loop import train as train_run
+    from ..training.process import keep_freed_memory
+
+    keep_freed_memory()
+    if results := train_run(corpus, out, recipe, resume):
         print("", *findings(results["measures"], results), sep="\n")
-        print(f"Samples: {arguments.out / 'samples'}\nScores: {arguments.out / 'results.json'}")
-        print(f"Report: {arguments.out / 'report.html'}")
+        print(f"Samples: {out / 'samples'}\nScores: {out / 'results.json'}\nReport: {out / 'report.html'}")
 
 
 def sample(arguments: argparse.Namespace) -> None:
     """Write new melodies from a trained model."""
-    from ..formats import read, write_numbered
+    from tqdm.auto import tqdm
 
-    check_unused(arguments.out)
-    prompt = read(arguments.prompt, getattr(arguments, "track", None)) if arguments.prompt else None
-    from ..checkpoint import load_checkpoint
-    from ..generation import draw
+    from ..formats import read, write
 
-    names = "prompt_bars", "bars", "meter", "max_tokens", "temperature", "top_k", "top_p", "seed", "masked"
-    drawn = draw(
-        *load_checkpoint(arguments.run), arguments.n, prompt, **{name: getattr(arguments, name) for name in names}
-    )
-    write_numbered(drawn.melodies, arguments.out, arguments.format)
+    with claim(arguments.out):
+        prompt = read(arguments.prompt, getattr(arguments, "track", None)) if arguments.prompt else None
+        from ..checkpoint import load_checkpoint
+        from ..generation import draw_batches
+
+        names = "prompt_bars", "bars", "meter", "max_tokens", "temperature", "top_k", "top_p", "seed", "masked"
+        settings = {name: getattr(arguments, name) for name in names}
+        batches = draw_batches(*load_checkpoint(arguments.run), arguments.n, prompt, **settings)
+        total = arguments.n * len(prompt or [None])
+        digits = max(3, len(str(total)))
+        written = unfinished = tokens = 0
+        invalid = 0.0
+        with tqdm(total=total, desc="Sampling", unit=" melodies", delay=2, leave=False, mininterval=1) as progress:
+            for drawn in batches:
+                for melody in drawn.melodies:
+                    write(melody, arguments.out / f"{written:0{digits}}.{arguments.format}")
+                    written += 1
+                unfinished, tokens, invalid = (
+                    unfinished + drawn.unfinished,
+                    tokens + drawn.tokens,
+                    invalid + drawn.invalid,
+                )
+                progress.update(len(drawn.melodies))
     if prompt and prompt[0].track:
         print(printable(f"The prompt is track {prompt[0].track}."))
-    print(f"Wrote {len(drawn.melodies)} melodies to {arguments.out}.")
-    if drawn.unfinished:
-        print(f"{drawn.unfinished} of them were cut off before their end: raise --max-tokens.")
+    print(f"Wrote {written:,} melodies to {arguments.out}.")
+    if unfinished:
+        print(f"{unfinished:,} of them were cut off before their end: raise --max-tokens.")
     if not arguments.masked:
-        print(f"{drawn.invalid_share:.2%} of the tokens were invalid, and were not played.")
+        print(f"{invalid / tokens:.2%} of the tokens were invalid, and were not played.")
 
 
 def evaluate(arguments: argparse.Namespace) -> None:
     """Score one set of melodies against another."""
     from ..measures.comparison import Unreadable, compare, gather
 
-    if arguments.report and arguments.report.exists() and arguments.report.suffix.lower() not in (".html", ".htm"):
-        raise UserError(f"{arguments.report} already exists and is not a page, so it is not overwritten")
+    if arguments.report:
+        from ..report.page import check_replaceable
+
+        check_replaceable(arguments.report)
     sets = [gather(_melodies(name)) for name in (arguments.generated, arguments.reference)]
     generated, reference = ([*melodies, *map(Unreadable, failures)] for melodies, failures in sets)
     training = _melodies(arguments.training, "train") if arguments.training else None
@@ -116,16 +146,17 @@ def _melodies(name: str, default_split: str = "test") -> Any:
 def compare(arguments: argparse.Namespace) -> int:
     """Train every encoding with every model and seed, and tabulate them. Run it again to resume."""
     from ..encodings import DEFAULT_ENCODING
-    from ..experiments import comparison_tables, grid, run_cells
+    from ..experiments import comparison_tables, grid, run_cells, too_few_note, with_earlier_cells
+    from ..training.process import keep_freed_memory
 
     recipe = recipe_from(arguments)
     encodings, models = arguments.encodings or [recipe.encoding or DEFAULT_ENCODING], arguments.models or [recipe.model]
-    records = run_cells(
-        arguments.corpus, arguments.out, grid(recipe, arguments.seeds, encoding=encodings, model=models)
-    )
+    cells = grid(recipe, arguments.seeds, encoding=encodings, model=models)
+    keep_freed_memory()
+    records = run_cells(arguments.corpus, arguments.out, with_earlier_cells(arguments.out, recipe, cells))
     for table in comparison_tables(records):
         print("", table.title, table.to_text(), sep="\n")
-    print(f"\nReport: {arguments.out / 'report.html'}")
+    print("", *too_few_note(records), f"Report: {arguments.out / 'report.html'}", sep="\n")
     return any("error" in record for record in records)
 
 
