@@ -11,30 +11,30 @@ from .version import __version__
 
 if TYPE_CHECKING:
     from .assets import metric_path as metric_path
-    from .auto import register as register
-    from .callbacks import FreezePitchCallback as FreezePitchCallback
-    from .callbacks import OverlapCallback as OverlapCallback
-    from .callbacks import SLDCallback as SLDCallback
-    from .checkpoint import load_checkpoint as load_checkpoint
     from .data.corpus import load_corpus as load_corpus
     from .data.rows import to_melodies as to_melodies
     from .data.windows import tokenize_corpus as tokenize_corpus
     from .formats import read as read
     from .formats import write as write
-    from .generation import GrammarLogitsProcessor as GrammarLogitsProcessor
-    from .generation import sample as sample
-    from .likelihood import bits_per_note as bits_per_note
+    from .generation.likelihood import bits_per_note as bits_per_note
+    from .generation.pipeline import MelodyPipeline as MelodyPipeline
+    from .generation.pipeline import pipeline as pipeline
+    from .generation.sampler import GrammarLogitsProcessor as GrammarLogitsProcessor
+    from .generation.sampler import sample as sample
     from .measures.comparison import compare as compare
     from .melody import Melody as Melody
+    from .models.auto import register as register
+    from .models.loading import load_checkpoint as load_checkpoint
     from .models.lstm import LSTMConfig as LSTMConfig
     from .models.lstm import LSTMForCausalLM as LSTMForCausalLM
     from .models.transformer_xl import TransformerXLConfig as TransformerXLConfig
     from .models.transformer_xl import TransformerXLForCausalLM as TransformerXLForCausalLM
-    from .pipelines import MelodyPipeline as MelodyPipeline
-    from .pipelines import pipeline as pipeline
-    from .recipe import Recipe as Recipe
     from .tokenizer import MelodyTokenizer as MelodyTokenizer
-    from .training.loop import train as train
+    from .training.callbacks import FreezePitchCallback as FreezePitchCallback
+    from .training.callbacks import OverlapCallback as OverlapCallback
+    from .training.callbacks import SLDCallback as SLDCallback
+    from .training.recipe import Recipe as Recipe
+    from .workflows.train import train as train
 
 _LIGHT = {
     "assets": ["metric_path"],
@@ -44,20 +44,20 @@ _LIGHT = {
     "formats": ["read", "write"],
     "measures.comparison": ["compare"],
     "melody": ["Melody"],
-    "recipe": ["Recipe"],
+    "training.recipe": ["Recipe"],
 }
 # Using any of these also registers our classes with the Auto classes.
 _WITH_TRANSFORMERS = {
-    "auto": ["register"],
-    "callbacks": ["FreezePitchCallback", "OverlapCallback", "SLDCallback"],
-    "checkpoint": ["load_checkpoint"],
-    "generation": ["GrammarLogitsProcessor", "sample"],
-    "likelihood": ["bits_per_note"],
+    "models.auto": ["register"],
+    "training.callbacks": ["FreezePitchCallback", "OverlapCallback", "SLDCallback"],
+    "models.loading": ["load_checkpoint"],
+    "generation.sampler": ["GrammarLogitsProcessor", "sample"],
+    "generation.likelihood": ["bits_per_note"],
     "models.lstm": ["LSTMConfig", "LSTMForCausalLM"],
     "models.transformer_xl": ["TransformerXLConfig", "TransformerXLForCausalLM"],
-    "pipelines": ["MelodyPipeline", "pipeline"],
+    "generation.pipeline": ["MelodyPipeline", "pipeline"],
     "tokenizer": ["MelodyTokenizer"],
-    "training.loop": ["train"],
+    "workflows.train": ["train"],
 }
 _MODULES = {name: module for module, names in (_LIGHT | _WITH_TRANSFORMERS).items() for name in names}
 
@@ -69,7 +69,7 @@ def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if _MODULES[name] in _WITH_TRANSFORMERS:
-        import_module(".auto", __name__).register()
+        import_module(".models.auto", __name__).register()
     globals()[name] = getattr(import_module(f".{_MODULES[name]}", __name__), name)
     return globals()[name]
 

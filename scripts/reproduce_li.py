@@ -9,11 +9,20 @@ from reproduction import main, save, show
 from scipy.stats import spearmanr
 
 import hf_symbolic as hs
-from hf_symbolic.experiments import COLUMNS, Cell, Record, by_level, grid, run_cells, score_table, wilcoxon_table
 from hf_symbolic.measures.features import entropies
 from hf_symbolic.measures.overlap import overlapping_area
 from hf_symbolic.report import plots
-from hf_symbolic.tables import Table
+from hf_symbolic.report.tables import Table
+from hf_symbolic.workflows.experiments import (
+    COLUMNS,
+    Cell,
+    Record,
+    by_level,
+    grid,
+    run_cells,
+    score_table,
+    wilcoxon_table,
+)
 
 PITCHES = ("class-octave", "number")
 RESOLUTIONS, POSITIONS = (4, 8, 12, 16), (0, 4, 8, 16, 32, 64)
@@ -44,8 +53,8 @@ def recipe(arguments: Namespace, small_epochs: int) -> hs.Recipe:
 
 def run_pitch(arguments: Namespace) -> list[Record]:
     """Experiment 1: 24 pairs."""
-    from hf_symbolic.callbacks import pitch_embeddings
     from hf_symbolic.report.model_plots import embedding_map
+    from hf_symbolic.training.callbacks import pitch_embeddings
 
     cells = grid(recipe(arguments, 5), 1, resolution=RESOLUTIONS, positions=POSITIONS, pitch=PITCHES)
     records = run_cells(arguments.corpus, arguments.out / "li-pitch", cells, report=False)

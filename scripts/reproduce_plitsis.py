@@ -8,8 +8,8 @@ import numpy as np
 from reproduction import main, save, show
 
 import hf_symbolic as hs
-from hf_symbolic.experiments import COLUMNS, Cell, Record, run_cells, score_table
-from hf_symbolic.tables import Table, distance_measures, interval, number, spread, words
+from hf_symbolic.report.tables import Table, distance_measures, interval, number, spread, words
+from hf_symbolic.workflows.experiments import COLUMNS, Cell, Record, run_cells, score_table
 
 ENCODINGS = ("abc", "event1", "tstep1")
 TASK = ("meter", "meter_tokens", "white_keys", "resolution", "samples", "prompt_bars", "bars")

@@ -6,7 +6,7 @@ from pathlib import Path
 from reproduction import main, show
 
 import hf_symbolic as hs
-from hf_symbolic.experiments import COLUMNS, Cell, Record, run_cells, score_table
+from hf_symbolic.workflows.experiments import COLUMNS, Cell, Record, run_cells, score_table
 
 # What the 4M-parameter model gets through in the default recipe's time, on two cores.
 PAPER_STEPS = 90

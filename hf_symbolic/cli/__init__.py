@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Sequence
 
 from ..errors import UserError
-from ..output import describe
-from ..tables import printable
+from ..files import describe
+from ..report.tables import printable
 from .arguments import build_parser
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ResumeError, UserError
-from ..output import FolderInUseError, claim, is_unused, to_json
-from ..recipe import Recipe
-from ..tables import findings, measure_tables, printable
+from ..files import FolderInUseError, claim, is_unused, to_json
+from ..report.tables import findings, measure_tables, printable
+from ..training.recipe import Recipe
 from .recipe_flags import given_settings, recipe_from
 
 
@@ -59,8 +59,8 @@ def train(arguments: argparse.Namespace) -> None:
 
 
 def _train(corpus: Any, out: Path, recipe: Recipe, resume: bool) -> None:
-    from ..training.loop import train as train_run
     from ..training.process import keep_freed_memory
+    from ..workflows.train import train as train_run
 
     keep_freed_memory()
     if results := train_run(corpus, out, recipe, resume):
@@ -76,8 +76,8 @@ def sample(arguments: argparse.Namespace) -> None:
 
     with claim(arguments.out):
         prompt = read(arguments.prompt, getattr(arguments, "track", None)) if arguments.prompt else None
-        from ..checkpoint import load_checkpoint
-        from ..generation import draw_batches
+        from ..generation.sampler import draw_batches
+        from ..models.loading import load_checkpoint
 
         names = "prompt_bars", "bars", "meter", "max_tokens", "temperature", "top_k", "top_p", "seed", "masked"
         settings = {name: getattr(arguments, name) for name in names}
@@ -146,8 +146,8 @@ def _melodies(name: str, default_split: str = "test") -> Any:
 def compare(arguments: argparse.Namespace) -> int:
     """Train every encoding with every model and seed, and tabulate them. Run it again to resume."""
     from ..encodings import DEFAULT_ENCODING
-    from ..experiments import comparison_tables, grid, run_cells, too_few_note, with_earlier_cells
     from ..training.process import keep_freed_memory
+    from ..workflows.experiments import comparison_tables, grid, run_cells, too_few_note, with_earlier_cells
 
     recipe = recipe_from(arguments)
     encodings, models = arguments.encodings or [recipe.encoding or DEFAULT_ENCODING], arguments.models or [recipe.model]
@@ -162,6 +162,6 @@ def compare(arguments: argparse.Namespace) -> int:
 
 def push(arguments: argparse.Namespace) -> None:
     """Publish a run, a prepared corpus or a metric on the Hub."""
-    from ..hub import push as publish
+    from ..workflows.publish import push as publish
 
     print(publish(arguments.source, arguments.repo, arguments.public))

@@ -9,8 +9,8 @@ from ..encodings import DEFAULT_ENCODING, Settings, get_grammar
 from ..errors import EncodingError, ReadError
 from ..formats import Outcome, Track, scan, scan_files, summarize_skipped
 from ..melody import off_grid_warning
-from ..recipe import Recipe
-from ..tables import printable
+from ..report.tables import printable
+from ..training.recipe import Recipe
 from .recipe_flags import given_settings
 
 _MELODIES_SHOWN, _TOKENS_SHOWN, _SKIPPED_SHOWN = 10, 48, 20

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ..errors import UserError
-from ..recipe import Recipe, parse_value, preset_names
+from ..training.recipe import Recipe, parse_value, preset_names
 
 _SETTINGS = {setting.name: setting for setting in fields(Recipe) if setting.name != "training"}
 

@@ -21,7 +21,7 @@ from huggingface_hub import cached_assets_path
 
 from ..encodings import Encoding
 from ..errors import UserError
-from ..output import DRAFT, describe
+from ..files import DRAFT, describe
 
 Build = Callable[[Path], object]
 

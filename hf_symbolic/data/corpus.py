@@ -11,9 +11,9 @@ from typing import Any
 from datasets import Dataset, DatasetDict, DatasetInfo, IterableDataset, IterableDatasetDict
 
 from ..errors import ReadError, UserError
+from ..files import claim
 from ..formats import READ_SUFFIXES, Track, summarize_skipped
-from ..formats.files import find_files
-from ..output import claim
+from ..formats.finding import find_files
 from .prepared import (
     GIVEN,
     MANIFEST,

@@ -16,9 +16,9 @@ from datasets import Dataset, DatasetDict, DatasetInfo
 from tqdm.auto import tqdm
 
 from ..errors import ReadError, UserError, check_format_version
+from ..files import DRAFT, describe, read_json
 from ..formats import Outcome, summarize_skipped
 from ..melody import Ints
-from ..output import DRAFT, describe, read_json
 from .given_split import given_splits
 from .rows import BATCH_ROWS, FEATURES, FORMAT_VERSION, from_table, iterate_tables, to_table
 from .sources import INDEX

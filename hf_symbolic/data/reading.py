@@ -11,7 +11,7 @@ from datasets.exceptions import DatasetsError
 
 from ..errors import ReadError, UserError
 from ..formats import Outcome, Track, scan_files
-from ..formats.files import File
+from ..formats.finding import File
 from .cache import cache_key, cached
 from .given_split import split_named
 from .prepared import Manifest, is_as_prepared, save_outcomes, save_splits, sketch, write_manifest

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import UserError
-from ..formats.abc_writer import length_text, letter_text
+from ..formats.abc.writer import length_text, letter_text
 from ..key import NATURAL_PITCH_CLASSES
 from ..melody import HOLD, REST, Ints, Melody, Meter, to_steps
 from .abc_repeats import find_repeats

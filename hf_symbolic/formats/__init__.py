@@ -9,13 +9,13 @@ from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from ..errors import ReadError, UserError
+from ..files import describe, write_whole
 from ..melody import Melody
-from ..output import describe, write_whole
-from .abc_book import split_tunes
-from .abc_reader import parse_tune
-from .abc_writer import to_abc
+from .abc.book import split_tunes
+from .abc.reader import parse_tune
+from .abc.writer import to_abc
 from .audio import to_wav
-from .files import File, decode_text, find_files, readable_name, suffix_of, unread_format
+from .finding import File, decode_text, find_files, readable_name, suffix_of, unread_format
 from .kern import parse_kern
 from .midi import from_object, parse_midi, to_midi
 from .musicxml import parse_musicxml, parse_mxl

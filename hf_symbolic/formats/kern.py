@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from ..errors import ReadError
 from ..key import MODES, NATURAL_PITCH_CLASSES, Key
 from ..melody import QUARTER, Melody, Meter
-from .files import MEGABYTE, check_size, decode_text
+from .finding import MEGABYTE, check_size, decode_text
 from .repeats import check_played_length, unfold
-from .score import Measure, Note, perform
 from .tracks import choose_track
+from .written import Measure, Note, perform
 
 MAX_KERN_BYTES = 2 * MEGABYTE
 _MAX_SPINES = 1000

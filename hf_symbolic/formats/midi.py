@@ -14,7 +14,7 @@ import symusic
 from ..errors import ReadError, UserError
 from ..key import Key
 from ..melody import QUARTER, Ints, Melody, Meter, to_steps, to_ticks
-from .files import MEGABYTE, check_size, decode_text
+from .finding import MEGABYTE, check_size, decode_text
 from .tracks import choose_track
 
 if TYPE_CHECKING:

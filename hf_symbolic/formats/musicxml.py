@@ -10,11 +10,11 @@ from xml.etree.ElementTree import Element
 from ..errors import ReadError
 from ..key import MODES, NATURAL_PITCH_CLASSES, Key
 from ..melody import QUARTER, Melody, Meter
-from .abc_fields import parse_ending
-from .files import MEGABYTE, check_size, decode_text, is_litter, load_member, open_zip, suffix_of
+from .abc.fields import parse_ending
+from .finding import MEGABYTE, check_size, decode_text, is_litter, load_member, open_zip, suffix_of
 from .repeats import check_played_length, unfold
-from .score import Measure, Note, perform
 from .tracks import choose_track
+from .written import Measure, Note, perform
 
 MAX_XML_BYTES = 64 * MEGABYTE
 _SOUND_SIGNS = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..errors import ReadError
-from .score import Measure
+from .written import Measure
 
 MAX_PASSES = 100
 MAX_PLAYED_MEASURES = 50_000

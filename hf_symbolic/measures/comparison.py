@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import UserError, check_whole_number
 from ..formats import scan
-from ..formats.files import suffix_of
+from ..formats.finding import suffix_of
 from ..formats.sniffing import UNREAD_SUFFIXES
 from ..melody import Floats, Melody
 from .copying import longest_matches

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import ReadError
-from ..experiments import COLUMNS, TESTED, Record, by_level, comparison_tables, too_few_note, varied_factors
 from ..formats import read
+from ..workflows.experiments import COLUMNS, TESTED, Record, by_level, comparison_tables, too_few_note, varied_factors
 from .page import Plot, write_page
 from .plots import paired_boxes
 

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from transformers import PreTrainedModel
 
 from ..formats.piano_roll import PITCH_CLASS_NAMES
-from ..inference import evaluating
 from ..measures.sld import sld
 from ..melody import Floats, Ints, Melody
+from ..models.inference import evaluating
 from ..tokenizer import MelodyTokenizer
 from .plots import GENERATED, REAL, panels
 

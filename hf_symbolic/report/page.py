@@ -9,12 +9,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from ..errors import UserError
+from ..files import write_whole
 from ..formats.piano_roll import to_png
 from ..measures.comparison import Scores, are_enough
 from ..melody import QUARTER, Melody
-from ..output import write_whole
-from ..tables import Table, findings, measure_tables
 from .plots import distance_densities, value_densities
+from .tables import Table, findings, measure_tables
 
 _BARS_PER_ROLL = 48
 _EVALUATION = "hf_symbolic evaluate"

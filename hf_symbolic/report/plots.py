@@ -14,7 +14,7 @@ from ..measures.distances import distance_density
 from ..measures.features import entropies, yang_lerch_features
 from ..measures.overlap import Density, overlap
 from ..measures.structure import structure_features
-from ..tables import words
+from .tables import words
 
 GENERATED, REAL, ACCENT = "#2f6db5", "#d9822b", "#3c8d5a"
 

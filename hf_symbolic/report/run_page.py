@@ -6,14 +6,14 @@ from typing import Any
 
 from transformers import PreTrainedModel
 
-from ..callbacks import pitch_embeddings
 from ..melody import Melody
 from ..models.lstm import LSTMForCausalLM
-from ..tables import run_table
 from ..tokenizer import MelodyTokenizer
+from ..training.callbacks import pitch_embeddings
 from .model_plots import embedding_map, lstm_activations, token_frequencies
 from .page import Plot, write_evaluation_page
 from .plots import training_curves
+from .tables import run_table
 
 
 def write_run_page(

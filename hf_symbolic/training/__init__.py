@@ -1,1 +1,1 @@
-"""From a corpus and a recipe to a run folder, on the stock Trainer."""
+"""Recipes, callbacks, the run folder, and fitting on the stock Trainer."""

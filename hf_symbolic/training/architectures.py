@@ -7,15 +7,15 @@ from torch.nn import functional as F
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
-from ..auto import register
-from ..checkpoint import identity, load_checkpoint, pair
 from ..encodings import DEFAULT_ENCODING
 from ..errors import UserError
-from ..inference import Decoder, context_limit, evaluating, is_causal
+from ..models.auto import register
+from ..models.inference import Decoder, context_limit, evaluating, is_causal
+from ..models.loading import identity, load_checkpoint, pair
 from ..models.lstm import LSTMConfig
 from ..models.transformer_xl import TransformerXLConfig
-from ..recipe import Recipe, is_saved_model
 from ..tokenizer import MelodyTokenizer
+from .recipe import Recipe, is_saved_model
 
 _OURS = {"transformer-xl": TransformerXLConfig.model_type, "lstm": LSTMConfig.model_type}
 _SMALL = {

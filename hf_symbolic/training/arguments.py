@@ -11,7 +11,7 @@ from transformers import TrainingArguments
 from transformers.integrations.integration_utils import get_reporting_integration_callbacks
 
 from ..errors import UserError, check_whole_number
-from ..recipe import FINE_TUNING_RATE_SHARE, Recipe, is_saved_model
+from .recipe import FINE_TUNING_RATE_SHARE, Recipe, is_saved_model
 
 MAX_BUDGET_EPOCHS = 60
 MAX_SEED = 2**32 - 1

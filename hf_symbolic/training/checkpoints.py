@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from ..errors import UserError
-from ..output import read_json
+from ..files import read_json
 
 STATE = "trainer_state.json"
 

@@ -17,14 +17,14 @@ from transformers import (
     TrainingArguments,
 )
 
-from ..callbacks import FreezePitchCallback, SLDCallback, StopOnNaNCallback
+from ..data.collator import MelodyCollator
 from ..errors import UserError
-from ..recipe import Recipe
 from ..tokenizer import MelodyTokenizer
 from .arguments import checkpoint_limit
+from .callbacks import FreezePitchCallback, SLDCallback, StopOnNaNCallback
 from .checkpoints import STATE, RotateCheckpointsCallback, checkpoint_at, last_whole_checkpoint
-from .collator import MelodyCollator
 from .optimizer import MuonWithAdamW
+from .recipe import Recipe
 from .shuffling import SeedLengthGroupsCallback
 
 

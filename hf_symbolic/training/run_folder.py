@@ -10,9 +10,9 @@ from typing import Any
 from ..data.prepared import SPLITS
 from ..data.rows import fingerprint
 from ..errors import ResumeError, UserError, check_format_version
-from ..output import contents, read_json, to_json, write_whole
-from ..recipe import Recipe
+from ..files import contents, read_json, to_json, write_whole
 from ..version import __version__
+from .recipe import Recipe
 
 FORMAT_VERSION = 1
 RECORD, RECIPE, RESULTS = "run.json", "recipe.yaml", "results.json"

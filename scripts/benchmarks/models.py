@@ -140,7 +140,7 @@ def _lstm_windows(encoding: str) -> tuple[Any, Any]:
 
 
 def _our_lstm(encoding: str, scratch: Path) -> Work:
-    from hf_symbolic.training.collator import MelodyCollator
+    from hf_symbolic.data.collator import MelodyCollator
 
     tokenizer, windows = _lstm_windows(encoding)
     model = hs.LSTMForCausalLM(hs.LSTMConfig(vocab_size=len(tokenizer)))

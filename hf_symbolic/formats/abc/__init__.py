@@ -1,0 +1,1 @@
+"""ABC: finding the tunes in a file, reading one, and writing one."""

@@ -1,0 +1,268 @@
+"""One ABC 2.1 tune to a `Melody`."""
+
+import re
+from functools import lru_cache
+from itertools import pairwise
+
+from ...errors import ReadError
+from ...key import NATURAL_PITCH_CLASSES, Key
+from ...melody import MAX_NOTES, QUARTER, Melody, Meter
+from ..repeats import check_played_length, unfold
+from ..written import Measure, Note, perform
+from . import fields as fields
+from .book import FIELD, is_music, is_prose
+
+_LENGTH = r"(?: *(?:\d+(?: ?/+\d*)?|/+\d*))?"
+_PASSES = r"\d+(?:[,-]\d+)*"
+# Whatever this does not match (slurs, spaces, one-letter ornaments) has no effect on the notes.
+_SYMBOL = re.compile(
+    rf"""(?P<note>(?:\^\^?|__?|=)?[A-Ga-g][,']*{_LENGTH})"""
+    rf"""|(?P<bar>(?:(?::+ ?)?(?:\[\||\|)[|\]]*:*|::+|:\])(?: ?{_PASSES})?)"""
+    r"""|(?P<dropped>"[^"]*"|\{[^{}|]*\}|![^!\s|:\[\]]*!|\+[^+\s|]*\+)"""
+    rf"""|(?P<rest>[zxZX]{_LENGTH})"""
+    r"""|(?P<broken>>+|<+)"""
+    r"""|(?P<tie>-)"""
+    r"""|(?P<tuplet>\(\d+(?::\d*){0,2})"""
+    r"""|(?P<field>\[[A-Za-z]:[^][]*\])"""
+    rf"""|(?P<ending>\[{_PASSES})"""
+    r"""|(?P<open_chord>\[)"""
+    rf"""|(?P<close_chord>\]{_LENGTH})"""
+    r"""|(?P<overlay>&)"""
+    r"""|(?P<spacer>y\d*)"""
+    r"""|(?P<stray>\d+|/|")"""
+)
+_TUPLET_TIMES = {2: 3, 3: 2, 4: 3, 6: 2, 8: 3}
+_MAX_TUNE_CHARACTERS = 20 * MAX_NOTES
+
+
+def parse_tune(lines: list[str]) -> Melody:
+    if sum(map(len, lines)) > _MAX_TUNE_CHARACTERS:
+        raise ReadError(f"the tune is longer than the limit of {_MAX_TUNE_CHARACTERS:,} characters")
+    tune = _Tune()
+    for line in lines:
+        if field := FIELD.match(line):
+            tune.read_field(field[1], field[2])
+        elif not tune.in_header and not is_prose(line):
+            tune.read_music(line)
+        elif tune.in_header and is_music(line):
+            raise ReadError("music comes before any K: line")
+    if tune.in_header:
+        raise ReadError("the tune has no K: line")
+    return tune.play()
+
+
+@lru_cache(maxsize=4096)
+def _parse_note(text: str) -> tuple[int | None, str, int, float]:
+    """The accidental, the letter, the pitch of the plain letter, and the length in unit notes."""
+    body = text.lstrip("^_=")
+    letter, length = body[0], body[1:].lstrip(",'")
+    octave = 5 + letter.islower() + body.count("'") - body.count(",")
+    natural = 12 * octave + NATURAL_PITCH_CLASSES[letter.upper()]
+    return fields.ACCIDENTALS.get(text[: -len(body)]), letter.upper(), natural, fields.parse_length(length)
+
+
+def _open_repeats_at_double_bars(measures: list[Measure]) -> None:
+    """A repeat with no opening sign goes back to the latest double bar, except the first, which starts the tune."""
+    implied: Measure | None = None
+    is_open = True
+    for previous, measure in pairwise([Measure(None), *measures]):
+        if previous.closes_section and not measure.ending:
+            implied = measure
+        is_open |= measure.starts_repeat
+        if measure.plays or measure.ending:
+            if implied and not is_open:
+                implied.starts_repeat = True
+            implied, is_open = None, 1 in measure.ending and not measure.plays
+
+
+class _Tune:
+    """Reads a tune's first voice into measures, one symbol at a time."""
+
+    def __init__(self) -> None:
+        self.in_header = True
+        self.title = ""
+        self.key: Key | None = None
+        self.signature = Key(0).signature
+        self.shifts: dict[str, int] = {}
+        self.shift = 0
+        self.meter: Meter | None = Meter()
+        self.unit = 0.0
+        self.accidental_scope = "pitch"
+        self.part_order = ""
+        self.part_starts: dict[str, int] = {}
+        self.first_voice: str | None = None
+        self.in_other_voice = False
+
+        self.measures: list[Measure] = []
+        self.measure = Measure(None)
+        self.in_overlay = False
+        self.accidentals: dict[str | int, int] = {}
+        self.last: Note | None = None
+        self.chord: list[Note] | None = None
+        self.broken_factor = 1.0
+        self.tuplet_factor = 1.0
+        self.tuplet_notes = 0
+
+    def read_field(self, name: str, value: str) -> None:
+        if name == "V":
+            self._voice(value)
+        elif name == "P" and self.in_header:
+            self.part_order = fields.parse_part_order(value)
+        elif name == "P" and self.part_order and re.fullmatch(r"[A-Z]\b.*", value):
+            self._close_measure()
+            self.part_starts.setdefault(value[0], len(self.measures))
+        elif self.in_other_voice:
+            return
+        elif name == "T" and not self.title:
+            self.title = fields.parse_text(value)
+        elif name == "M":
+            self.meter = fields.parse_meter(value)
+        elif name == "L":
+            self.unit = float(4 * QUARTER * fields.parse_unit(value))
+        elif name == "I" and value.startswith("propagate-accidentals"):
+            self.accidental_scope = value.split()[-1]
+        elif name == "K":
+            self._key(value)
+
+    def read_music(self, line: str) -> None:
+        for symbol in _SYMBOL.finditer(line):
+            kind, text = symbol.lastgroup, symbol[0]
+            if kind == "field":
+                self.read_field(text[1], text[3:-1].strip())
+            elif self.in_other_voice or (self.in_overlay and kind != "bar"):
+                continue
+            elif kind == "note":
+                self._note(text)
+            elif kind == "stray":
+                raise ReadError(f"stray {text[:9]!r} in {line[max(symbol.start() - 12, 0) : symbol.start() + 8]!r}")
+            elif kind not in ("dropped", "spacer"):
+                getattr(self, f"_{kind}")(text)
+        self._close_chord("]")
+
+    def play(self) -> Melody:
+        self._close_measure()
+        _open_repeats_at_double_bars(self.measures)
+        if not self.part_order or not set(self.part_order) <= set(self.part_starts):
+            return perform(unfold(self.measures), self.key, self.title)
+        starts = list(self.part_starts.values())
+        stops = [*starts[1:], len(self.measures)]
+        parts = {name: self.measures[a:b] for name, a, b in zip(self.part_starts, starts, stops, strict=True)}
+        played = unfold(self.measures[: starts[0]])
+        for name in self.part_order:
+            played += unfold(parts[name])
+            check_played_length(len(played))
+        return perform(played, self.key, self.title)
+
+    def _voice(self, value: str) -> None:
+        voice = (value.split() or ["1"])[0]
+        # Music before any V: field belongs to voice 1.
+        self.first_voice = self.first_voice or ("1" if self.last else voice)
+        self.in_other_voice = voice != self.first_voice and not self.in_header
+        if voice == self.first_voice:
+            self._shift(value)
+
+    def _key(self, value: str) -> None:
+        if parsed := fields.parse_key(value):
+            key, self.signature = parsed
+            self.key = self.key if self.last else key
+            self.accidentals = {}
+        self._shift(value)
+        if not self.unit:
+            short_bars = self.meter and self.meter.bar_ticks < 3 * QUARTER
+            self.unit = QUARTER / 4 if short_bars else QUARTER / 2
+        self.in_header = False
+
+    def _shift(self, value: str) -> None:
+        self.shifts |= fields.parse_shifts(value)
+        self.shift = sum(self.shifts.values())
+        if self.key and not self.last and self.shift % 12:
+            self.key = None
+
+    def _note(self, text: str) -> None:
+        accidental, letter, natural, length = _parse_note(text)
+        scope = natural if self.accidental_scope == "octave" else letter
+        if accidental is None:
+            pitch = natural + self.accidentals.get(scope, self.signature[letter])
+        else:
+            pitch = natural + accidental
+            if self.accidental_scope != "not":
+                self.accidentals[scope] = accidental
+        note = Note(self.unit * length, pitch + self.shift, False, natural, accidental is not None)
+        if self.chord is None:
+            self._add(note)
+        else:
+            self.chord.append(note)
+
+    def _rest(self, text: str) -> None:
+        unit = (self.meter or Meter()).bar_ticks if text[0].isupper() else self.unit
+        if self.chord is None:
+            self._add(Note(unit * fields.parse_length(text[1:])))
+
+    def _add(self, note: Note) -> None:
+        note.ticks *= self.broken_factor
+        self.broken_factor = 1.0
+        if self.tuplet_notes:
+            self.tuplet_notes -= 1
+            note.ticks *= self.tuplet_factor
+        if not self.measure.notes:
+            self.measure.meter = self.meter
+        self.measure.notes.append(note)
+        self.last = note
+
+    def _broken(self, text: str) -> None:
+        if self.last:
+            short = 0.5 ** min(len(text), 8)
+            before, self.broken_factor = (2 - short, short) if text[0] == ">" else (short, 2 - short)
+            self.last.ticks *= before
+
+    def _tie(self, text: str) -> None:
+        if note := self.chord[-1] if self.chord else self.last:
+            note.tied = True
+
+    def _tuplet(self, text: str) -> None:
+        notes, time, count = (int(number[:3] or 0) for number in [*text[1:].split(":"), "", ""][:3])
+        if not notes:
+            raise ReadError(f"{text[:20]} is not a tuplet")
+        time = time or _TUPLET_TIMES.get(notes, 3 if self.meter and self.meter.is_compound else 2)
+        self.tuplet_factor, self.tuplet_notes = time / notes, count or notes
+
+    def _open_chord(self, text: str) -> None:
+        self._close_chord("]")
+        self.chord = []
+
+    def _close_chord(self, text: str) -> None:
+        chord, self.chord = self.chord, None
+        if chord:
+            top = max(chord, key=lambda note: note.pitch or 0)
+            top.ticks = chord[0].ticks * fields.parse_length(text[1:])
+            self._add(top)
+
+    def _overlay(self, text: str) -> None:
+        self.in_overlay = True
+
+    def _ending(self, text: str) -> None:
+        self._close_measure()
+        self.measure.ending = fields.parse_ending(text)
+
+    def _bar(self, text: str) -> None:
+        self._close_measure()
+        self.in_overlay = False
+        self.accidentals = {}
+        if text == "|":
+            return
+        sign = text.rstrip("0123456789,- ").replace(" ", "")
+        if self.measures and sign[0] == ":":
+            self.measures[-1].plays = 1 + (len(sign) - len(sign.lstrip(":")) if sign.strip(":") else 1)
+        if self.measures and sign != "|":
+            self.measures[-1].closes_section = True
+        if sign[-1] == ":":
+            self.measure.starts_repeat = True
+        if text[-1].isdigit():
+            self._ending(text)
+
+    def _close_measure(self) -> None:
+        self._close_chord("]")
+        if self.measure.notes:
+            self.measures.append(self.measure)
+            self.measure = Measure(None)
+            check_played_length(len(self.measures))

@@ -1,0 +1,1 @@
+"""Running a model: constraints, the sampler, likelihood and the pipeline."""

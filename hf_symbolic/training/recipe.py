@@ -1,0 +1,178 @@
+"""Everything that decides a training run, and the presets."""
+
+import difflib
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import Path
+from types import NoneType
+from typing import Any, Literal, Self, get_args, get_origin
+
+import yaml
+
+from ..errors import UserError
+from ..formats.finding import decode_text
+from ..generation.settings import Sampling
+
+PRESETS = Path(__file__).parent / "presets"
+# A rate that suits a new model would wipe out what a saved one knows.
+FINE_TUNING_RATE_SHARE = 0.1
+
+
+def _setting(default: Any, meaning: str) -> Any:
+    if default == {}:
+        return field(default_factory=dict, metadata={"help": meaning})
+    return field(default=default, metadata={"help": meaning})
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Start from `Recipe.preset()` or `Recipe.load()`, and change it with `updated`."""
+
+    meter: str | None = _setting(None, "keep only melodies wholly in this meter")
+    min_bars: int | None = _setting(None, "keep only melodies of at least this many bars")
+    max_bars: int | None = _setting(None, "keep only melodies of at most this many bars")
+    white_keys: bool = _setting(False, "transpose every melody to the white keys")
+    track: str | int | None = _setting(None, "the MIDI track or MusicXML part, by name or number")
+    column: str | None = _setting(None, "the column of ABC text in a Hub dataset")
+    streaming: bool = _setting(False, "stream the training split; needs max_steps")
+
+    encoding: str | None = _setting(None, "abc, remi, interval, event1, tstep1 or tstep2")
+    pitch: str | None = _setting(None, "number or class-octave")
+    resolution: int | None = _setting(None, "steps to a quarter note")
+    positions: int | None = _setting(None, "position tokens to a whole note, for remi and interval")
+    meter_tokens: bool = _setting(True, "write the meter as tokens; without them, give a meter")
+    max_length: int = _setting(1024, "tokens in a training window")
+    stride: int | None = _setting(None, "tokens from one training window to the next")
+    transpose: int = _setting(0, "also train on every transposition up to this many semitones")
+
+    model: str = _setting("transformer-xl", "transformer-xl, lstm, a stock architecture, or a saved run to fine-tune")
+    model_config: dict[str, Any] = _setting({}, "settings of the model's config, as NAME=VALUE")
+    freeze: float | Literal["auto"] | None = _setting(None, "freeze the pitch embeddings after this epoch, or auto")
+    patience: int | None = _setting(None, "stop after this many evaluations with no better validation loss")
+    token_budget: int | None = _setting(None, "train on about this many tokens, unless epochs or steps are given")
+    muon: bool = _setting(False, "train the hidden weight matrices with Muon, unless optim is given")
+    auto_rate: bool = _setting(False, "use a learning rate that suits the optimiser, unless learning_rate is given")
+    auto_bf16: bool = _setting(False, "train in bf16 where the hardware has it, unless bf16 or fp16 is given")
+    training: dict[str, Any] = _setting({}, "any TrainingArguments")
+
+    samples: int = _setting(128, "melodies to sample for the scores")
+    prompt_bars: int | None = _setting(None, "prompt each sample with this many bars of a held-out melody")
+    bars: int | None = _setting(None, "cut samples and held-out melodies to this many bars")
+    max_tokens: int | None = _setting(None, "cut a sample off after this many tokens")
+    temperature: float = _setting(1.0, "sampling temperature")
+    top_k: int = _setting(0, "sample among the k likeliest tokens; 0 for all")
+    top_p: float = _setting(1.0, "sample among the likeliest tokens that make up this probability")
+    score_on: Literal["test", "validation"] = _setting("test", "the split to score on; use validation while choosing")
+    log_oa: bool = _setting(False, "log the entropy OAs against the validation split after each epoch")
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            if not _is_instance(value := getattr(self, setting.name), setting.type):
+                raise UserError(f"{setting.name} cannot be {value!r} ({setting.metadata['help']})")
+        for name in ("samples", "patience", "token_budget", "min_bars", "max_bars"):
+            if getattr(self, name) is not None and getattr(self, name) < 1:
+                raise UserError(f"{name} must be at least 1")
+        if not self.meter_tokens and not self.meter:
+            raise UserError("without meter tokens, give the one meter to train on")
+        Sampling(meter=self.meter, **self.sampling)
+
+    @property
+    def optimizer(self) -> str:
+        return str(self.training.get("optim") or ("muon" if self.muon else "adamw"))
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        names = "prompt_bars", "bars", "max_tokens", "temperature", "top_k", "top_p"
+        return {name: getattr(self, name) for name in names}
+
+    @classmethod
+    def preset(cls, name: str = "default") -> Self:
+        if name not in preset_names():
+            raise UserError(f"unknown preset {name!r}: choose from {', '.join(preset_names())}")
+        return cls().updated(**_read(PRESETS / f"{name}.yaml"))
+
+    @classmethod
+    def load(cls, file: str | os.PathLike[str], preset: str | None = None) -> Self:
+        """A YAML file of changes to a preset: `preset`, else the one that the file names, else the default."""
+        settings = _read(Path(file))
+        named = settings.pop("preset", "default")
+        # A saved recipe says everything, and names no preset so that it outlives changes to them.
+        return (cls.preset(preset or named) if preset or named else cls()).updated(**settings)
+
+    def to_yaml(self) -> str:
+        return yaml.safe_dump({"preset": None} | asdict(self), sort_keys=False, allow_unicode=True)
+
+    def updated(self, **changes: Any) -> Self:
+        """`training` and `model_config` are merged. Another model or encoding drops what was particular to the last."""
+        known = [setting.name for setting in fields(self)]
+        for name in changes.keys() - known:
+            hint = "".join(f": did you mean {match}?" for match in difflib.get_close_matches(name, known, 1, 0.75))
+            raise UserError(f"a recipe has no setting {name!r}" + (hint or "; TrainingArguments go under 'training'"))
+        current = self
+        if changes.get("model", self.model) != self.model:
+            current = replace(current, model_config={})
+            if (
+                is_saved_model(str(changes["model"]))
+                and not is_saved_model(self.model)
+                and "learning_rate" in self.training
+            ):
+                slower = {"learning_rate": self.training["learning_rate"] * FINE_TUNING_RATE_SHARE}
+                current = replace(current, training=self.training | slower)
+        if changes.get("encoding", self.encoding) != self.encoding:
+            current = replace(current, positions=None)
+        for name in ("training", "model_config"):
+            if name in changes and isinstance(changes[name] or {}, Mapping):
+                changes[name] = getattr(current, name) | dict(changes[name] or {})
+        return replace(current, **changes)
+
+
+def is_saved_model(name: str) -> bool:
+    return "/" in name or Path(name, "config.json").is_file()
+
+
+def preset_names() -> list[str]:
+    return sorted(file.stem for file in PRESETS.glob("*.yaml"))
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a setting given twice, where YAML would keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        names = [str(key.value) for key, _ in node.value]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise yaml.YAMLError(f"{repeated[0]} is given twice")
+        return super().construct_mapping(node, deep)
+
+
+# PyYAML follows YAML 1.1, in which 8e-4 is text.
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), "-+0123456789")
+
+
+def parse_value(text: str) -> Any:
+    """A value typed on the command line, read as in a recipe file."""
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.YAMLError:
+        return text
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        settings = yaml.load(decode_text(file.read_bytes()), _Loader)
+    except (OSError, yaml.YAMLError) as error:
+        raise UserError(f"cannot read the recipe {file}: {error}") from error
+    if not isinstance(settings, dict):
+        raise UserError(f"the recipe {file} must be lines of 'setting: value'")
+    return {str(name).replace("-", "_"): value for name, value in settings.items()}
+
+
+def _is_instance(value: Any, kind: Any) -> bool:
+    if get_origin(kind) is Literal:
+        return value in get_args(kind)
+    if get_origin(kind) not in (None, dict):
+        return any(_is_instance(value, option) for option in get_args(kind))
+    if isinstance(value, bool) or kind is NoneType:
+        return type(value) is kind
+    return isinstance(value, (int | float) if kind is float else get_origin(kind) or kind)

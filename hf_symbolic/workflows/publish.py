@@ -1,0 +1,187 @@
+"""Publishing a run, a prepared corpus or a metric. A new repository is private unless asked otherwise."""
+
+import re
+import shutil
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Self
+
+from httpx2 import HTTPError
+from huggingface_hub import DatasetCard, HfApi, get_token
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
+
+from ..assets import METRICS, metric_path
+from ..data.sources import is_prepared
+from ..errors import UserError
+from ..melody import QUARTER
+from ..models.loading import load_checkpoint, save_checkpoint
+from ..report.cards import PLACEHOLDER, PLOT, hub_name, render, write_card_plot, write_model_card
+from ..training import run_folder
+from ..training.checkpoints import STATE, checkpoint_at
+from ..training.recipe import Recipe
+
+_STRATEGIES = ("end", "every_save", "checkpoint", "all_checkpoints")
+_BUNDLED_IMPORT = re.compile(r"from (hf_symbolic\.measures\.\w+) import")
+
+
+def push(source: str, repo: str, public: bool = False) -> str:
+    """Publish whichever of the three `source` is, and return its address."""
+    if is_prepared(Path(source)):
+        return push_corpus(Path(source), repo, public)
+    if source in METRICS and not run_folder.has_started(Path(source)):
+        return push_metric(source, repo, public)
+    return push_run(Path(source), Destination(repo, public))
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a run is sent. `strategy` is the Trainer's `hub_strategy`."""
+
+    repo: str
+    public: bool = False
+    token: str | None = field(default=None, repr=False)
+    revision: str | None = None
+    strategy: str = "end"
+
+    @classmethod
+    def of(cls, recipe: Recipe, run: Path) -> Self | None:
+        """What a recipe's `push_to_hub` and `hub_` arguments ask for, if anything."""
+        given = recipe.training
+        if not given.get("push_to_hub"):
+            return None
+        if (strategy := given.get("hub_strategy", "end")) not in _STRATEGIES:
+            raise UserError(f"hub_strategy must be one of {', '.join(_STRATEGIES)}, not {strategy!r}")
+        repo = given.get("hub_model_id") or hub_name(run.resolve().name)
+        public = given.get("hub_private_repo") is False
+        return cls(repo, public, given.get("hub_token"), given.get("hub_revision"), strategy)
+
+    def created(self) -> Self:
+        return replace(self, repo=create_repository(self.repo, "model", self.public, self.token))
+
+    def upload(self, folder: Path, path_in_repo: str | None = None) -> None:
+        with _hub_errors(self.repo):
+            HfApi(token=self.token).upload_folder(
+                repo_id=self.repo, folder_path=folder, path_in_repo=path_in_repo, revision=self.revision
+            )
+
+
+def push_run(run: Path, destination: Destination) -> str:
+    """The model and tokenizer are saved afresh, so nothing else in the run folder can go with them."""
+    results = run_folder.read_results(run) if run_folder.has_started(run) else None
+    if results is None:
+        raise UserError(f"{run} is not a finished run, a prepared corpus or one of the metrics {', '.join(METRICS)}")
+    run_folder.read_record(run)
+    recipe = Recipe.load(run / run_folder.RECIPE)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        save_checkpoint(*load_checkpoint(run, "cpu"), folder)
+        write_card_plot(results, folder / PLOT)
+        card = folder / "README.md"
+        if (run / "README.md").is_file():  # the user may have added to it
+            shutil.copyfile(run / "README.md", card)
+        else:
+            write_model_card(results, recipe, card)
+        destination = destination.created()
+        card.write_bytes(card.read_bytes().replace(PLACEHOLDER.encode(), destination.repo.encode()))
+        destination.upload(folder)
+    return f"{HfApi().endpoint}/{destination.repo}"
+
+
+class PushOnSaveCallback(TrainerCallback):
+    """The Trainer's `hub_strategy`, without the two things in a checkpoint that hold a token or a path."""
+
+    def __init__(self, destination: Destination) -> None:
+        self.destination = destination
+
+    def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        if self.destination.strategy == "end":
+            return
+        checkpoint = checkpoint_at(Path(str(args.output_dir)), state.global_step)
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            save_checkpoint(*load_checkpoint(checkpoint, "cpu"), folder)
+            if self.destination.strategy != "every_save":
+                copy = folder / ("last-checkpoint" if self.destination.strategy == "checkpoint" else checkpoint.name)
+                shutil.copytree(checkpoint, copy, ignore=shutil.ignore_patterns("training_args.bin"))
+                replace(state, best_model_checkpoint=None).save_to_json(str(copy / STATE))
+            try:
+                self.destination.upload(folder)
+            except UserError as error:
+                warnings.warn(f"{checkpoint.name} was not pushed, and training goes on: {error}", stacklevel=1)
+
+
+def push_corpus(folder: Path, repo: str, public: bool = False) -> str:
+    from ..data.prepared import open_prepared
+
+    corpus = open_prepared(folder)
+    info = corpus["train"].info
+    sizes = ", ".join(f"{size:,} {name}" for name, size in corpus.num_rows.items())
+    with _repository(repo, "dataset", public) as (api, repo):
+        corpus.push_to_hub(repo)
+        card = DatasetCard.load(repo)
+        card.data["tags"] = ["music", "symbolic-music", "hf-symbolic"]
+        card.text = render(
+            "dataset.md", name=info.dataset_name, sizes=sizes, location=repo, quarter=QUARTER, terms=info.license
+        )
+        card.push_to_hub(repo)
+    return f"{api.endpoint}/datasets/{repo}"
+
+
+def push_metric(name: str, repo: str, public: bool = False) -> str:
+    with _repository(repo, "space", public) as (api, repo), tempfile.TemporaryDirectory() as scratch:
+        bundle_metric(name, repo, Path(scratch))
+        api.upload_folder(repo_id=repo, repo_type="space", folder_path=scratch)
+    return f"{api.endpoint}/spaces/{repo}"
+
+
+def bundle_metric(name: str, repo: str, folder: Path) -> None:
+    """`evaluate` looks for a script named after the repository. `oa` and `sld` take their one module along."""
+    source = Path(metric_path(name))
+    script = (source / f"{name}.py").read_text(encoding="utf-8")
+    card = (source / "README.md").read_text(encoding="utf-8").replace(f'hs.metric_path("{name}")', f'"{repo}"')
+    if match := _BUNDLED_IMPORT.search(script):
+        shutil.copy(str(import_module(match[1]).__file__), folder / f"{name}_measure.py")
+        script = script.replace(match[1], f".{name}_measure")
+        card = card.replace("import hf_symbolic as hs\n", "")
+    (folder / f"{repo.rpartition('/')[2]}.py").write_text(script, encoding="utf-8")
+    (folder / "README.md").write_text(card, encoding="utf-8")
+    (folder / "index.html").write_text(f'<p>Load this metric with <code>evaluate.load("{repo}")</code>.</p>\n')
+    shutil.copy(source / "requirements.txt", folder)
+
+
+@contextmanager
+def _repository(repo: str, kind: str, public: bool) -> Iterator[tuple[HfApi, str]]:
+    repo = create_repository(repo, kind, public, None)
+    with _hub_errors(repo):
+        yield HfApi(), repo
+
+
+def create_repository(repo: str, kind: str, public: bool, token: str | None) -> str:
+    """Create it if it is new, and give its full id."""
+    if not token and not get_token():
+        raise UserError("there is no Hugging Face token: run `hf auth login` or set HF_TOKEN")
+    sdk = "static" if kind == "space" else None
+    with _hub_errors(repo):
+        return (
+            HfApi(token=token)
+            .create_repo(repo, repo_type=kind, private=not public, exist_ok=True, space_sdk=sdk)
+            .repo_id
+        )
+
+
+@contextmanager
+def _hub_errors(repo: str) -> Iterator[None]:
+    try:
+        yield
+    except HfHubHTTPError as error:
+        status = error.response.status_code
+        advice = "check that your token is valid and may write there" if status in (401, 403) else error.server_message
+        raise UserError(f"the Hub refused the push to {repo} (status {status}): {advice}") from error
+    except (HTTPError, HFValidationError, OfflineModeIsEnabled) as error:
+        raise UserError(f"cannot push to {repo}: {error}") from error

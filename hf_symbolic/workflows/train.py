@@ -1,0 +1,214 @@
+"""`train`: the one routine behind the command line, `accelerate launch` and comparisons."""
+
+import json
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from datasets import DatasetDict
+from transformers import GenerationConfig, TrainerCallback, TrainingArguments, set_seed
+
+from ..data.corpus import Source, check_splits, load_corpus
+from ..data.prepared import SPLITS
+from ..data.reading import holds_melodies
+from ..data.windows import tokenize_with_counts
+from ..errors import UserError
+from ..files import claim, drafting, to_json, write_whole
+from ..formats import write_numbered
+from ..measures.sld import sld
+from ..models.loading import identity, load_checkpoint, save_checkpoint
+from ..report.cards import PLOT, write_card_plot, write_model_card
+from ..report.run_page import write_run_page
+from ..tokenizer import MelodyTokenizer
+from ..training import run_folder
+from ..training.architectures import build, is_architecture
+from ..training.arguments import apply_token_budget, training_arguments
+from ..training.callbacks import OverlapCallback, frozen_step, pitch_embeddings, pitch_token_ids
+from ..training.fitting import CannotStartError, Fitted, fit, standard_callbacks
+from ..training.process import process_restored
+from ..training.recipe import Recipe
+from .baseline import first_melodies
+from .publish import Destination, PushOnSaveCallback, push_run
+from .scoring import score
+
+_SHUFFLE_BUFFER = 10_000
+
+
+def train(
+    corpus: Source | Any,
+    out: str | os.PathLike[str],
+    recipe: Recipe | None = None,
+    resume: bool = False,
+    callbacks: Sequence[TrainerCallback] = (),
+    report: bool = True,
+) -> dict[str, Any]:
+    """Train, sample and score, and return what is saved as `results.json` (nothing, in all but the main process).
+
+    Args:
+        corpus: whatever `load_corpus` takes, or what it returns.
+        out: a new folder for the run.
+        recipe: by default `Recipe.preset()`, or when resuming the run's own.
+        resume: go on from the last whole checkpoint in `out`, if there is one.
+        report: whether to write the samples, `report.html` and the model card.
+    """
+    out = Path(out)
+    if recipe is None:
+        recipe = Recipe.load(out / run_folder.RECIPE) if resume and run_folder.has_started(out) else Recipe.preset()
+    if not isinstance(recipe, Recipe):
+        raise UserError(f"give a Recipe, such as Recipe.preset('li'), not a {type(recipe).__name__}")
+    with process_restored():
+        arguments = training_arguments(recipe, out)
+        with _claimed(out, resume, arguments):
+            destination = Destination.of(recipe, out) if arguments.should_save else None
+            if destination:
+                callbacks = [*callbacks, PushOnSaveCallback(destination.created())]
+            results = _run(corpus, out, recipe, arguments, callbacks, report)
+            if destination:
+                push_run(out, destination)
+    return results if arguments.should_save else {}
+
+
+def load_for(corpus: Any, recipe: Recipe) -> Any:
+    names = "meter", "min_bars", "max_bars", "white_keys", "track", "column", "streaming"
+    settings = {name: getattr(recipe, name) for name in names}
+    if isinstance(corpus, DatasetDict) and holds_melodies(corpus):  # its files have been read already
+        settings |= {"track": None, "column": None}
+    return load_corpus(corpus, **settings)
+
+
+@contextmanager
+def _claimed(out: Path, resume: bool, arguments: TrainingArguments) -> Iterator[None]:
+    """The main process claims the folder for all."""
+    claiming = claim(out, run_folder.is_run) if resume else claim(out, advice="choose another name, or add --resume")
+    with claiming if arguments.should_save else nullcontext():
+        arguments.distributed_state.wait_for_everyone()
+        yield
+
+
+def _run(
+    source: Any,
+    out: Path,
+    recipe: Recipe,
+    arguments: TrainingArguments,
+    callbacks: Sequence[TrainerCallback],
+    report: bool,
+) -> dict[str, Any]:
+    resuming = run_folder.has_started(out)
+    with arguments.main_process_first():
+        corpus = load_for(source, recipe)
+        check_splits(corpus)
+        facts = run_folder.describe_corpus(corpus)
+    if resuming:
+        run_folder.check_same_run(out, recipe, facts, arguments.world_size)
+        if finished := run_folder.read_results(out):
+            load_checkpoint(out, "cpu")  # its scores stand only if it still opens
+            return finished
+
+    set_seed(arguments.seed)
+    model, tokenizer = build(recipe)
+    if recipe.freeze is not None:
+        pitch_token_ids(tokenizer)
+    windows, counts = _windows(corpus, tokenizer, recipe, arguments)
+    model.generation_config = _generation_config(recipe, tokenizer, corpus)
+    callbacks = [*standard_callbacks(recipe, tokenizer, arguments), *_overlap_logging(recipe, corpus), *callbacks]
+
+    arguments.distributed_state.wait_for_everyone()  # every process has seen whether the run is new
+    if arguments.should_save and not resuming:
+        run_folder.start(out, recipe, facts, arguments.seed, arguments.world_size)
+    try:
+        fitted = fit(model, tokenizer, windows, recipe, arguments, callbacks)
+    except CannotStartError:
+        if not resuming:
+            run_folder.forget(out)  # the folder is left free for the next try
+        raise
+    if not arguments.should_save:
+        return {}
+    return _finish(out, fitted, tokenizer, corpus, facts | counts, recipe, arguments.seed, report)
+
+
+def _windows(
+    corpus: Any, tokenizer: MelodyTokenizer, recipe: Recipe, arguments: TrainingArguments
+) -> tuple[Any, dict[str, int]]:
+    with arguments.main_process_first():
+        windows, counts = tokenize_with_counts(corpus, tokenizer, recipe.max_length, recipe.stride, recipe.transpose)
+    for name in SPLITS:
+        if next(iter(windows[name]), None) is None:
+            raise UserError(f"the {name} split has no melody that can be encoded with these settings")
+    if recipe.streaming:
+        windows["train"] = windows["train"].shuffle(seed=arguments.seed, buffer_size=_SHUFFLE_BUFFER)
+    else:
+        apply_token_budget(arguments, recipe, sum(windows["train"]["length"][:]))
+    return windows, counts
+
+
+def _generation_config(recipe: Recipe, tokenizer: MelodyTokenizer, corpus: Any) -> GenerationConfig:
+    """Every choice is spelt out, because the library's default of top-k 50 truncates."""
+    validation = tokenizer.grammar.encoding.encode_all(first_melodies(corpus["validation"]), [])
+    return GenerationConfig(
+        do_sample=True,
+        temperature=float(recipe.temperature),
+        top_k=recipe.top_k,
+        top_p=float(recipe.top_p),
+        max_new_tokens=recipe.max_tokens or 2 * max(map(len, validation.sequences)),
+        use_cache=True,
+        pad_token_id=tokenizer.pad_token_id,
+        bos_token_id=tokenizer.bos_token_id,
+        eos_token_id=tokenizer.eos_token_id,
+    )
+
+
+def _overlap_logging(recipe: Recipe, corpus: Any) -> list[TrainerCallback]:
+    if not recipe.log_oa:
+        return []
+    reference = [melody.trim().cut(0, recipe.bars) for melody in first_melodies(corpus["validation"])]
+    sampling: dict[str, Any] = recipe.sampling | {"prompt_bars": None}
+    return [OverlapCallback(reference, recipe.samples, **sampling)]
+
+
+def _finish(
+    out: Path,
+    fitted: Fitted,
+    tokenizer: MelodyTokenizer,
+    corpus: Any,
+    facts: dict[str, Any],
+    recipe: Recipe,
+    seed: int,
+    report: bool,
+) -> dict[str, Any]:
+    model, state = fitted.model, fitted.state
+    save_checkpoint(model, tokenizer, out)
+    scored = score(model, tokenizer, corpus, recipe, seed, facts["fingerprint"])
+    results = scored.results | {
+        "model": recipe.model if is_architecture(recipe.model) else f"fine-tuned {Path(recipe.model).resolve().name}",
+        "corpus": facts,
+        "tokenizer": identity(tokenizer),
+        "parameters": model.num_parameters(),
+        "sld": sld(pitch_embeddings(model, tokenizer)) if tokenizer.pitch_token_ids else None,
+        "training_seconds": fitted.seconds,
+        "epochs": state.epoch,
+        "steps": state.global_step,
+        "kept_step": fitted.kept_step,
+        "frozen_step": frozen_step(state.log_history),
+        "history": state.log_history,
+    }
+    if report:
+        page = partial(write_run_page, results, model, tokenizer, scored.samples, scored.reference)
+        _write_new(out / "samples", partial(write_numbered, scored.samples))
+        _write_new(out / "report.html", page)
+        _write_new(out / PLOT, partial(write_card_plot, results))
+        _write_new(out / "README.md", partial(write_model_card, results, recipe))
+    write_whole(out / run_folder.RESULTS, to_json(results))
+    return dict(json.loads(to_json(results)))
+
+
+def _write_new(path: Path, write: Callable[[Path], None]) -> None:
+    """What is already there is the user's, or was written whole before the run was interrupted."""
+    if os.path.lexists(path):
+        warnings.warn(f"{path} was already there, and is kept as it is", stacklevel=1)
+        return
+    with drafting(path) as draft:
+        write(draft)

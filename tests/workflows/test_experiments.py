@@ -1,0 +1,16 @@
+from hf_symbolic.workflows.experiments import score_table, wilcoxon_table
+
+
+def test_runs_are_paired_on_their_other_factors():
+    records = [
+        {"factors": {"encoding": encoding, "seed": seed}, "bits_per_note": 10 * seed + gain * (seed + 1)}
+        for encoding, gain, seeds in (("abc", 0, range(7)), ("remi", 0.1, range(5, -1, -1)))
+        for seed in seeds
+    ]
+    records.append({"factors": {"encoding": "remi", "seed": 6}, "error": "failed"})
+    # Six pairs that all go one way have an exact p of 2 / 2**6.
+    assert wilcoxon_table(records).rows == [["abc", "remi", "bits a note", "6", "0", "-0.350", "0.031"]]
+    assert [row[:3] for row in score_table(records).rows] == [
+        ["abc", "7", "30.000 ± 21.602"],
+        ["remi", "6", "25.350 ± 18.895"],
+    ]
