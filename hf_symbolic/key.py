@@ -4,14 +4,45 @@ from typing import NamedTuple, Self
 
 from .errors import UserError
 
+# In semitones.
+OCTAVE = 12
+FIFTH = 7
+TRITONE = 6
+
+# The line of fifths repeats these letters, with one more sharp each time round. C is at 0.
 LETTERS_BY_FIFTHS = "FCGDAEB"
+_LETTERS = len(LETTERS_BY_FIFTHS)
+_INDEX_OF_C = LETTERS_BY_FIFTHS.index("C")
+MAX_SIGNATURE = 7  # the most sharps or flats that a written signature has
+_FLATTEST_TRANSPOSED = -5  # a transposed key is spelt with from five flats to six sharps
 NATURAL_PITCH_CLASSES = {"C": 0, "D": 2, "E": 4, "F": 5, "G": 7, "A": 9, "B": 11}
 # How many fifths each mode's tonic lies above that of the major key with the same signature.
 MODES = {"lydian": -1, "major": 0, "mixolydian": 1, "dorian": 2, "minor": 3, "phrygian": 4, "locrian": 5}
 
 
+def spell(fifths: int) -> tuple[str, int]:
+    """The letter that lies `fifths` above C, and its sharps, or its flats when negative.
+
+    >>> spell(6), spell(-2)
+    (('F', 1), ('B', -1))
+    """
+    accidental, index = divmod(fifths + _INDEX_OF_C, _LETTERS)
+    return LETTERS_BY_FIFTHS[index], accidental
+
+
+def fifths_of(pitch: int, flattest: int) -> int:
+    """Where a pitch lies on the line of fifths, among the twelve places from `flattest` up."""
+    # Seven fifths up is a semitone up, octaves aside.
+    return flattest + (FIFTH * pitch - flattest) % OCTAVE
+
+
 class Key(NamedTuple):
-    """`fifths` counts the signature's sharps, or its flats when negative."""
+    """`fifths` counts the signature's sharps, or its flats when negative.
+
+    >>> key = Key.parse("E dorian")
+    >>> key.fifths, key.signature["F"], str(key.transpose(-2))
+    (2, 1, 'D dorian')
+    """
 
     fifths: int
     mode: str = "major"
@@ -24,22 +55,33 @@ class Key(NamedTuple):
         if not tonic or tonic[0] not in LETTERS_BY_FIFTHS or tonic[1:].strip("#b") or mode not in MODES:
             raise UserError(f"{name!r} is not a key such as 'D major' or 'F# dorian'")
         accidental = tonic.count("#") - tonic.count("b")
-        return cls(LETTERS_BY_FIFTHS.index(tonic[0]) - 1 + 7 * accidental - MODES[mode], mode)
+        tonic_fifths = LETTERS_BY_FIFTHS.index(tonic[0]) - _INDEX_OF_C + _LETTERS * accidental
+        return cls(tonic_fifths - MODES[mode], mode)
 
     @property
     def tonic(self) -> str:
-        accidental, letter = divmod(self.fifths + MODES[self.mode] + 1, 7)
-        return LETTERS_BY_FIFTHS[letter] + "#" * accidental + "b" * -accidental
+        letter, accidental = spell(self.fifths + MODES[self.mode])
+        sign = "#" if accidental > 0 else "b"
+        return letter + sign * abs(accidental)
 
     @property
     def signature(self) -> dict[str, int]:
         """The semitones added to each letter."""
-        return {letter: (self.fifths + 6 - index) // 7 for index, letter in enumerate(LETTERS_BY_FIFTHS)}
+        # A scale is seven neighbours on the line of fifths: F to B when there are no sharps or flats.
+        flattest = self.fifths - _INDEX_OF_C
+        return dict(map(spell, range(flattest, flattest + _LETTERS)))
+
+    @property
+    def shift_to_white_keys(self) -> int:
+        """The semitones, from -6 to 5, that lead to the signature with no sharps or flats."""
+        upwards = -FIFTH * self.fifths % OCTAVE
+        return upwards if upwards < TRITONE else upwards - OCTAVE
 
     def transpose(self, semitones: int) -> Self:
-        if semitones % 12 == 0:
+        if semitones % OCTAVE == 0:
             return self
-        return self._replace(fifths=(self.fifths + 7 * semitones + 5) % 12 - 5)
+        major_tonic = FIFTH * self.fifths + semitones
+        return self._replace(fifths=fifths_of(major_tonic, _FLATTEST_TRANSPOSED))
 
     def __str__(self) -> str:
         return f"{self.tonic} {self.mode}"

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .errors import UserError
-from .key import MODES, NATURAL_PITCH_CLASSES, Key
-
-if TYPE_CHECKING:
-    import miditoolkit
+from .errors import UserError, check_whole_number
+from .key import MODES, NATURAL_PITCH_CLASSES, OCTAVE, TRITONE, Key
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -27,6 +23,7 @@ MAX_NOTES = 200_000
 MAX_BARS = 20_000
 MAX_QUARTERS = 100_000
 OFF_GRID_SHARE = 0.05
+HIGHEST_PITCH = 127
 
 # What a span holds when it does not start a note.
 REST = -1
@@ -46,6 +43,11 @@ class Meter(NamedTuple):
         if not match:
             raise UserError(f"{text!r} is not a meter such as 4/4 or 6/8")
         return cls(int(match[1]), int(match[2]), tick)
+
+    @property
+    def signature(self) -> tuple[int, int]:
+        """The meter apart from where it starts."""
+        return self.beats, self.unit
 
     @property
     def bar_ticks(self) -> int:
@@ -72,6 +74,12 @@ class Melody:
     """One line of notes. Times are ticks from the first bar line, so a pickup starts late in the first bar.
 
     Melodies are equal when their notes and meters are. `track` names the track or part that was read.
+
+    >>> tune = Melody.from_dict({"meter": "3/4", "notes": [[2, 1, 62], [3, 2, 67], [5, 1, 71]]})
+    >>> tune
+    Melody('', 3 notes, 2 bars of 3/4)
+    >>> tune.pickup == QUARTER
+    True
     """
 
     onsets: Ints
@@ -91,11 +99,18 @@ class Melody:
             raise UserError(f"key must be a Key such as Key.parse('D major'), not {self.key!r}")
         object.__setattr__(self, "title", _text(self.title, "title"))
         object.__setattr__(self, "track", _text(self.track, "track"))
+        self._check_notes()
+        object.__setattr__(self, "meters", _meters_that_matter(self.meters, self.end))
+        bars = sum(len(range(meter.tick, stop, meter.bar_ticks)) for meter, stop in self._meter_spans())
+        if bars > MAX_BARS:
+            raise UserError(f"more bars than the limit of {MAX_BARS:,}")
+
+    def _check_notes(self) -> None:
         if not len(self.onsets) == len(self.ends) == len(self.pitches):
             raise UserError("onsets, ends and pitches differ in length")
         if len(self) > MAX_NOTES:
             raise UserError(f"more notes than the limit of {MAX_NOTES:,}")
-        if len(self) and (self.pitches.min() < 0 or self.pitches.max() > 127):
+        if len(self) and (self.pitches.min() < 0 or self.pitches.max() > HIGHEST_PITCH):
             raise UserError("a pitch lies outside the MIDI range of 0 to 127")
         if len(self) and (self.onsets[0] < 0 or (self.ends <= self.onsets).any()):
             raise UserError("a note starts before the first bar line or has no length")
@@ -103,9 +118,6 @@ class Melody:
             raise UserError("notes overlap, but a melody has one note at a time")
         if self.end > MAX_QUARTERS * QUARTER:
             raise UserError(f"longer than the limit of {MAX_QUARTERS:,} quarter notes")
-        object.__setattr__(self, "meters", _meters_that_matter(self.meters, self.end))
-        if sum(-(-(stop - meter.tick) // meter.bar_ticks) for meter, stop in self._meter_spans()) > MAX_BARS:
-            raise UserError(f"more bars than the limit of {MAX_BARS:,}")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Pickling and copying make arrays writable."""
@@ -173,28 +185,47 @@ class Melody:
         return renamed
 
     def transpose(self, semitones: int) -> Melody:
-        semitones = _whole_number(semitones, "semitones", -127, 127)
+        """Move every pitch, and the key.
+
+        >>> Melody.from_dict({"notes": [[0, 1, 60], [1, 1, 64]]}).transpose(2).pitches.tolist()
+        [62, 66]
+        """
+        check_whole_number("semitones", semitones, -HIGHEST_PITCH, HIGHEST_PITCH)
+        semitones = int(semitones)  # a small NumPy integer would overflow in the key's arithmetic
         return replace(self, pitches=self.pitches + semitones, key=self.key and self.key.transpose(semitones))
 
     def to_white_keys(self) -> Melody:
         """Move by at most a tritone to the signature with no sharps or flats.
 
         With no known key, take the shift that spends most time on white keys.
+
+        >>> Melody.from_dict({"key": "D major", "notes": [[0, 1, 62], [1, 1, 66]]}).to_white_keys().pitches.tolist()
+        [60, 64]
         """
-        shifts = np.array(sorted(range(-6, 6), key=abs))
-        if self.key:
-            shift = (6 - 7 * self.key.fifths) % 12 - 6
-        else:
-            white = np.isin((self.pitches + shifts[:, None]) % 12, list(NATURAL_PITCH_CLASSES.values()))
-            shift = int(shifts[np.argmax(white @ self.durations)])
-        if len(self):
-            shift += 12 * int(self.pitches.min() + shift < 0) - 12 * int(self.pitches.max() + shift > 127)
+        shift = self.key.shift_to_white_keys if self.key else self._whitest_shift()
+        if len(self) and self.pitches.min() + shift < 0:
+            shift += OCTAVE
+        elif len(self) and self.pitches.max() + shift > HIGHEST_PITCH:
+            shift -= OCTAVE
         return self.transpose(shift)
 
+    def _whitest_shift(self) -> int:
+        shifts = np.array(sorted(range(-TRITONE, TRITONE), key=abs))  # smallest first, to win a tie
+        pitch_classes = (self.pitches + shifts[:, None]) % OCTAVE  # (shifts, notes)
+        is_white = np.isin(pitch_classes, list(NATURAL_PITCH_CLASSES.values()))
+        return int(shifts[np.argmax(is_white @ self.durations)])
+
     def cut(self, start: int, stop: int | None = None) -> Melody:
-        """Bars `start` up to `stop`, counted from 0. Notes are clipped at both edges."""
-        start = _whole_number(start, "start", 0)
-        stop = self.bars if stop is None else _whole_number(stop, "stop", start)
+        """Bars `start` up to `stop`, counted from 0. Notes are clipped at both edges.
+
+        >>> Melody.from_dict({"notes": [[0, 6, 60], [6, 2, 62]]}).cut(1).to_dict()["notes"]
+        [[0.0, 2.0, 60], [2.0, 2.0, 62]]
+        """
+        check_whole_number("start", start, 0)
+        if stop is None:
+            stop = self.bars
+        else:
+            check_whole_number("stop", stop, start)
         first, last = int(self.bar_lines[min(start, self.bars)]), int(self.bar_lines[min(stop, self.bars)])
         kept = (self.ends > first) & (self.onsets < last) & (first < last)
         return replace(
@@ -215,8 +246,12 @@ class Melody:
 
         Onsets and ends are rounded where they stand, so error never builds up. A note keeps at least
         one step; of notes that land on the same step, the longest stays.
+
+        >>> rounded = Melody.from_dict({"notes": [[0, 0.9, 60], [1, 1, 62]]}).quantize(2)
+        >>> rounded.melody.to_dict()["notes"], rounded.moved
+        ([[0.0, 1.0, 60], [1.0, 1.0, 62]], 1)
         """
-        resolution = _whole_number(resolution, "resolution", 1, QUARTER)
+        check_whole_number("resolution", resolution, 1, QUARTER)
         meters = tuple(m._replace(tick=int(to_ticks(to_steps(m.tick, resolution), resolution))) for m in self.meters)
         onsets, ends = to_steps(self.onsets, resolution), to_steps(self.ends, resolution)
         kept: slice | Ints = slice(None)
@@ -236,6 +271,10 @@ class Melody:
         """Tile the melody with no gaps, splitting notes and rests at the ticks in `cuts`.
 
         Returns the n + 1 edges and what each of the n spans holds: a pitch, `HOLD` or `REST`.
+
+        >>> edges, sounds = Melody.from_dict({"notes": [[1, 2, 60]]}).spans(cuts=[2 * QUARTER])
+        >>> (edges // QUARTER).tolist(), sounds.tolist() == [REST, 60, HOLD]
+        ([0, 1, 2, 3], True)
         """
         cuts = np.asarray(cuts, dtype=np.int64)
         edges = np.sort(np.concatenate([[0], self.onsets, self.ends, cuts[(cuts > 0) & (cuts < self.end)]]))
@@ -291,18 +330,6 @@ class Melody:
             title,
         )
 
-    @classmethod
-    def from_midi(cls, midi: Any, track: str | int | None = None) -> Melody:
-        """The melody of a `symusic.Score` or a `miditoolkit.MidiFile`."""
-        from .formats.midi import from_object
-
-        return from_object(midi, track)
-
-    def to_miditoolkit(self) -> miditoolkit.MidiFile:
-        from .formats.midi import to_miditoolkit
-
-        return to_miditoolkit(self)
-
 
 def off_grid_warning(resolution: int, notes: int, moved: int, dropped: int) -> str | None:
     """What to tell a user whose music the grid changes audibly."""
@@ -350,14 +377,6 @@ def _whole_numbers(values: ArrayLike, name: str) -> Ints:
     return array.astype(np.int64)
 
 
-def _whole_number(value: Any, name: str, least: int, most: float = math.inf) -> int:
-    is_whole = isinstance(value, int | np.integer) or (isinstance(value, float) and value.is_integer())
-    if not (is_whole and least <= value <= most):
-        bounds = f"from {least}" if most == math.inf else f"from {least} to {most}"
-        raise UserError(f"{name} must be a whole number {bounds}, not {value!r}")
-    return int(value)
-
-
 def _text(value: object, name: str) -> str:
     """Text that any file can hold: half of a surrogate pair, as in a name that was not UTF-8, becomes "?"."""
     if not isinstance(value, str):
@@ -372,6 +391,6 @@ def _meters_that_matter(meters: Iterable[Meter], end: int) -> tuple[Meter, ...]:
     for tick, meter in sorted(by_tick.items()):
         if not (0 < meter.beats < 1000 and 0 < meter.unit < 1000):
             raise UserError(f"{meter} is not a meter")
-        if not kept or meter[:2] != kept[-1][:2] or (tick - kept[-1].tick) % meter.bar_ticks:
+        if not kept or meter.signature != kept[-1].signature or (tick - kept[-1].tick) % meter.bar_ticks:
             kept.append(meter)
     return tuple(kept)

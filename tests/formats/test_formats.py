@@ -17,6 +17,7 @@ from strategies import melodies
 import hf_symbolic as hs
 from hf_symbolic.errors import UserError
 from hf_symbolic.formats import read_abc
+from hf_symbolic.formats.midi import to_miditoolkit
 
 TUNE = "X:1\nT:Café reel\nM:4/4\nL:1/8\nK:D\nA2|:FA (3Bcd e>f g2-|g2 z2 =f2 f2:|\n"
 XML = """<?xml version="1.0"?>{doctype}<score-partwise><movement-title>{title}</movement-title>
@@ -101,7 +102,7 @@ def test_the_melody_track_is_chosen_by_name_and_is_never_drums():
 def test_either_midi_library_gives_the_same_melody(tmp_path):
     (tune,) = made_up_tunes(1)
     hs.write(tune, tmp_path / "a.mid")
-    assert hs.read(symusic.Score(tmp_path / "a.mid")) == hs.read(tune.to_miditoolkit()) == [tune]
+    assert hs.read(symusic.Score(tmp_path / "a.mid")) == hs.read(to_miditoolkit(tune)) == [tune]
 
 
 def test_a_zip_is_read_past_litter_and_bad_files(tmp_path):
