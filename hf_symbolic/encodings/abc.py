@@ -5,7 +5,9 @@ full, a pickup's with a rest, unless `short` closes one early.
 """
 
 from collections.abc import Sequence
+from enum import Enum, auto
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,24 +16,64 @@ from ..errors import UserError
 from ..formats.abc.writer import length_text, letter_text
 from ..key import NATURAL_PITCH_CLASSES
 from ..melody import HOLD, REST, Ints, Melody, Meter, to_steps
-from .abc_repeats import find_repeats
+from .abc_repeats import Repeat, find_repeats
 from .base import Encoding, Option
 from .player import SILENCE, Event
 from .vocabulary import ABSENT
 
-_BAR_LINES = {"plain": ("|",), "body": ("|", "|1", ":|"), "first ending": ("|", ":|")}
+TRIPLET_NOTES = 3
+
+
+class After(Enum):
+    """The last thing that was read."""
+
+    START = auto()
+    METER = auto()
+    BAR_LINE = auto()
+    HEAD = auto()  # a pitch or a rest whose length may yet follow
+    NOTE = auto()  # a note or a rest whose length is known
+    TIE = auto()
+    TRIPLET_SIGN = auto()
+    SHORT = auto()
+
+
+class Section(Enum):
+    """Where a place is in `|: body |1 first ending :| |2`."""
+
+    PLAIN = auto()
+    BODY = auto()
+    FIRST_ENDING = auto()
+    BEFORE_SECOND_ENDING = auto()
+
+
+_BAR_LINES = {Section.PLAIN: ("|",), Section.BODY: ("|", "|1", ":|"), Section.FIRST_ENDING: ("|", ":|")}
 
 
 class Place(NamedTuple):
-    """`after` is the last thing read: "start", "meter", "bar", "head" (of a note), "note", or a sign."""
+    """The grammar's state."""
 
-    after: str
+    after: After
     meter: tuple[int, int]
     room: int  # the steps left in the bar
-    section: str = "plain"
+    section: Section = Section.PLAIN
     pitch: int | None = None  # what is sounding
     tied: bool = False
     lengths: tuple[int, ...] = ()  # what a triplet or a broken rhythm has set for the next notes
+
+
+class _Bar(NamedTuple):
+    """A bar to be written."""
+
+    meter_tokens: list[int]  # empty unless the meter is new
+    tokens: tuple[int, ...]
+    tied_to_next: bool
+
+
+def _pitch_name(pitch: int) -> str:
+    """A white key with a natural sign, or a black key as a sharp."""
+    if pitch % 12 in NATURAL_PITCH_CLASSES.values():
+        return f"={letter_text(pitch)}"
+    return f"^{letter_text(pitch - 1)}"
 
 
 class ABCTokens(Encoding[Place]):
@@ -42,12 +84,13 @@ class ABCTokens(Encoding[Place]):
             raise UserError("abc counts in eighths, so its resolution must be even")
         self.eighth = eighth = self.resolution // 2
         self.whole = 8 * eighth
+        # Triplets and broken rhythms have signs only on a grid that holds their lengths.
         self.triplet = 2 * eighth // 3 if eighth % 3 == 0 else None
-        self.broken = (
-            {">": (3 * eighth // 2, eighth // 2), "<": (eighth // 2, 3 * eighth // 2)} if eighth % 2 == 0 else {}
-        )
-        white = set(NATURAL_PITCH_CLASSES.values())
-        self.add_pitches(f"={letter_text(p)}" if p % 12 in white else f"^{letter_text(p - 1)}" for p in range(128))
+        self.broken: dict[str, tuple[int, int]] = {}
+        if eighth % 2 == 0:
+            dotted, sixteenth = 3 * eighth // 2, eighth // 2
+            self.broken = {">": (dotted, sixteenth), "<": (sixteenth, dotted)}
+        self.add_pitches(_pitch_name(pitch) for pitch in range(128))
         self.add("z", "z")
         steps = [n for n in range(1, self.whole + 1) if n != eighth]
         self.add("length", {n: length_text(Fraction(n, eighth)) for n in steps})
@@ -55,136 +98,193 @@ class ABCTokens(Encoding[Place]):
             self.add(sign, sign)
 
     def write(self, melody: Melody) -> Ints:
+        return np.array(self._with_bar_lines(self._bars(melody)), dtype=int)
+
+    def _bars(self, melody: Melody) -> list[_Bar]:
         starts, lengths, sounds, meter_columns = self.spans(melody, melody.bar_lines, longest=self.whole)
-        tied = np.append(sounds[1:] == HOLD, False)
-        pitches = np.where(sounds == HOLD, melody.pitches[np.cumsum(sounds >= 0) - 1], sounds)
-        spans = list(zip(lengths.tolist(), pitches.tolist(), tied.tolist(), strict=False))
-        bar_lines = to_steps(melody.bar_lines, self.resolution)
-        firsts = np.searchsorted(starts, bar_lines).tolist()
+        tied = np.append(sounds[1:] == HOLD, False).tolist()
+        latest_note = np.cumsum(sounds >= 0) - 1
+        pitches = np.where(sounds == HOLD, melody.pitches[latest_note], sounds).tolist()
+        steps = tuple(lengths.tolist())
+        bar_lines = to_steps(melody.bar_lines, self.resolution).tolist()
+        first_spans = np.searchsorted(starts, bar_lines).tolist()
         changes = {int(to_steps(meter.tick, self.resolution)): meter for meter in melody.meters}
 
-        bars: list[tuple[int, ...]] = []
-        meters: list[list[int]] = []
-        meter = None
-        for index, (start, stop) in enumerate(zip(bar_lines.tolist(), bar_lines[1:].tolist(), strict=False)):
-            previous, meter = meter, changes.get(start, meter or self.meter)
-            bar = self._bar_tokens(spans[firsts[index] : firsts[index + 1]])
-            bars.append(bar + self.vocabulary.ids("short") * (stop - start < self.bar_steps(meter)))
-            is_new = previous is None or previous[:2] != meter[:2]
-            meters.append([token for token in meter_columns[firsts[index]].tolist() if is_new and token != ABSENT])
-        return np.array(
-            self._with_bar_lines(bars, meters, tied[np.array(firsts[1:], dtype=int) - 1].tolist()), dtype=int
-        )
+        bars: list[_Bar] = []
+        meter = self.meter
+        for (start, stop), (first, last) in zip(pairwise(bar_lines), pairwise(first_spans), strict=True):
+            previous, meter = meter, changes.get(start, meter)
+            meter_tokens = []
+            if not bars or meter.signature != previous.signature:
+                meter_tokens = [token for token in meter_columns[first].tolist() if token != ABSENT]
+            tokens = self._bar_tokens(steps[first:last], pitches[first:last], tied[first:last])
+            if stop - start < self.bar_steps(meter):
+                tokens += self.vocabulary.ids("short")
+            bars.append(_Bar(meter_tokens, tokens, tied[last - 1]))
+        return bars
 
-    def _bar_tokens(self, spans: list[tuple[int, int, bool]]) -> tuple[int, ...]:
+    def _bar_tokens(self, lengths: tuple[int, ...], pitches: list[int], tied: list[bool]) -> tuple[int, ...]:
         ids = self.vocabulary.ids
-        lengths = tuple(length for length, _, _ in spans)
+        triplet = (self.triplet,) * TRIPLET_NOTES
         tokens: list[int] = []
         implied = 0  # the notes ahead whose length a sign has given
-        for index, (length, pitch, tied) in enumerate(spans):
-            if not implied and lengths[index : index + 3] == (self.triplet,) * 3:
+        for index, length in enumerate(lengths):
+            if not implied and lengths[index : index + TRIPLET_NOTES] == triplet:
                 tokens += ids("(3")
-                implied = 3
-            tokens += ids("z") if pitch == REST else ids("pitch", pitch)
+                implied = TRIPLET_NOTES
+            tokens += ids("z") if pitches[index] == REST else ids("pitch", pitches[index])
             if implied:
                 implied -= 1
             elif length != self.eighth:
-                sign = next((sign for sign, pair in self.broken.items() if lengths[index : index + 2] == pair), None)
-                tokens += ids(sign) if sign else ids("length", length)
-                implied = bool(sign)
-            tokens += ids("-") * tied
+                if sign := self._broken_sign(lengths[index : index + 2]):
+                    tokens += ids(sign)
+                    implied = 1
+                else:
+                    tokens += ids("length", length)
+            if tied[index]:
+                tokens += ids("-")
         return tuple(tokens)
 
-    def _with_bar_lines(self, bars: list[tuple[int, ...]], meters: list[list[int]], tied: list[bool]) -> list[int]:
-        ids = self.vocabulary.ids
-        repeats = find_repeats(bars, [len(bar) + 1 for bar in bars], tied, [bool(meter) for meter in meters])
+    def _broken_sign(self, lengths: tuple[int, ...]) -> str | None:
+        for sign, pair in self.broken.items():
+            if lengths == pair:
+                return sign
+        return None
+
+    def _with_bar_lines(self, bars: list[_Bar]) -> list[int]:
+        repeats = find_repeats(
+            [bar.tokens for bar in bars],
+            costs=[len(bar.tokens) + 1 for bar in bars],  # with its bar line
+            tied=[bar.tied_to_next for bar in bars],
+            new_meter=[bool(bar.meter_tokens) for bar in bars],
+        )
         tokens: list[int] = []
         index = 0
         while index < len(bars):
-            body, ending = repeats.get(index, (1, 0))
-            signs = ["|"] * (body + ending)
-            tokens += meters[index]
-            if index in repeats:
-                tokens += ids("|:")
-                signs[body - 1], signs[-1] = "|1", ":|"
-            for bar, sign in zip(bars[index : index + len(signs)], signs, strict=True):
-                tokens += bar + ids(sign)
-            tokens += ids("|2") * bool(ending)
-            if index == len(bars) - 1:
-                tokens.pop()  # the last bar need not be full
-            index += len(signs) + body * (index in repeats)
+            tokens += bars[index].meter_tokens
+            if repeat := repeats.get(index):
+                tokens += self._repeat_tokens(bars[index : index + repeat.body + repeat.ending], repeat)
+                index += repeat.played_bars
+            else:
+                tokens += bars[index].tokens
+                index += 1
+                if index < len(bars):  # the last bar need not be full, so it has no bar line
+                    tokens += self.vocabulary.ids("|")
+        return tokens
+
+    def _repeat_tokens(self, bars: list[_Bar], repeat: Repeat) -> list[int]:
+        ids = self.vocabulary.ids
+        bar_lines = ["|"] * (len(bars) - 1) + [":|"]
+        if repeat.ending:
+            bar_lines[repeat.body - 1] = "|1"
+        tokens = list(ids("|:"))
+        for bar, bar_line in zip(bars, bar_lines, strict=True):
+            tokens += bar.tokens + ids(bar_line)
+        if repeat.ending:
+            tokens += ids("|2")
         return tokens
 
     def initial_state(self) -> Place:
-        return Place("meter" if self.settings.meter else "start", self.meter[:2], self.bar_steps(self.meter))
+        after = After.METER if self.settings.meter else After.START
+        return Place(after, self.meter.signature, self.bar_steps(self.meter))
 
     def allowed(self, state: Place) -> tuple[Option, ...]:
-        after, _, room, section, pitch, tied, lengths = state
-        if after == "start":
+        if state.after is After.START:
             return "meter", "end"
-        if section == "second ending":
+        if state.section is Section.BEFORE_SECOND_ENDING:
             return ("|2",)
-        if after == "head":
-            signs = tuple(self.broken) if room >= 2 * self.eighth else ()
-            as_eighth = (
-                self.allowed(state._replace(after="note", room=room - self.eighth)) if room >= self.eighth else ()
-            )
-            return ("length", range(1, min(room, self.whole) + 1)), *signs, *as_eighth
+        if state.after is After.HEAD:
+            return self._allowed_after_head(state)
 
-        options: list[Option] = ["-"] if after == "note" and pitch is not None else []
-        if room:
-            options += [("pitch", (pitch,))] if tied else ["pitch", "z"]
-        if lengths:
+        options: list[Option] = []
+        if state.after is After.NOTE and state.pitch is not None:
+            options.append("-")
+        if state.room and state.tied:
+            options.append(("pitch", (state.pitch,)))
+        elif state.room:
+            options += ["pitch", "z"]
+        if state.lengths:  # a triplet or a broken rhythm must be finished first
             return tuple(options)
-        if self.triplet and room >= 3 * self.triplet:
+        if self.triplet and state.room >= TRIPLET_NOTES * self.triplet:
             options.append("(3")
-        if not room:
-            options += ("|",) if tied else _BAR_LINES[section]
-        elif after in ("note", "tie") and not self.settings.meter:
-            options.append("short")
-        if section == "plain" and after in ("meter", "bar"):
-            options += ["|:"] * (not tied) + ["meter"] * (after == "bar")
-        if section == "plain" and not tied and after != "short":
-            options.append("end")
+        return (*options, *self._allowed_structure(state))
+
+    def _allowed_after_head(self, state: Place) -> tuple[Option, ...]:
+        """A length or a broken rhythm, or else whatever may follow an eighth."""
+        options: list[Option] = [("length", range(1, min(state.room, self.whole) + 1))]
+        if state.room >= 2 * self.eighth:
+            options += list(self.broken)
+        if state.room >= self.eighth:
+            options += self.allowed(self._after_note(state, self.eighth))
         return tuple(options)
 
+    def _allowed_structure(self, state: Place) -> list[Option]:
+        """The bar lines, repeats, meters and end that may come next. No repeat sign may cut a tie."""
+        options: list[Option] = []
+        if not state.room:
+            options += ("|",) if state.tied else _BAR_LINES[state.section]
+        elif state.after in (After.NOTE, After.TIE) and not self.settings.meter:
+            options.append("short")
+        if state.section is Section.PLAIN:
+            if state.after in (After.METER, After.BAR_LINE) and not state.tied:
+                options.append("|:")
+            if state.after is After.BAR_LINE:
+                options.append("meter")
+            if state.after is not After.SHORT and not state.tied:
+                options.append("end")
+        return options
+
     def advance(self, state: Place, kind: str, value: Any) -> tuple[Place, Sequence[Event]]:
-        if kind == "length" or kind in self.broken:
-            length, *later = self.broken.get(kind, (value,))
-            return state._replace(after="note", room=state.room - length, lengths=tuple(later)), [("wait", length)]
-        if state.after == "head":
-            state, events = self.advance(state._replace(after="note", room=state.room - self.eighth), kind, value)
+        if kind == "length":
+            return self._after_note(state, value), [("wait", value)]
+        if kind in self.broken:
+            length, next_length = self.broken[kind]
+            return self._after_note(state, length, (next_length,)), [("wait", length)]
+        if state.after is After.HEAD:  # no length came, so that note was an eighth
+            state, events = self.advance(self._after_note(state, self.eighth), kind, value)
             return state, [("wait", self.eighth), *events]
         if kind in ("pitch", "z"):
-            sound = [] if state.tied else [SILENCE if kind == "z" else ("note", value)]
-            state = state._replace(after="head", pitch=value, tied=False)
-            if not state.lengths:
-                return state, sound
-            length = state.lengths[0]
-            state = state._replace(after="note", room=state.room - length, lengths=state.lengths[1:])
-            return state, [*sound, ("wait", length)]
+            return self._advance_on_head(state, value)
         return self._advance_on_sign(state, kind, value)
 
+    @staticmethod
+    def _after_note(state: Place, length: int, next_lengths: tuple[int, ...] = ()) -> Place:
+        return state._replace(after=After.NOTE, room=state.room - length, lengths=next_lengths)
+
+    def _advance_on_head(self, state: Place, pitch: int | None) -> tuple[Place, Sequence[Event]]:
+        events: list[Event] = []
+        if not state.tied:
+            events.append(SILENCE if pitch is None else ("note", pitch))
+        state = state._replace(after=After.HEAD, pitch=pitch, tied=False)
+        if state.lengths:
+            events.append(("wait", state.lengths[0]))
+            state = self._after_note(state, state.lengths[0], state.lengths[1:])
+        return state, events
+
     def _advance_on_sign(self, state: Place, kind: str, value: Any) -> tuple[Place, Sequence[Event]]:
-        meter = value if kind == "meter" else state.meter
-        pitch = state.pitch if state.tied else None
-        new_bar = Place("bar", meter, self.bar_steps(Meter(*meter)), state.section, pitch, state.tied)
         match kind:
             case "-":
-                return state._replace(after="tie", tied=True), []
+                return state._replace(after=After.TIE, tied=True), []
             case "(3":
-                return state._replace(after="tuplet", lengths=(self.triplet or 0,) * 3), []
+                return state._replace(after=After.TRIPLET_SIGN, lengths=(self.triplet or 0,) * TRIPLET_NOTES), []
             case "short":
-                return state._replace(after="short", room=0), [("meter", meter)]
+                return state._replace(after=After.SHORT, room=0), [("meter", state.meter)]
             case "meter":
-                return new_bar._replace(after="meter"), [("meter", meter)]
+                in_new_meter = self._new_bar(state._replace(meter=value), state.section)
+                return in_new_meter._replace(after=After.METER), [("meter", value)]
             case "|:":
-                return new_bar._replace(section="body"), [("open", None)]
+                return self._new_bar(state, Section.BODY), [("open", None)]
             case "|1":
-                return new_bar._replace(section="first ending"), [("first ending", None)]
+                return self._new_bar(state, Section.FIRST_ENDING), [("first ending", None)]
+            case ":|" if state.section is Section.FIRST_ENDING:
+                return self._new_bar(state, Section.BEFORE_SECOND_ENDING), [("repeat", None)]
             case ":|":
-                section = "second ending" if state.section == "first ending" else "plain"
-                return new_bar._replace(section=section), [("repeat", None)]
+                return self._new_bar(state, Section.PLAIN), [("repeat", None)]
             case "|2":
-                return new_bar._replace(section="plain"), []
-        return new_bar, []
+                return self._new_bar(state, Section.PLAIN), []
+        return self._new_bar(state, state.section), []
+
+    def _new_bar(self, state: Place, section: Section) -> Place:
+        held_pitch = state.pitch if state.tied else None
+        room = self.bar_steps(Meter(*state.meter))
+        return Place(After.BAR_LINE, state.meter, room, section, held_pitch, state.tied)

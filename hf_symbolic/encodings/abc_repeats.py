@@ -14,6 +14,10 @@ class Repeat(NamedTuple):
     body: int
     ending: int
 
+    @property
+    def played_bars(self) -> int:
+        return 2 * self.body + self.ending
+
 
 def find_repeats(
     bars: Sequence[Hashable], costs: Sequence[int], tied: Sequence[bool], new_meter: Sequence[bool]
@@ -21,6 +25,9 @@ def find_repeats(
     """The repeats that save most tokens, by their first bar.
 
     No repeat sign may cut a tie (`tied[i]`: bar i is tied to the next), and the meter may not change inside.
+
+    >>> find_repeats("abcabd", costs=[5] * 6, tied=[False] * 6, new_meter=[False] * 6)
+    {0: Repeat(body=2, ending=1)}
     """
     numbers: dict[Hashable, int] = {}
     ids = [numbers.setdefault(bar, len(numbers)) for bar in bars]
@@ -39,21 +46,29 @@ def find_repeats(
             same = 1
             while same < period and again + same < len(ids) and ids[start + same] == ids[again + same]:
                 same += 1
-            for body in range(same, max(period - MAX_ENDING_BARS, 1) - 1, -1):
+            shortest_body = max(period - MAX_ENDING_BARS, 1)
+            for body in range(same, shortest_body - 1, -1):
                 stop, ending = again + body, period - body
-                # A second ending needs a bar of its own, in the same meter.
-                if tied[start + body - 1] or stop + bool(ending) > len(ids):
+                if ending:
+                    reach, signs = stop + 1, 2  # a second ending needs a bar of its own, and `|2` as well as `|:`
+                else:
+                    reach, signs = stop, 1
+                if tied[start + body - 1] or reach > len(ids) or changes_before[reach] != changes_before[start + 1]:
                     continue
-                if changes_before[stop + bool(ending)] != changes_before[start + 1]:
-                    continue
-                total = cost_before[start + body] - cost_before[start] - 1 - bool(ending) + saved[stop]
+                total = cost_before[start + body] - cost_before[start] - signs + saved[stop]
                 if total > saved[start]:
                     saved[start], best[start] = total, Repeat(body, ending)
+    return _from_the_start(best)
 
+
+def _from_the_start(best: Sequence[Repeat | None]) -> dict[int, Repeat]:
+    """The repeats that are met by taking the best choice at each bar."""
     repeats = {}
     start = 0
-    while start < len(ids):
+    while start < len(best):
         if repeat := best[start]:
             repeats[start] = repeat
-        start += 2 * repeat.body + repeat.ending if repeat else 1
+            start += repeat.played_bars
+        else:
+            start += 1
     return repeats

@@ -1,7 +1,7 @@
 """MIDI-like events: `pitch_60 wait_24 off_60`. Longer waits chain. With class-octave pitch, one `off` serves all."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,11 @@ from .base import Encoding, Option
 from .player import SILENCE, Event
 
 LONGEST_WAIT = 101
-# The sounding pitch, and whether time has passed since it began.
-Sounding = tuple[int | None, bool]
+
+
+class Sounding(NamedTuple):
+    pitch: int | None = None
+    has_lasted: bool = False  # time has passed since it began
 
 
 class Event1(Encoding[Sounding]):
@@ -25,30 +28,32 @@ class Event1(Encoding[Sounding]):
     def write(self, melody: Melody) -> Ints:
         _, lengths, sounds, meter_columns = self.spans(melody, longest=LONGEST_WAIT)
         ends_note = (sounds != REST) & (np.append(sounds[1:], REST) != HOLD)
+        latest_note = np.cumsum(sounds >= 0) - 1
         return self.read_across(
             meter_columns,
             self.column("pitch", sounds >= 0, sounds),
             self.vocabulary.lookup("wait", lengths),
-            self.column("off", ends_note, melody.pitches[np.cumsum(sounds >= 0) - 1]),
+            self.column("off", ends_note, melody.pitches[latest_note]),
         )
 
     def initial_state(self) -> Sounding:
-        return None, False
+        return Sounding()
 
     def allowed(self, state: Sounding) -> tuple[Option, ...]:
-        pitch, has_lasted = state
-        if pitch is None:
+        if state.pitch is None:
             return "pitch", "wait", "meter", "end"
-        return (("off", (pitch,)), "wait", "meter") if has_lasted else ("wait",)
+        if state.has_lasted:
+            return ("off", (state.pitch,)), "wait", "meter"
+        return ("wait",)
 
     def advance(self, state: Sounding, kind: str, value: Any) -> tuple[Sounding, Sequence[Event]]:
         match kind:
             case "pitch":
-                return (value, False), [("note", value)]
+                return Sounding(value), [("note", value)]
             case "off":
-                return (None, False), [SILENCE]
+                return Sounding(), [SILENCE]
             case "wait":
-                return (state[0], True), [("wait", value)]
+                return Sounding(state.pitch, has_lasted=True), [("wait", value)]
             case "meter":
                 return state, [("meter", value)]
         return state, []

@@ -1,14 +1,19 @@
 """REMI with each pitch after the first as the step from the last, so transposition changes one token."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..melody import Ints
 from .base import Option
 from .player import Event
-from .remi import REMI
+from .remi import REMI, Place
+
+
+class PlaceAndPitch(NamedTuple):
+    place: Place
+    last_pitch: int | None = None
 
 
 class Interval(REMI):
@@ -31,7 +36,7 @@ class Interval(REMI):
         )
 
     def initial_state(self) -> Any:
-        return super().initial_state(), None
+        return PlaceAndPitch(super().initial_state())
 
     def allowed(self, state: Any) -> tuple[Option, ...]:
         place, last = state
@@ -41,7 +46,7 @@ class Interval(REMI):
     def advance(self, state: Any, kind: str, value: Any) -> tuple[Any, Sequence[Event]]:
         place, last = state
         if kind in ("first pitch", "interval"):
-            kind = "pitch"
-            value = last = (last or 0) + value
+            last = value if last is None else last + value
+            kind, value = "pitch", last
         place, events = super().advance(place, kind, value)
-        return (place, last), events
+        return PlaceAndPitch(place, last), events

@@ -5,6 +5,7 @@ grid is lossless, none included. A note that crosses a bar line, or outlasts a w
 """
 
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +17,21 @@ from .player import SILENCE, Event
 
 # Positions start again after two whole notes, so that bars of any length share the tokens.
 _POSITION_WHOLES = 2
+MAX_POSITIONS = 3840
+
+
+class Expects(Enum):
+    """What the grammar waits for."""
+
+    METER = auto()
+    BAR = auto()
+    SOUND = auto()  # a pitch, a rest or a tie, after its position
+    DURATION = auto()
+    NEXT_NOTE = auto()  # between notes, where the melody may also end, or a meter start a new bar
 
 
 class Place(NamedTuple):
-    expects: str
+    expects: Expects
     bar_steps: int
     step: int = 0
     position: int = -1  # the last one written in this bar
@@ -33,8 +45,8 @@ class REMI(Encoding[Place]):
     def declare(self) -> None:
         self.whole = 4 * self.resolution
         self.positions = self.whole if self.settings.positions is None else self.settings.positions
-        if not isinstance(self.positions, int) or not 0 <= self.positions <= 3840:
-            raise UserError(f"positions must be from 0 to 3,840 to a whole note, not {self.positions!r}")
+        if not isinstance(self.positions, int) or not 0 <= self.positions <= MAX_POSITIONS:
+            raise UserError(f"positions must be from 0 to {MAX_POSITIONS:,} to a whole note, not {self.positions!r}")
         self.add_pitches()
         self.add("rest", "rest")
         self.add("tie", "tie")
@@ -64,39 +76,48 @@ class REMI(Encoding[Place]):
         return self.column("pitch", sounds >= 0, sounds)
 
     def initial_state(self) -> Place:
-        return Place("bar" if self.settings.meter else "meter", self.bar_steps(self.meter))
+        return Place(Expects.BAR if self.settings.meter else Expects.METER, self.bar_steps(self.meter))
 
     def allowed(self, state: Place) -> tuple[Option, ...]:
-        if state.expects == "duration":
-            return (("duration", range(1, min(state.bar_steps - state.step, self.whole) + 1)),)
-        if state.expects == "meter":
-            return "meter", "end"
-        # Between notes the melody may end, or a meter may start a new bar.
-        between = ("meter", "end") if state.expects == "note" else ()
-        if state.expects == "bar":
-            return ("bar", "end") if self.settings.meter else ("bar",)
+        match state.expects:
+            case Expects.METER:
+                return "meter", "end"
+            case Expects.BAR:
+                return ("bar", "end") if self.settings.meter else ("bar",)
+            case Expects.SOUND:
+                return self._towards_sound(state)
+            case Expects.DURATION:
+                longest = min(state.bar_steps - state.step, self.whole)
+                return (("duration", range(1, longest + 1)),)
+            case Expects.NEXT_NOTE:
+                return *self._towards_sound(state), "meter", "end"
+
+    def _towards_sound(self, state: Place) -> tuple[Option, ...]:
+        """A bar line if one is due, then a position if it is new, then the sound itself."""
         if state.step == state.bar_steps:
-            return "bar", *between
+            return ("bar",)
         if self.positions and state.position != (position := self._position(state.step)):
-            return ("position", (position,)), *between
-        return "pitch", "rest", *("tie",) * state.sounding, *between
+            return (("position", (position,)),)
+        if state.sounding:
+            return "pitch", "rest", "tie"
+        return "pitch", "rest"
 
     def advance(self, state: Place, kind: str, value: Any) -> tuple[Place, Sequence[Event]]:
         _, bar_steps, step, position, sounding = state
         match kind:
             case "meter":
-                return Place("bar", self.bar_steps(Meter(*value)), sounding=sounding), [("meter", value)]
+                return Place(Expects.BAR, self.bar_steps(Meter(*value)), sounding=sounding), [("meter", value)]
             case "bar":
-                return Place("sound", bar_steps, sounding=sounding), []
+                return Place(Expects.SOUND, bar_steps, sounding=sounding), []
             case "position":
-                return Place("sound", bar_steps, step, value, sounding), []
+                return Place(Expects.SOUND, bar_steps, step, value, sounding), []
             case "duration":
-                return Place("note", bar_steps, step + value, position, sounding), [("wait", value)]
+                return Place(Expects.NEXT_NOTE, bar_steps, step + value, position, sounding), [("wait", value)]
             case "pitch":
-                return Place("duration", bar_steps, step, position, True), [("note", value)]
+                return Place(Expects.DURATION, bar_steps, step, position, sounding=True), [("note", value)]
             case "rest":
-                return Place("duration", bar_steps, step, position, False), [SILENCE]
-        return state._replace(expects="duration"), []
+                return Place(Expects.DURATION, bar_steps, step, position, sounding=False), [SILENCE]
+        return state._replace(expects=Expects.DURATION), []
 
     def _position(self, steps: Any) -> Any:
         return steps * self.positions // self.whole % (_POSITION_WHOLES * self.positions)

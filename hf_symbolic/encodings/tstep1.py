@@ -31,7 +31,9 @@ class TimeStep1(Encoding[bool]):
         return False
 
     def allowed(self, state: bool) -> tuple[Option, ...]:
-        return "pitch", "rest", "meter", "end", *("hold",) * state
+        if state:
+            return "pitch", "rest", "meter", "end", "hold"
+        return "pitch", "rest", "meter", "end"
 
     def advance(self, state: bool, kind: str, value: Any) -> tuple[bool, Sequence[Event]]:
         match kind:

@@ -4,7 +4,7 @@ A note of one step has none to spare, so there `again` parts the two notes and t
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from ..melody import HOLD, REST, Ints, Melody
 from .base import Encoding, Option
 from .player import SILENCE, Event
 
-# The sounding pitch, and whether it must now be struck again.
-Sounding = tuple[int | None, bool]
+
+class Sounding(NamedTuple):
+    pitch: int | None = None
+    strikes_again: bool = False  # the same pitch must come next, as a new note
 
 
 class TimeStep2(Encoding[Sounding]):
@@ -28,7 +30,8 @@ class TimeStep2(Encoding[Sounding]):
 
     def write(self, melody: Melody) -> Ints:
         _, _, sounds, meter_columns = self.spans(melody, longest=1)
-        pitches = sounds[np.maximum.accumulate(np.where(sounds == HOLD, 0, np.arange(len(sounds))))]
+        began_at = np.maximum.accumulate(np.where(sounds == HOLD, 0, np.arange(len(sounds))))
+        pitches = sounds[began_at]
         before_same = (pitches >= 0) & (pitches == np.append(sounds[1:], REST))
         last = before_same & (sounds == HOLD)
         return self.read_across(
@@ -40,22 +43,27 @@ class TimeStep2(Encoding[Sounding]):
         )
 
     def initial_state(self) -> Sounding:
-        return None, False
+        return Sounding()
 
     def allowed(self, state: Sounding) -> tuple[Option, ...]:
-        pitch, strikes_again = state
-        if strikes_again:
-            return ("pitch", (pitch,)), "meter"
-        return "pitch", "rest", "meter", "end", *("last", "again") * (pitch is not None)
+        if state.strikes_again:
+            return ("pitch", (state.pitch,)), "meter"
+        if state.pitch is None:
+            return "pitch", "rest", "meter", "end"
+        return "pitch", "rest", "meter", "end", "last", "again"
 
     def advance(self, state: Sounding, kind: str, value: Any) -> tuple[Sounding, Sequence[Event]]:
         match kind:
+            case "pitch" if value == state.pitch and not state.strikes_again:
+                return state, [("wait", 1)]
             case "pitch":
-                return (value, False), [("wait", 1)] if state == (value, False) else [("note", value), ("wait", 1)]
+                return Sounding(value), [("note", value), ("wait", 1)]
             case "rest":
-                return (None, False), [SILENCE, ("wait", 1)]
-            case "last" | "again":
-                return (state[0], True), [("wait", 1)] if kind == "last" else []
+                return Sounding(), [SILENCE, ("wait", 1)]
+            case "last":
+                return Sounding(state.pitch, strikes_again=True), [("wait", 1)]
+            case "again":
+                return Sounding(state.pitch, strikes_again=True), []
             case "meter":
                 return state, [("meter", value)]
         return state, []

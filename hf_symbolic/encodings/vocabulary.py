@@ -37,6 +37,7 @@ class Vocabulary:
         """`ids` for many values of a kind whose values are consecutive integers. Others are clipped into range."""
         if kind not in self._tables:
             spellings = self.spellings[kind]
-            self._tables[kind] = next(iter(spellings)) or 0, np.array(list(spellings.values()))
+            lowest_value = next(iter(spellings)) or 0  # a kind with no values has the one key None
+            self._tables[kind] = lowest_value, np.array(list(spellings.values()))
         first, table = self._tables[kind]
         return np.asarray(table.take(np.subtract(values, first), axis=0, mode="clip"))
