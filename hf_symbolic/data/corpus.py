@@ -14,6 +14,7 @@ from ..errors import ReadError, UserError
 from ..files import claim
 from ..formats import READ_SUFFIXES, Track, summarize_skipped
 from ..formats.finding import find_files
+from ..measures.versions import group_tunes
 from .prepared import (
     GIVEN,
     MANIFEST,
@@ -30,7 +31,7 @@ from .rows import FEATURES
 from .selection import Selection as Selection
 from .selection import select
 from .sources import DOWNLOADS, FOLK_TERMS, fetch, folk_files, is_prepared
-from .split import SPLITS, group_tunes
+from .split import SPLITS
 
 Source = str | os.PathLike[str]
 _UNKNOWN_TERMS = "Not recorded."

@@ -12,12 +12,13 @@ from datasets.exceptions import DatasetsError
 from ..errors import ReadError, UserError
 from ..formats import Outcome, Track, scan_files
 from ..formats.finding import File
+from ..measures.versions import group_tunes
 from .cache import cache_key, cached
 from .given_split import split_named
 from .prepared import Manifest, is_as_prepared, save_outcomes, save_splits, sketch, write_manifest
 from .rows import content_digest, from_table, iterate_tables
 from .selection import Selection
-from .split import SPLITS, crossing_notes, group_tunes
+from .split import SPLITS, crossing_notes
 
 _ROWS_SEARCHED_FOR_ABC = 20
 
