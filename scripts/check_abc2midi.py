@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import symusic
 
+from hf_symbolic import formats
 from hf_symbolic.data.sources import folk_files
 from hf_symbolic.errors import UserError
 from hf_symbolic.formats.abc.book import FIELD, split_tunes
 from hf_symbolic.formats.abc.reader import parse_tune
-from hf_symbolic.formats.finding import decode_text
+from hf_symbolic.formats.loading import decode_text
 from hf_symbolic.melody import QUARTER, Melody
 
 # abc2midi ends each note a tick early and rounds tuplets to its clock.
@@ -33,7 +34,7 @@ def play_with_abc2midi(lines: list[str], folder: Path) -> Melody | None:
     midi.unlink(missing_ok=True)
     subprocess.run(["abc2midi", abc, "-o", midi, "-NGRA", "-NGUI", "-NFER", "-silent"], capture_output=True)
     try:
-        return Melody.from_midi(symusic.Score(midi), track=1)
+        return formats.read(symusic.Score(midi), track=1)[0]
     except (RuntimeError, ValueError):
         return None
 

@@ -16,6 +16,9 @@ MAX_SECONDS = 4 * 3600
 _HARMONICS = (1.0, 0.45, 0.25, 0.1)
 _FADE_SECONDS = 0.008
 _RING_SECONDS = 8
+_DECAY = 0.8  # a second, for the first harmonic; higher ones die faster
+_PEAK = 24000  # of the 32,767 that 16 bits hold
+_A_PITCH, _A_HERTZ = 69, 440
 
 
 def to_wav(melody: Melody) -> bytes:
@@ -37,10 +40,10 @@ def to_wav(melody: Melody) -> bytes:
 @lru_cache(maxsize=256)
 def _tone(pitch: int, samples: int) -> NDArray[np.int16]:
     time = np.arange(samples) / SAMPLE_RATE
-    frequency = 440 * 2 ** ((pitch - 69) / 12)
+    frequency = _A_HERTZ * 2 ** ((pitch - _A_PITCH) / 12)
     tone = np.zeros(samples)
     for number, level in enumerate(_HARMONICS, 1):
         if number * frequency < SAMPLE_RATE / 2:
-            tone += level * np.exp(-0.8 * number * time) * np.sin(2 * np.pi * number * frequency * time)
+            tone += level * np.exp(-_DECAY * number * time) * np.sin(2 * np.pi * number * frequency * time)
     fade = np.minimum(np.minimum(time, time[::-1]) / _FADE_SECONDS, 1)
-    return np.asarray(tone * fade * 24000 / sum(_HARMONICS), dtype=np.int16)
+    return np.asarray(tone * fade * _PEAK / sum(_HARMONICS), dtype=np.int16)

@@ -1,123 +1,31 @@
-"""Finding music in folders and archives, and loading it within size limits."""
+"""Finding music in folders and archives."""
 
 # Unlike Path's, the tests in os.path never raise, whatever the name or its permissions.
-# ruff: noqa: PTH110, PTH112, PTH113, PTH114
+# ruff: noqa: PTH110, PTH112, PTH113
 
-import io
-import lzma
 import os
-import re
-import stat
 import zipfile
-import zlib
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import ReadError
-from ..files import describe
-from .sniffing import COMPRESSIONS, MIDI_START, UNREAD_SUFFIXES, looks_like_abc, may_be_a_score
+from .loading import MAX_ARCHIVE_BYTES, cause_of, check_regular, check_size, load_file, load_member, open_zip
+from .loading import decode_text as decode_text
+from .names import is_litter, natural_order, readable_name
+from .names import suffix_of as suffix_of
+from .sniffing import COMPRESSIONS, MIDI_START, UNREAD_SUFFIXES, looks_like_abc, may_be_music_xml
 
-MEGABYTE = 2**20
-MAX_FILE_BYTES = 256 * MEGABYTE
-MAX_ARCHIVE_BYTES = 4096 * MEGABYTE
 MAX_ARCHIVE_DEPTH = 3
 _XML_HEAD_BYTES = 2**16
 _ZIP_UTF8_FLAG = 0x800
-# Everything that zipfile raises on damaged, encrypted or oddly compressed archives.
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
-_SUFFIX = re.compile(r"(?<=[^/])(\.(?!\d+$)[^./]+)(?:\.\d+)?$")
 
 
 class File(NamedTuple):
     name: str
     load: Callable[[], bytes]
-
-
-def suffix_of(name: str) -> str:
-    """The lower-case suffix, less the `.1` that a second download gets."""
-    match = _SUFFIX.search(name)
-    return match[1].lower() if match else ""
-
-
-def natural_order(name: str) -> list[str]:
-    """A sort key that puts 2.mid before 10.mid."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)] + [name]
-
-
-def is_litter(name: str) -> bool:
-    """Hidden folders, and the resource forks that macOS leaves in archives."""
-    *folders, file = PurePath(name).parts or ("",)
-    is_hidden = any(folder.startswith(".") and folder != ".." for folder in folders)
-    return is_hidden or file.startswith("._") or "__MACOSX" in folders
-
-
-def readable_name(name: str) -> str:
-    """A file name as text. Bytes that are not UTF-8 are taken for Western European letters."""
-    data = name.encode(errors="surrogateescape")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("windows-1252", errors="replace")
-
-
-def decode_text(data: bytes) -> str:
-    from bs4.dammit import UnicodeDammit
-
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
-
-
-def check_size(size: int, limit: int, what: str = "the file") -> None:
-    if size > limit:
-        raise ReadError(f"{what} is larger than the limit of {limit // MEGABYTE:,} MB")
-
-
-def open_zip(source: Path | bytes) -> zipfile.ZipFile:
-    try:
-        archive = zipfile.ZipFile(io.BytesIO(source) if isinstance(source, bytes) else source)
-    except PermissionError as error:
-        raise ReadError(_cause(error)) from error
-    except _ZIP_ERRORS as error:
-        raise ReadError("not a zip archive, or a truncated one") from error
-    check_size(sum(member.file_size for member in archive.infolist()), MAX_ARCHIVE_BYTES, "the unzipped archive")
-    return archive
-
-
-def load_member(archive: zipfile.ZipFile, name: str | zipfile.ZipInfo, limit: int = MAX_FILE_BYTES) -> bytes:
-    size = (archive.getinfo(name) if isinstance(name, str) else name).file_size
-    check_size(size, limit, "the unzipped file")
-    try:
-        with archive.open(name) as member:
-            return member.read(size)
-    except _ZIP_ERRORS as error:
-        raise ReadError(f"the zip archive is damaged or encrypted ({error})") from error
-
-
-def _load(path: Path) -> bytes:
-    try:
-        _check_regular(path)
-        check_size(path.stat().st_size, MAX_FILE_BYTES)
-        return path.read_bytes()
-    except OSError as error:
-        raise ReadError(_cause(error)) from error
-
-
-def _check_regular(path: Path) -> None:
-    """Reading a pipe or a device may never end."""
-    if os.path.islink(path) and not os.path.exists(path):
-        raise ReadError("a broken link")
-    try:
-        mode = path.stat().st_mode
-    except OSError as error:
-        raise ReadError(_cause(error)) from error
-    if not stat.S_ISREG(mode):
-        raise ReadError("a pipe or a device, not a file")
-
-
-def _cause(error: OSError) -> str:
-    return "no such file or folder" if isinstance(error, FileNotFoundError) else describe(error)
 
 
 def _refused(name: str, reason: str) -> File:
@@ -141,10 +49,10 @@ def find_files(path: Path, suffixes: Collection[str]) -> Iterator[File]:
     elif not os.path.lexists(path):
         raise ReadError("no such file or folder")
     elif suffix_of(path.name) == ".zip":
-        _check_regular(path)
+        check_regular(path)
         yield from search.in_zip(path, "", depth=1)
     else:
-        yield File(readable_name(path.name), partial(_load, path))
+        yield File(readable_name(path.name), partial(load_file, path))
 
 
 class _Search:
@@ -162,7 +70,7 @@ class _Search:
             elif suffix_of(name) == ".zip" and os.path.isfile(path):
                 yield from self._in_inner_zip(name, partial(Path, path), depth=1)
             else:
-                yield from self._if_music(File(name, partial(_load, path)))
+                yield from self._if_music(File(name, partial(load_file, path)))
 
     def in_zip(self, source: Path | bytes, prefix: str, depth: int) -> Iterator[File]:
         if depth > MAX_ARCHIVE_DEPTH:
@@ -214,7 +122,7 @@ def _may_hold_music(file: File) -> bool:
         return True
     suffix = suffix_of(file.name)
     if suffix == ".xml":
-        return data.startswith(b"PK") or may_be_a_score(_ascii_part(data[:_XML_HEAD_BYTES]))
+        return data.startswith(b"PK") or may_be_music_xml(_ascii_part(data[:_XML_HEAD_BYTES]))
     return data.startswith(MIDI_START) or looks_like_abc(_ascii_part(data))
 
 
@@ -257,7 +165,7 @@ def _walk(root: Path, is_wanted: Callable[[str], bool]) -> Iterator[_Entry]:
                 with os.scandir(path) as listing:
                     children = sorted(listing, key=lambda child: child.name)
             except OSError as error:
-                yield _Entry(name or ".", Path(path), f"the folder cannot be read ({_cause(error)})")
+                yield _Entry(name or ".", Path(path), f"the folder cannot be read ({cause_of(error)})")
                 continue
             for child in children:
                 child_name = f"{name}/{readable_name(child.name)}".lstrip("/")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from ..errors import ReadError
 from ..key import MODES, NATURAL_PITCH_CLASSES, Key
 from ..melody import QUARTER, Melody, Meter
-from .finding import MEGABYTE, check_size, decode_text
+from .loading import MEGABYTE, check_size, decode_text
 from .repeats import check_played_length, unfold
 from .tracks import choose_track
-from .written import Measure, Note, perform
+from .written import Bar, Note, perform
 
 MAX_KERN_BYTES = 2 * MEGABYTE
 _MAX_SPINES = 1000
@@ -57,7 +57,7 @@ def parse_kern(data: bytes, track: str | int | None = None) -> Melody:
     text = re.sub(r"\r\n?", "\n", decode_text(data))
     if "**kern" not in text:
         raise ReadError("not a Humdrum file (no **kern spine)")
-    # The top part of the score is the rightmost spine.
+    # The top part is the rightmost spine.
     spines = [spine for spine in reversed(_read_spines(text)) if spine.is_kern and spine.has_notes]
     if not spines:
         raise ReadError("no notes")
@@ -122,17 +122,17 @@ def _rearranged(columns: list[_Spine], tokens: list[str], spines: list[_Spine]) 
 
 
 class _Part:
-    """Gathers a spine's tokens into measures."""
+    """Gathers a spine's tokens into bars."""
 
     def __init__(self) -> None:
-        self.measures: list[Measure] = []
-        self.sections: defaultdict[str, list[Measure]] = defaultdict(list)
+        self.bars: list[Bar] = []
+        self.sections: defaultdict[str, list[Bar]] = defaultdict(list)
         self.section = ""
         self.expansion: list[str] = []  # the sections in playing order
         self.meter = Meter()
         self.fifths: int | None = None
         self.stated_key: Key | None = None
-        self.is_in_measure = False
+        self.is_in_bar = False
         self.starts_repeat = False
 
     @property
@@ -148,16 +148,16 @@ class _Part:
         elif token.startswith("*"):
             self._read_interpretation(token)
         elif note := _top_note(token):
-            if not self.is_in_measure:
-                self.measures.append(Measure(self.meter, starts_repeat=self.starts_repeat))
-                self.sections[self.section].append(self.measures[-1])
-                self.is_in_measure, self.starts_repeat = True, False
-            self.measures[-1].notes.append(note)
+            if not self.is_in_bar:
+                self.bars.append(Bar(self.meter, starts_repeat=self.starts_repeat))
+                self.sections[self.section].append(self.bars[-1])
+                self.is_in_bar, self.starts_repeat = True, False
+            self.bars[-1].notes.append(note)
 
-    def as_played(self) -> list[Measure]:
+    def as_played(self) -> list[Bar]:
         """An expansion list such as *>[A,A,B] gives the order. Without one, the repeat signs do."""
         if not self.expansion:
-            return unfold(self.measures)
+            return unfold(self.bars)
         played = list(self.sections[""])
         for name in self.expansion:
             if name not in self.sections:
@@ -167,9 +167,9 @@ class _Part:
         return played
 
     def _read_bar_line(self, token: str) -> None:
-        self.is_in_measure = False
-        if self.measures and re.search(r":[|!]", token):
-            self.measures[-1].plays = 2
+        self.is_in_bar = False
+        if self.bars and re.search(r":[|!]", token):
+            self.bars[-1].plays = 2
         if re.search(r"[|!]:", token):
             self.starts_repeat = True
 
@@ -177,11 +177,11 @@ class _Part:
         if token.startswith("*>["):
             self.expansion = [name.strip() for name in token[3:].rstrip("] ").split(",") if name.strip()]
         elif token.startswith("*>") and "[" not in token:
-            self.section, self.is_in_measure = token[2:].strip(), False
+            self.section, self.is_in_bar = token[2:].strip(), False
             self.sections.setdefault(self.section, [])
         elif meter := _METER.match(token):
-            self.meter, self.is_in_measure = _meter(int(meter[1]), meter[2]), False
-        elif self.measures:
+            self.meter, self.is_in_bar = _meter(int(meter[1]), meter[2]), False
+        elif self.bars:
             return  # only the opening key is kept
         elif token.startswith("*k["):
             self.fifths = token.count("#") - token.count("-")
@@ -214,7 +214,8 @@ def _top_note(token: str) -> Note | None:
     if not members or not re.search(r"[\dA-Ga-gr]", members[0]):
         return None
     numerator, denominator = _fraction_of_whole(members[0])
-    ticks = 4 * QUARTER * numerator / denominator * (2 - 0.5 ** members[0].count("."))
+    dotting = 2 - 0.5 ** members[0].count(".")  # each dot adds half of what the last did
+    ticks = 4 * QUARTER * numerator / denominator * dotting
     pitched = [(pitch, member) for member in members if (pitch := _pitch(member)) is not None]
     if not pitched:
         return Note(ticks)

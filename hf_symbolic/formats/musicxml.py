@@ -11,26 +11,29 @@ from ..errors import ReadError
 from ..key import MODES, NATURAL_PITCH_CLASSES, Key
 from ..melody import QUARTER, Melody, Meter
 from .abc.fields import parse_ending
-from .finding import MEGABYTE, check_size, decode_text, is_litter, load_member, open_zip, suffix_of
+from .loading import MEGABYTE, check_size, decode_text, load_member, open_zip
+from .names import is_litter, suffix_of
 from .repeats import check_played_length, unfold
 from .tracks import choose_track
-from .written import Measure, Note, perform
+from .written import JUMPS, Bar, Note, Sign, perform
 
 MAX_XML_BYTES = 64 * MEGABYTE
+_HALF_TICK = 0.5  # times closer than this differ only by rounding
 _SOUND_SIGNS = {
-    "segno": "segno",
-    "coda": "coda",
-    "tocoda": "to coda",
-    "fine": "fine",
-    "dacapo": "da capo",
-    "dalsegno": "dal segno",
+    "segno": Sign.SEGNO,
+    "coda": Sign.CODA,
+    "tocoda": Sign.TO_CODA,
+    "fine": Sign.FINE,
+    "dacapo": Sign.DA_CAPO,
+    "dalsegno": Sign.DAL_SEGNO,
 }
+_SYMBOL_SIGNS = {"segno": Sign.SEGNO, "coda": Sign.CODA}
 _WORD_SIGNS = {
-    "da capo": r"\bd\.? ?c\b(?!#)|\bda ?capo\b",
-    "dal segno": r"\bd\.? ?s\b|\bdal? ?segno\b",
-    "to coda": r"^\W*(?:to|al|alla) (?:the )?coda\b",
-    "coda": r"^\W*coda\W*$",
-    "fine": r"^\W*fine\W*$",
+    Sign.DA_CAPO: r"\bd\.? ?c\b(?!#)|\bda ?capo\b",
+    Sign.DAL_SEGNO: r"\bd\.? ?s\b|\bdal? ?segno\b",
+    Sign.TO_CODA: r"^\W*(?:to|al|alla) (?:the )?coda\b",
+    Sign.CODA: r"^\W*coda\W*$",
+    Sign.FINE: r"^\W*fine\W*$",
 }
 
 
@@ -46,14 +49,14 @@ def parse_musicxml(data: bytes, track: str | int | None = None) -> Melody:
     check_played_length(len(elements))
 
     part = _Part(elements)
-    measures = [part.read_measure(element) for element in elements]
+    bars = [part.read_bar(element) for element in elements]
     # Endings and jumps are often written in the top part alone.
     top = next(iter(all_parts.values()))
     for marked in [elements] if top is elements else [top, elements]:
-        _read_navigation(marked, measures)
-    _place_codas(measures)
+        _read_navigation(marked, bars)
+    _place_codas(bars)
     title = (root.findtext("work/work-title") or "").strip() or (root.findtext("movement-title") or "").strip()
-    return perform(unfold(measures), part.key, title, label)
+    return perform(unfold(bars), part.key, title, label)
 
 
 def parse_mxl(data: bytes, track: str | int | None = None) -> Melody:
@@ -65,14 +68,14 @@ def parse_mxl(data: bytes, track: str | int | None = None) -> Melody:
 def _unzip(data: bytes) -> bytes:
     with open_zip(data) as archive:
         names = [name for name in archive.namelist() if not is_litter(name)]
-        scores = [n for n in names if suffix_of(n) in (".xml", ".musicxml") and not n.startswith("META-INF/")]
+        documents = [n for n in names if suffix_of(n) in (".xml", ".musicxml") and not n.startswith("META-INF/")]
         # The container is often ill-formed, so it is read only when there is a choice to make.
-        if len(scores) != 1 and "META-INF/container.xml" in names:
+        if len(documents) != 1 and "META-INF/container.xml" in names:
             container = _parse_xml(load_member(archive, "META-INF/container.xml", MEGABYTE))
-            scores = [file.get("full-path", "") for file in container.iterfind(".//{*}rootfile")][:1]
-        if len(scores) != 1 or scores[0] not in names:
+            documents = [file.get("full-path", "") for file in container.iterfind(".//{*}rootfile")][:1]
+        if len(documents) != 1 or documents[0] not in names:
             raise ReadError("the archive does not hold one clear score")
-        return load_member(archive, scores[0], MAX_XML_BYTES)
+        return load_member(archive, documents[0], MAX_XML_BYTES)
 
 
 def _parse_xml(data: bytes) -> Element:
@@ -87,7 +90,7 @@ def _parse_xml(data: bytes) -> Element:
 
 
 def _parts(root: Element) -> dict[str, list[Element]]:
-    """Each part's measures."""
+    """Each part's bars."""
     if root.tag not in ("score-partwise", "score-timewise"):
         raise ReadError(f"not a MusicXML score (its root is <{root.tag[:40]}>)")
     parts: dict[Any, list[Element]] = defaultdict(list)
@@ -109,7 +112,7 @@ def _number(text: str | None, what: str) -> float:
 class _Part:
     """Reads the first voice of a part's top staff."""
 
-    def __init__(self, measures: list[Element]) -> None:
+    def __init__(self, bars: list[Element]) -> None:
         self.ticks_per_division = float(QUARTER)
         self.meter: Meter | None = Meter()
         self.transposition = 0
@@ -117,20 +120,22 @@ class _Part:
         self.has_notes = False
         self.staff = min(
             note.findtext("staff", "1")
-            for measure in measures
-            for note in measure.findall("note")
+            for bar in bars
+            for note in bar.findall("note")
             if note.find("pitch") is not None
         )
 
-    def read_measure(self, element: Element) -> Measure:
+    def read_bar(self, element: Element) -> Bar:
         voices: defaultdict[str, list[tuple[float, Note]]] = defaultdict(list)
         time = onset = length = 0.0
         voice = "1"
         for child in element:
             if child.tag == "attributes":
                 self._read_attributes(child)
-            elif child.tag in ("backup", "forward"):
-                time = max(time + self._ticks(child) * (1 if child.tag == "forward" else -1), 0.0)
+            elif child.tag == "forward":
+                time += self._ticks(child)
+            elif child.tag == "backup":
+                time = max(time - self._ticks(child), 0.0)
             elif child.tag == "note" and child.find("grace") is None:
                 ticks = self._ticks(child)
                 if child.find("chord") is None:
@@ -143,7 +148,7 @@ class _Part:
             if time > length:
                 length = time
         line = voices[min(voices, key=lambda name: (len(name), name))] if voices else []
-        return Measure(self.meter, _in_sequence(line, length or (self.meter or Meter()).bar_ticks))
+        return Bar(self.meter, _in_sequence(line, length or (self.meter or Meter()).bar_ticks))
 
     def _ticks(self, element: Element) -> float:
         return max(_number(element.findtext("duration"), "duration"), 0) * self.ticks_per_division
@@ -194,64 +199,79 @@ def _in_sequence(line: list[tuple[float, Note]], length: float) -> list[Note]:
     notes: list[Note] = []
     time = 0.0
     for onset, note in sorted(line, key=lambda placed: (placed[0], -(placed[1].pitch or 0))):
-        if note.pitch is None or onset < time - 0.5:
+        if note.pitch is None or onset < time - _HALF_TICK:
             continue
-        if onset > time + 0.5:
+        if onset > time + _HALF_TICK:
             notes.append(Note(onset - time))
         note.ticks = min(note.ticks, length - onset)
         notes.append(note)
         time = onset + note.ticks
-    return [*notes, Note(length - time)] if length > time + 0.5 else notes
+    return [*notes, Note(length - time)] if length > time + _HALF_TICK else notes
 
 
-def _read_navigation(elements: list[Element], measures: list[Measure]) -> None:
-    for index, (element, measure) in enumerate(zip(elements, measures, strict=False)):
+def _read_navigation(elements: list[Element], bars: list[Bar]) -> None:
+    for index, (element, bar) in enumerate(zip(elements, bars, strict=False)):
         for barline in element.findall("barline"):
-            on_left = barline.get("location") == "left"
             if (repeat := barline.find("repeat")) is not None:
-                if repeat.get("direction") != "forward":
-                    measures[max(index - on_left, 0)].plays = max(int(_number(repeat.get("times", "2"), "repeat")), 1)
-                elif barline.get("location") != "right":
-                    measure.starts_repeat = True
-                elif index + 1 < len(measures):
-                    measures[index + 1].starts_repeat = True
+                _read_repeat(repeat, barline.get("location"), bars, index)
             for ending in barline.findall("ending"):
                 if ending.get("type") == "start":
-                    measure.ending = parse_ending(ending.get("number", "")) or parse_ending(ending.text or "")
+                    bar.ending = parse_ending(ending.get("number", "")) or parse_ending(ending.text or "")
                 else:
-                    measure.closes_section = True
+                    bar.closes_section = True
         if signs := _read_signs(element):
-            measure.signs |= signs
+            bar.signs |= signs
 
 
-def _read_signs(measure: Element) -> set[str]:
+def _read_repeat(repeat: Element, side: str | None, bars: list[Bar], index: int) -> None:
+    """A sign on the far side of a bar belongs to its neighbour."""
+    if repeat.get("direction") != "forward":
+        closed = max(index - 1, 0) if side == "left" else index
+        bars[closed].plays = max(int(_number(repeat.get("times", "2"), "repeat")), 1)
+    else:
+        opened = index + 1 if side == "right" else index
+        if opened < len(bars):
+            bars[opened].starts_repeat = True
+
+
+def _read_signs(bar: Element) -> set[Sign]:
     signs = set()
     seen_note = False
-    for child in measure:
-        seen_note |= child.tag == "note"
-        if child.tag not in ("direction", "sound", "barline"):
-            continue
-        found = {
-            sign
-            for sound in child.iter("sound")
-            for name, sign in _SOUND_SIGNS.items()
-            if sound.get(name) not in (None, "no")
-        }
-        words = " ".join(words.text or "" for words in child.iter("words")).lower()
-        found = found or {sign for sign, pattern in _WORD_SIGNS.items() if words and re.search(pattern, words)}
-        found = found or {mark.tag for mark in child.iter() if mark.tag in ("segno", "coda")}
-        signs |= {"coda at the end" if sign == "coda" and seen_note else sign for sign in found}
+    for child in bar:
+        if child.tag == "note":
+            seen_note = True
+        elif child.tag in ("direction", "sound", "barline"):
+            for sign in _sound_signs(child) or _word_signs(child) or _symbol_signs(child):
+                signs.add(Sign.CODA_AT_THE_END if sign is Sign.CODA and seen_note else sign)
     return signs
 
 
-def _place_codas(measures: list[Measure]) -> None:
+def _sound_signs(element: Element) -> set[Sign]:
+    sounds = element.iter("sound")
+    return {sign for sound in sounds for name, sign in _SOUND_SIGNS.items() if sound.get(name) not in (None, "no")}
+
+
+def _word_signs(element: Element) -> set[Sign]:
+    text = " ".join(words.text or "" for words in element.iter("words")).lower()
+    return {sign for sign, pattern in _WORD_SIGNS.items() if text and re.search(pattern, text)}
+
+
+def _symbol_signs(element: Element) -> set[Sign]:
+    return {_SYMBOL_SIGNS[mark.tag] for mark in element.iter() if mark.tag in _SYMBOL_SIGNS}
+
+
+def _place_codas(bars: list[Bar]) -> None:
     """The coda sign marks both where to leave and where to land: before the jump, it is where to leave."""
-    jump = next((index for index, m in enumerate(measures) if m.signs & {"da capo", "dal segno"}), 0)
-    has_exit = any("to coda" in measure.signs for measure in measures)
-    for index, measure in enumerate(measures):
-        if not measure.signs & {"coda", "coda at the end"}:
+    jump = next((index for index, bar in enumerate(bars) if bar.signs & JUMPS), 0)
+    has_exit = any(Sign.TO_CODA in bar.signs for bar in bars)
+    for index, bar in enumerate(bars):
+        if not bar.signs & {Sign.CODA, Sign.CODA_AT_THE_END}:
             continue
         if index > jump:
-            measure.signs |= {"coda"}
-        elif not has_exit and (index < jump or "coda" in measure.signs):
-            measures[max(index - ("coda" in measure.signs), 0)].signs |= {"to coda"}
+            bar.signs |= {Sign.CODA}
+        elif has_exit:
+            continue
+        elif Sign.CODA in bar.signs:  # at the start of a bar, so the one before is the last to be played
+            bars[max(index - 1, 0)].signs |= {Sign.TO_CODA}
+        elif index < jump:
+            bar.signs |= {Sign.TO_CODA}

@@ -35,7 +35,7 @@ def looks_like_abc(text: str) -> bool:
     return any(line.count("|") >= 2 and len(re.findall("[A-Ga-g]", line)) >= 8 for line in lines)
 
 
-def may_be_a_score(xml: str) -> bool:
+def may_be_music_xml(xml: str) -> bool:
     """False only when the root element shows that it is something else."""
     root = _XML_ELEMENT.search(_XML_COMMENT.sub("", xml))
     return root is None or root[1] in _MUSIC_ROOTS

@@ -12,6 +12,9 @@ from ...melody import Meter
 from ..repeats import MAX_PASSES, check_played_length
 
 ACCIDENTALS = {"^^": 2, "^": 1, "=": 0, "_": -1, "__": -2}
+# Counted as MIDI pitch // 12: C is middle C, and c the one above.
+UPPER_CASE_OCTAVE = 5
+LOWER_CASE_OCTAVE = 6
 _MODE_NAMES = {mode[:3]: mode for mode in MODES} | {"": "major", "m": "minor", "ion": "major", "aeo": "minor"}
 _CLEF = r"(?:treble|bass|alto|tenor|baritone|soprano|mezzo|perc)"
 # Combining marks for the standard's backslash mnemonics, as in \'e.
@@ -22,11 +25,13 @@ _LIGATURES = {"ss": "ß", "ae": "æ", "AE": "Æ", "oe": "œ", "OE": "Œ", "aa": 
 def parse_text(value: str) -> str:
     def unescape(match: re.Match[str]) -> str:
         code = match[1]
-        if len(code) == 5:
+        if len(code) == len("u00e9"):
             return chr(int(code[1:], 16))
         if code in _LIGATURES:
             return _LIGATURES[code]
-        return code[1] + _MARKS[code[0]] if code[0] in _MARKS else code if len(code) == 1 else match[0]
+        if code[0] in _MARKS:
+            return code[1] + _MARKS[code[0]]
+        return code if len(code) == 1 else match[0]
 
     value = re.sub(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|[\\%&]|.[A-Za-z])", unescape, value)
     return unicodedata.normalize("NFC", re.sub(r"(?<!\\)&#?\w{1,9};", lambda entity: html.unescape(entity[0]), value))
@@ -60,7 +65,10 @@ def parse_length(text: str) -> float:
     if not match or 0 in (int(match[1] or 1), int(match[3] or 1)):
         raise ReadError(f"{text.strip()[:20]!r} is not a note length")
     numerator, slashes, denominator = match.groups()
-    return int(numerator or 1) / (int(denominator or 2) << len(slashes) - 1 if slashes else 1)
+    length = float(numerator or 1)
+    if slashes:
+        length /= int(denominator or 2) * 2 ** (len(slashes) - 1)  # each further slash halves it
+    return length
 
 
 @lru_cache(maxsize=256)

@@ -8,16 +8,17 @@ from ...errors import ReadError
 from ...key import NATURAL_PITCH_CLASSES, Key
 from ...melody import MAX_NOTES, QUARTER, Melody, Meter
 from ..repeats import check_played_length, unfold
-from ..written import Measure, Note, perform
+from ..written import Bar, Note, perform
 from . import fields as fields
 from .book import FIELD, is_music, is_prose
+from .fields import LOWER_CASE_OCTAVE, UPPER_CASE_OCTAVE
 
 _LENGTH = r"(?: *(?:\d+(?: ?/+\d*)?|/+\d*))?"
 _PASSES = r"\d+(?:[,-]\d+)*"
 # Whatever this does not match (slurs, spaces, one-letter ornaments) has no effect on the notes.
 _SYMBOL = re.compile(
     rf"""(?P<note>(?:\^\^?|__?|=)?[A-Ga-g][,']*{_LENGTH})"""
-    rf"""|(?P<bar>(?:(?::+ ?)?(?:\[\||\|)[|\]]*:*|::+|:\])(?: ?{_PASSES})?)"""
+    rf"""|(?P<bar_line>(?:(?::+ ?)?(?:\[\||\|)[|\]]*:*|::+|:\])(?: ?{_PASSES})?)"""
     r"""|(?P<dropped>"[^"]*"|\{[^{}|]*\}|![^!\s|:\[\]]*!|\+[^+\s|]*\+)"""
     rf"""|(?P<rest>[zxZX]{_LENGTH})"""
     r"""|(?P<broken>>+|<+)"""
@@ -31,7 +32,9 @@ _SYMBOL = re.compile(
     r"""|(?P<spacer>y\d*)"""
     r"""|(?P<stray>\d+|/|")"""
 )
+# (3 puts three notes in the time of two, and so on. Other numbers depend on the meter.
 _TUPLET_TIMES = {2: 3, 3: 2, 4: 3, 6: 2, 8: 3}
+_MAX_BROKEN_SIGNS = 8
 _MAX_TUNE_CHARACTERS = 20 * MAX_NOTES
 
 
@@ -56,27 +59,30 @@ def _parse_note(text: str) -> tuple[int | None, str, int, float]:
     """The accidental, the letter, the pitch of the plain letter, and the length in unit notes."""
     body = text.lstrip("^_=")
     letter, length = body[0], body[1:].lstrip(",'")
-    octave = 5 + letter.islower() + body.count("'") - body.count(",")
+    octave = LOWER_CASE_OCTAVE if letter.islower() else UPPER_CASE_OCTAVE
+    octave += body.count("'") - body.count(",")
     natural = 12 * octave + NATURAL_PITCH_CLASSES[letter.upper()]
     return fields.ACCIDENTALS.get(text[: -len(body)]), letter.upper(), natural, fields.parse_length(length)
 
 
-def _open_repeats_at_double_bars(measures: list[Measure]) -> None:
+def _open_repeats_at_double_bars(bars: list[Bar]) -> None:
     """A repeat with no opening sign goes back to the latest double bar, except the first, which starts the tune."""
-    implied: Measure | None = None
+    implied: Bar | None = None
     is_open = True
-    for previous, measure in pairwise([Measure(None), *measures]):
-        if previous.closes_section and not measure.ending:
-            implied = measure
-        is_open |= measure.starts_repeat
-        if measure.plays or measure.ending:
+    for previous, bar in pairwise([Bar(None), *bars]):
+        if previous.closes_section and not bar.ending:
+            implied = bar
+        if bar.starts_repeat:
+            is_open = True
+        if bar.plays or bar.ending:
             if implied and not is_open:
                 implied.starts_repeat = True
-            implied, is_open = None, 1 in measure.ending and not measure.plays
+            implied = None
+            is_open = 1 in bar.ending and not bar.plays
 
 
 class _Tune:
-    """Reads a tune's first voice into measures, one symbol at a time."""
+    """Reads a tune's first voice into bars, one symbol at a time."""
 
     def __init__(self) -> None:
         self.in_header = True
@@ -93,8 +99,8 @@ class _Tune:
         self.first_voice: str | None = None
         self.in_other_voice = False
 
-        self.measures: list[Measure] = []
-        self.measure = Measure(None)
+        self.bars: list[Bar] = []
+        self.bar = Bar(None)
         self.in_overlay = False
         self.accidentals: dict[str | int, int] = {}
         self.last: Note | None = None
@@ -109,8 +115,8 @@ class _Tune:
         elif name == "P" and self.in_header:
             self.part_order = fields.parse_part_order(value)
         elif name == "P" and self.part_order and re.fullmatch(r"[A-Z]\b.*", value):
-            self._close_measure()
-            self.part_starts.setdefault(value[0], len(self.measures))
+            self._close_bar()
+            self.part_starts.setdefault(value[0], len(self.bars))
         elif self.in_other_voice:
             return
         elif name == "T" and not self.title:
@@ -129,29 +135,51 @@ class _Tune:
             kind, text = symbol.lastgroup, symbol[0]
             if kind == "field":
                 self.read_field(text[1], text[3:-1].strip())
-            elif self.in_other_voice or (self.in_overlay and kind != "bar"):
+            elif self.in_other_voice or (self.in_overlay and kind != "bar_line"):
                 continue
             elif kind == "note":
                 self._note(text)
             elif kind == "stray":
                 raise ReadError(f"stray {text[:9]!r} in {line[max(symbol.start() - 12, 0) : symbol.start() + 8]!r}")
-            elif kind not in ("dropped", "spacer"):
-                getattr(self, f"_{kind}")(text)
+            else:
+                self._sign(kind, text)
         self._close_chord("]")
 
     def play(self) -> Melody:
-        self._close_measure()
-        _open_repeats_at_double_bars(self.measures)
+        self._close_bar()
+        _open_repeats_at_double_bars(self.bars)
         if not self.part_order or not set(self.part_order) <= set(self.part_starts):
-            return perform(unfold(self.measures), self.key, self.title)
+            return perform(unfold(self.bars), self.key, self.title)
         starts = list(self.part_starts.values())
-        stops = [*starts[1:], len(self.measures)]
-        parts = {name: self.measures[a:b] for name, a, b in zip(self.part_starts, starts, stops, strict=True)}
-        played = unfold(self.measures[: starts[0]])
+        stops = [*starts[1:], len(self.bars)]
+        parts = {name: self.bars[a:b] for name, a, b in zip(self.part_starts, starts, stops, strict=True)}
+        played = unfold(self.bars[: starts[0]])
         for name in self.part_order:
             played += unfold(parts[name])
             check_played_length(len(played))
         return perform(played, self.key, self.title)
+
+    def _sign(self, kind: str | None, text: str) -> None:
+        """Dropped text and spacers have no effect."""
+        match kind:
+            case "bar_line":
+                self._bar_line(text)
+            case "rest":
+                self._rest(text)
+            case "broken":
+                self._broken(text)
+            case "tie":
+                self._tie()
+            case "tuplet":
+                self._tuplet(text)
+            case "ending":
+                self._ending(text)
+            case "open_chord":
+                self._open_chord()
+            case "close_chord":
+                self._close_chord(text)
+            case "overlay":
+                self.in_overlay = True
 
     def _voice(self, value: str) -> None:
         voice = (value.split() or ["1"])[0]
@@ -204,29 +232,32 @@ class _Tune:
         if self.tuplet_notes:
             self.tuplet_notes -= 1
             note.ticks *= self.tuplet_factor
-        if not self.measure.notes:
-            self.measure.meter = self.meter
-        self.measure.notes.append(note)
+        if not self.bar.notes:
+            self.bar.meter = self.meter
+        self.bar.notes.append(note)
         self.last = note
 
     def _broken(self, text: str) -> None:
         if self.last:
-            short = 0.5 ** min(len(text), 8)
+            short = 0.5 ** min(len(text), _MAX_BROKEN_SIGNS)
             before, self.broken_factor = (2 - short, short) if text[0] == ">" else (short, 2 - short)
             self.last.ticks *= before
 
-    def _tie(self, text: str) -> None:
-        if note := self.chord[-1] if self.chord else self.last:
+    def _tie(self) -> None:
+        note = self.chord[-1] if self.chord else self.last
+        if note:
             note.tied = True
 
     def _tuplet(self, text: str) -> None:
-        notes, time, count = (int(number[:3] or 0) for number in [*text[1:].split(":"), "", ""][:3])
+        """`(notes:time:count` puts `notes` in the time of `time`, for the next `count` notes."""
+        numbers = [int(digits[:3] or 0) for digits in text[1:].split(":")]
+        notes, time, count = [*numbers, 0, 0][:3]  # 0 where left out
         if not notes:
             raise ReadError(f"{text[:20]} is not a tuplet")
         time = time or _TUPLET_TIMES.get(notes, 3 if self.meter and self.meter.is_compound else 2)
         self.tuplet_factor, self.tuplet_notes = time / notes, count or notes
 
-    def _open_chord(self, text: str) -> None:
+    def _open_chord(self) -> None:
         self._close_chord("]")
         self.chord = []
 
@@ -237,32 +268,31 @@ class _Tune:
             top.ticks = chord[0].ticks * fields.parse_length(text[1:])
             self._add(top)
 
-    def _overlay(self, text: str) -> None:
-        self.in_overlay = True
-
     def _ending(self, text: str) -> None:
-        self._close_measure()
-        self.measure.ending = fields.parse_ending(text)
+        self._close_bar()
+        self.bar.ending = fields.parse_ending(text)
 
-    def _bar(self, text: str) -> None:
-        self._close_measure()
+    def _bar_line(self, text: str) -> None:
+        self._close_bar()
         self.in_overlay = False
         self.accidentals = {}
         if text == "|":
             return
         sign = text.rstrip("0123456789,- ").replace(" ", "")
-        if self.measures and sign[0] == ":":
-            self.measures[-1].plays = 1 + (len(sign) - len(sign.lstrip(":")) if sign.strip(":") else 1)
-        if self.measures and sign != "|":
-            self.measures[-1].closes_section = True
+        if self.bars and sign[0] == ":":
+            # Each colon is one more pass, but `::` is short for `:|:`.
+            repeats = len(sign) - len(sign.lstrip(":")) if sign.strip(":") else 1
+            self.bars[-1].plays = 1 + repeats
+        if self.bars and sign != "|":
+            self.bars[-1].closes_section = True
         if sign[-1] == ":":
-            self.measure.starts_repeat = True
+            self.bar.starts_repeat = True
         if text[-1].isdigit():
             self._ending(text)
 
-    def _close_measure(self) -> None:
+    def _close_bar(self) -> None:
         self._close_chord("]")
-        if self.measure.notes:
-            self.measures.append(self.measure)
-            self.measure = Measure(None)
-            check_played_length(len(self.measures))
+        if self.bar.notes:
+            self.bars.append(self.bar)
+            self.bar = Bar(None)
+            check_played_length(len(self.bars))

@@ -2,17 +2,25 @@
 
 import re
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
-from ...key import LETTERS_BY_FIFTHS, NATURAL_PITCH_CLASSES, Key
-from ...melody import HOLD, QUARTER, REST, Melody
-from .fields import ACCIDENTALS
+from ...key import MAX_SIGNATURE, NATURAL_PITCH_CLASSES, Key, fifths_of, spell
+from ...melody import HOLD, QUARTER, REST, Melody, Meter
+from .fields import ACCIDENTALS, LOWER_CASE_OCTAVE, UPPER_CASE_OCTAVE
 
 _UNIT = QUARTER // 2
 _BARS_PER_LINE = 4
+_E_FLAT = -3  # on the line of fifths
 _ACCIDENTAL_SIGNS = {semitones: sign for sign, semitones in ACCIDENTALS.items()}
 _LETTERS = {pitch_class: letter for letter, pitch_class in NATURAL_PITCH_CLASSES.items()}
+
+
+class _Span(NamedTuple):
+    ticks: int
+    pitch: int  # or REST
+    tied: bool
 
 
 def length_text(eighths: Fraction) -> str:
@@ -23,11 +31,13 @@ def length_text(eighths: Fraction) -> str:
 def letter_text(natural: int) -> str:
     """A white key's letter with its octave marks."""
     letter, octave = _LETTERS[natural % 12], natural // 12
-    return letter + "," * (5 - octave) if octave < 6 else letter.lower() + "'" * (octave - 6)
+    if octave <= UPPER_CASE_OCTAVE:
+        return letter + "," * (UPPER_CASE_OCTAVE - octave)
+    return letter.lower() + "'" * (octave - LOWER_CASE_OCTAVE)
 
 
 def to_abc(melody: Melody) -> str:
-    key = melody.key if melody.key and abs(melody.key.fifths) <= 7 else None
+    key = melody.key if melody.key and abs(melody.key.fifths) <= MAX_SIGNATURE else None
     title = re.sub(r"([\\%])", r"\\\1", " ".join(melody.title.split())).replace("&", "&amp;")
     key_name = f"{key.tonic} {key.mode}".removesuffix(" major") if key else "none"
     header = f"X:1\nT:{title}\nM:{melody.meter}\nL:1/8\nK:{key_name}\n"
@@ -38,7 +48,7 @@ def to_abc(melody: Melody) -> str:
     lengths = np.diff(edges).tolist()
     tied = np.append(sounds[1:] == HOLD, False).tolist()
     pitches = np.where(sounds == HOLD, melody.pitches[np.searchsorted(melody.ends, edges[:-1], "right")], sounds)
-    spans = list(zip(lengths, pitches.tolist(), tied, strict=True))
+    spans = list(map(_Span, lengths, pitches.tolist(), tied))
     firsts = np.searchsorted(edges[:-1], melody.bar_lines).tolist()
     changes = {meter.tick: meter for meter in melody.meters}
 
@@ -47,18 +57,30 @@ def to_abc(melody: Melody) -> str:
     for index, start in enumerate(melody.bar_lines[:-1].tolist()):
         previous, meter = meter, changes.get(start, meter)
         bar = spans[firsts[index] : firsts[index + 1]]
-        if index == 0 and len(bar) > 1 and bar[0][1] == REST and melody.bar_lines[1] == meter.bar_ticks < melody.end:
-            bar = bar[1:]  # a pickup
-        if index == melody.bars - 1 and start in changes and index and melody.end < melody.bar_lines[-1]:
-            bar = [*bar, (int(melody.bar_lines[-1]) - melody.end, REST, False)]  # only a full bar shows a new start
-        beat = meter.bar_ticks // (meter.beats // 3) if meter.is_compound else QUARTER * (1 + (meter.beats % 2 == 0))
-        offset = int(edges[1]) if index == 0 and len(bar) < firsts[1] else 0
-        bars.append(f"[M:{meter}] " * (meter[:2] != previous[:2]) + _bar_text(bar, key or Key(0), offset, beat))
+        offset = 0
+        opens_with_rest = index == 0 and len(bar) > 1 and bar[0].pitch == REST
+        if opens_with_rest and melody.bar_lines[1] == meter.bar_ticks < melody.end:
+            offset, bar = bar[0].ticks, bar[1:]  # a pickup
+        is_last = index > 0 and index == melody.bars - 1
+        if is_last and start in changes and melody.end < melody.bar_lines[-1]:
+            # Only a full bar shows a new start.
+            bar.append(_Span(int(melody.bar_lines[-1]) - melody.end, REST, tied=False))
+        text = _bar_text(bar, key or Key(0), offset, _beam_ticks(meter))
+        if meter.signature != previous.signature:
+            text = f"[M:{meter}] {text}"
+        bars.append(text)
     lines = [" | ".join(bars[index : index + _BARS_PER_LINE]) for index in range(0, len(bars), _BARS_PER_LINE)]
     return header + " |\n".join(lines) + " |]\n"
 
 
-def _bar_text(spans: list[tuple[int, int, bool]], key: Key, time: int, beat: int) -> str:
+def _beam_ticks(meter: Meter) -> int:
+    """The length of a group of notes that is written with no spaces."""
+    if meter.is_compound:
+        return meter.bar_ticks // (meter.beats // 3)
+    return 2 * QUARTER if meter.beats % 2 == 0 else QUARTER
+
+
+def _bar_text(spans: list[_Span], key: Key, time: int, beat: int) -> str:
     signature = key.signature
     altered: set[str] = set()
     text = ""
@@ -67,7 +89,7 @@ def _bar_text(spans: list[tuple[int, int, bool]], key: Key, time: int, beat: int
         if text and time % beat == 0:
             text += " "
         time += ticks
-        group = [length for length, _, _ in spans[index : index + 3]]
+        group = [span.ticks for span in spans[index : index + 3]]
         if not triplet_notes and group == [ticks] * 3 and Fraction(ticks, _UNIT).denominator % 3 == 0:
             text += "(3"
             triplet_notes = 3
@@ -80,13 +102,16 @@ def _bar_text(spans: list[tuple[int, int, bool]], key: Key, time: int, beat: int
                 text += _ACCIDENTAL_SIGNS[accidental]
                 altered.add(letter)
             text += letter_text(pitch - accidental)
-        text += length_text(Fraction(ticks * (3 if triplet_notes else 2), 2 * _UNIT)) + "-" * tied
-        triplet_notes = max(triplet_notes - 1, 0)
+        eighths = Fraction(ticks, _UNIT)
+        if triplet_notes:
+            eighths *= Fraction(3, 2)
+            triplet_notes -= 1
+        text += length_text(eighths)
+        if tied:
+            text += "-"
     return text
 
 
 def _spell(pitch: int, key: Key) -> tuple[str, int]:
     """The letter and accidental nearest to the key on the line of fifths: E flat to G sharp in C major."""
-    flattest = key.fifths - 3
-    accidental, letter = divmod(flattest + (7 * pitch - flattest) % 12 + 1, 7)
-    return LETTERS_BY_FIFTHS[letter], accidental
+    return spell(fifths_of(pitch, flattest=key.fifths + _E_FLAT))
