@@ -10,6 +10,11 @@ _BINS = 2**18
 
 
 def pairwise(first: Floats, second: Floats) -> Floats:
+    """The distance from each row of `first` to each row of `second`.
+
+    >>> pairwise(np.array([[0.0, 0.0]]), np.array([[3.0, 4.0], [0.0, 1.0]]))
+    array([[5., 1.]])
+    """
     if first.shape[1] == 1:
         return np.asarray(np.abs(first - second.T))
     # Measuring from one of the points keeps a set of equal points exactly 0 apart.
@@ -46,4 +51,7 @@ def distance_density(first: Floats, second: Floats | None = None) -> Density | N
         bins = (values * (_BINS / longest)).astype(np.intp)
         counts += np.bincount(bins, minlength=len(counts))
         sums += np.bincount(bins, values, len(counts))
-    return Density(sums / np.maximum(counts, 1), counts * (1 + within))
+    means = sums / np.maximum(counts, 1)
+    if within:
+        counts *= 2  # each pair was measured in one order only
+    return Density(means, counts)

@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 from ..melody import QUARTER, Floats, Ints, Melody
 
 LENGTH_CLASSES = np.rint(QUARTER * np.array([4, 2, 1, 1 / 2, 1 / 4, 3, 3 / 2, 3 / 4, 3 / 8, 4 / 3, 2 / 3, 1 / 3]))
-_SECONDS_PER_TICK = 0.5 / QUARTER
+_SECONDS_PER_TICK = 0.5 / QUARTER  # at 120 quarters a minute
+_PITCHES = 128
+_CLASSES = 12  # of pitch, and of length
 
 
 class _Notes(NamedTuple):
@@ -39,14 +41,16 @@ class _Notes(NamedTuple):
         return type(self)(self.size, *(column[kept] for column in self[1:]))
 
     def tally(self, columns: ArrayLike, width: int, weights: ArrayLike | None = None) -> Floats:
+        """A table of (melodies, width), to which each note adds its weight in its column."""
         table = np.bincount(self.owner * width + np.asarray(columns), weights, self.size * width)
         return table.reshape(self.size, width).astype(float)
 
     def transitions(self, classes: Ints) -> Floats:
-        return self.tally(12 * classes + np.roll(classes, -1), 144, self.has_next)
+        return self.tally(_CLASSES * classes + np.roll(classes, -1), _CLASSES**2, self.has_next)
 
     def mean_step(self, values: Ints) -> Floats:
-        total = self.tally(0, 1, np.abs(np.roll(values, -1) - values) * self.has_next)
+        steps = np.where(self.has_next, np.abs(np.roll(values, -1) - values), 0)
+        total = self.tally(0, 1, steps)
         return total / np.maximum(self.tally(0, 1, self.has_next), 1)
 
 
@@ -55,7 +59,12 @@ def _shares(table: Floats) -> Floats:
 
 
 def entropies(melodies: Sequence[Melody]) -> dict[str, Floats]:
-    """Shannon entropy in bits, with one count for each note."""
+    """Shannon entropy in bits, with one count for each note.
+
+    >>> octave = Melody.from_dict({"notes": [[0, 1, 60], [1, 1, 72]]})
+    >>> entropies([octave])
+    {'pitch_entropy': array([1.]), 'pitch_class_entropy': array([0.])}
+    """
     notes = _Notes.of(melodies)
 
     def entropy(counts: Floats) -> Floats:
@@ -63,19 +72,27 @@ def entropies(melodies: Sequence[Melody]) -> dict[str, Floats]:
         return np.asarray((shares * np.log2(1 / np.where(shares > 0, shares, 1))).sum(axis=1))
 
     return {
-        "pitch_entropy": entropy(notes.tally(notes.pitches, 128)),
-        "pitch_class_entropy": entropy(notes.tally(notes.pitches % 12, 12)),
+        "pitch_entropy": entropy(notes.tally(notes.pitches, _PITCHES)),
+        "pitch_class_entropy": entropy(notes.tally(notes.pitches % 12, _CLASSES)),
     }
 
 
 def yang_lerch_features(melodies: Sequence[Melody], bars: int) -> dict[str, Floats]:
-    """Per-bar features cover the first `bars` bars, and the others the whole melody."""
+    """Per-bar features cover the first `bars` bars, and the others the whole melody.
+
+    >>> tune = Melody.from_dict({"notes": [[0, 2, 60], [2, 2, 67], [4, 4, 64]]})
+    >>> features = yang_lerch_features([tune], bars=2)
+    >>> features["pitch_range"], features["note_count_per_bar"]
+    (array([[7.]]), array([[2., 1.]]))
+    """
     notes = _Notes.of(melodies)
     classes, durations = notes.pitches % 12, notes.ends - notes.onsets
     distinct, which = np.unique(durations, return_inverse=True)
     lengths = np.abs(distinct[:, None] - LENGTH_CLASSES).argmin(axis=1)[which]
-    used = notes.tally(notes.pitches, 128) > 0
-    pitch_range = (127 - used[:, ::-1].argmax(axis=1) - used.argmax(axis=1)) * used.any(axis=1)
+    used = notes.tally(notes.pitches, _PITCHES) > 0
+    lowest = used.argmax(axis=1)
+    highest = _PITCHES - 1 - used[:, ::-1].argmax(axis=1)
+    pitch_range = np.where(used.any(axis=1), highest - lowest, 0)
 
     bar_lines = np.array([melody.bar_lines.take(np.arange(bars + 1), mode="clip") for melody in melodies])
     pitch_counts, note_counts, class_times = [], [], []
@@ -83,23 +100,23 @@ def yang_lerch_features(melodies: Sequence[Melody], bars: int) -> dict[str, Floa
     onsets, ends, pitches = early.onsets, early.ends, early.pitches
     for bar in range(bars):
         start, stop = bar_lines[early.owner, bar], bar_lines[early.owner, bar + 1]
-        struck = early.tally(pitches, 128, (onsets >= start) & (onsets < stop))
+        struck = early.tally(pitches, _PITCHES, (onsets >= start) & (onsets < stop))
         pitch_counts.append(np.count_nonzero(struck, axis=1))
         note_counts.append(struck.sum(axis=1))
         sounding = np.maximum(np.minimum(ends, stop) - np.maximum(onsets, start), 0)
-        class_times.append(_shares(early.tally(pitches % 12, 12, sounding)))
+        class_times.append(_shares(early.tally(pitches % 12, _CLASSES, sounding)))
 
     return {
         "pitch_count": used.sum(axis=1, keepdims=True).astype(float),
         "pitch_count_per_bar": np.column_stack(pitch_counts).astype(float),
         "note_count": notes.tally(0, 1),
         "note_count_per_bar": np.column_stack(note_counts),
-        "pitch_class_histogram": _shares(notes.tally(classes, 12, durations)),
+        "pitch_class_histogram": _shares(notes.tally(classes, _CLASSES, durations)),
         "pitch_class_histogram_per_bar": np.hstack(class_times),
         "pitch_class_transitions": notes.transitions(classes),
         "pitch_range": pitch_range[:, None].astype(float),
         "mean_pitch_shift": notes.mean_step(notes.pitches),
         "mean_onset_interval": notes.mean_step(notes.onsets) * _SECONDS_PER_TICK,
-        "note_length_histogram": _shares(notes.tally(lengths, 12)),
+        "note_length_histogram": _shares(notes.tally(lengths, _CLASSES)),
         "note_length_transitions": notes.transitions(lengths),
     }

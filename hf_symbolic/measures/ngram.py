@@ -38,7 +38,12 @@ class _Evidence(NamedTuple):
 def ngram_bits(
     train: Sequence[Ints], validation: Sequence[Ints], held_out: Sequence[Ints], vocabulary: int
 ) -> NGramScore:
-    """Sequences begin with a start token, which is given and not scored. Shorter contexts always lend support."""
+    """Sequences begin with a start token, which is given and not scored. Shorter contexts always lend support.
+
+    >>> tokens = np.array([0, 1, 2, 1, 2])
+    >>> ngram_bits([tokens] * 10, [tokens], [tokens], vocabulary=3).bits < 0.1
+    True
+    """
     split = sum(len(sequence) - 1 for sequence in validation)
     settings = [(discount, strength) for discount in DISCOUNTS for strength in STRENGTHS]
     scored = split + sum(len(sequence) - 1 for sequence in held_out)

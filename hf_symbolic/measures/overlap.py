@@ -17,6 +17,8 @@ _KERNEL = np.exp(-0.5 * (np.arange(-_REACH * _STEPS, _REACH * _STEPS + 1) / _STE
 # About five bandwidths from any value the grid stops being accurate, and the nearest values are summed in logs.
 _TAIL = math.exp(-12.5)
 _TAIL_NEIGHBOURS = np.arange(-40, 40)
+_SCOTT_EXPONENT = -0.2
+_NEGLIGIBLE = 1e-14  # of the peak of a density
 _SAME = 1e-6  # values closer than this, relative to their size, differ only by rounding
 
 
@@ -37,7 +39,10 @@ class Density:
         self.mean = float(np.einsum("i,i", self.counts, self.values)) / self.size
         self.std = math.sqrt(np.einsum("i,i", self.counts, (self.values - self.mean) ** 2) / self.size)
         has_spread = self.size > 1 and self.std > _SAME * min(abs(self.mean), 1)
-        self.bandwidth = self.std * math.sqrt(self.size / (self.size - 1)) * self.size**-0.2 if has_spread else 0.0
+        self.bandwidth = 0.0
+        if has_spread:
+            sample_std = self.std * math.sqrt(self.size / (self.size - 1))
+            self.bandwidth = sample_std * self.size**_SCOTT_EXPONENT
 
     @cached_property
     def curve(self) -> tuple[Floats, Floats]:
@@ -98,7 +103,7 @@ def divergence(p: Density, q: Density) -> float:
         grid = np.union1d(grid, q.curve[0][::2].clip(grid[0], grid[-1]))
     heights = p.pdf(grid)
     terms = np.zeros_like(grid)
-    matters = heights > 1e-14 * heights.max()
+    matters = heights > _NEGLIGIBLE * heights.max()
     terms[matters] = heights[matters] * (np.log(heights[matters]) - q.log_pdf(grid[matters]))
     return max(float(np.trapezoid(terms, grid)), 0.0)
 

@@ -18,7 +18,7 @@ def pitch_vectors(classes: ArrayLike, octaves: ArrayLike) -> NDArray[np.float64]
 def sld(vectors: ArrayLike, max_interval: int = 24) -> float:
     """Sum, over intervals up to `max_interval`, the standard deviation of the distances between vectors that far apart.
 
-    Vectors are in pitch order. Each dimension is z-scored first, and a constant one becomes 0.
+    Vectors are in pitch order. Each dimension is standardised first, and a constant one becomes 0.
 
     >>> round(sld([[0], [1], [3], [7]], max_interval=2), 6)
     1.024718
@@ -27,6 +27,6 @@ def sld(vectors: ArrayLike, max_interval: int = 24) -> float:
     if vectors.ndim != 2 or len(vectors) < 2 or not np.isfinite(vectors).all() or max_interval < 1:
         raise ValueError("SLD needs two or more vectors of finite numbers, and an interval of at least 1")
     varies = np.ptp(vectors, axis=0) > 0
-    scores = (vectors[:, varies] - vectors[:, varies].mean(axis=0)) / vectors[:, varies].std(axis=0)
+    standard = (vectors[:, varies] - vectors[:, varies].mean(axis=0)) / vectors[:, varies].std(axis=0)
     intervals = range(1, min(max_interval, len(vectors) - 1) + 1)
-    return float(sum(np.linalg.norm(scores[n:] - scores[:-n], axis=1).std() for n in intervals))
+    return float(sum(np.linalg.norm(standard[n:] - standard[:-n], axis=1).std() for n in intervals))
