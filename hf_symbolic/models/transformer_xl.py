@@ -1,18 +1,28 @@
-"""Transformer-XL (Dai et al., 2019): relative attention over a segment and a memory of the ones before."""
+"""Transformer-XL (Dai et al., 2019): relative attention over a segment and a memory of the ones before.
+
+The model comes first, with attention as it is defined (`PlainAttention`). Then come two faster ways to the same
+numbers, for whole rows (`BlockAttention`) and for decoding (`CachedAttention`), and last the CPU's shortcuts.
+"""
 
 import math
-from typing import Any, ClassVar
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 from transformers import GenerationMixin, PreTrainedConfig, PreTrainedModel, initialization
 from transformers.modeling_outputs import CausalLMOutputWithPast
+from transformers.utils import ModelOutput, can_return_tuple
 
-# On a CPU, rows go through the model in groups whose attention scores stay in cache.
-_CPU_SCORES_PER_GROUP = 2**21
-_WIDTH_MULTIPLE = 32
+_NO_LABEL = -100
+_QUERIES_PER_BLOCK = 64
 _SLOTS_PER_GROWTH = 64
+# On a CPU, rows go through the model in groups whose widest activations stay in the processor's cache.
+_CPU_ACTIVATIONS_PER_GROUP = 2**21
+_LARGE_PRODUCT = 2**23
 _HAS_AVX512 = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
@@ -44,191 +54,152 @@ class TransformerXLConfig(PreTrainedConfig):
     eos_token_id: int | None = None
 
 
-def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear`. Large CPU products run as a 1 x 1 convolution, which uses AVX-512 where BLAS may not."""
-    is_large = inputs.numel() * len(weight) > 2**23
-    if not (_HAS_AVX512 and is_large and inputs.is_cpu and inputs.dtype == torch.float32):
-        return F.linear(inputs, weight, bias)
-    image = inputs.reshape(1, -1, 1, inputs.shape[-1]).permute(0, 3, 1, 2)
-    return F.conv2d(image, weight[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], -1)
+@dataclass
+class TransformerXLOutput(ModelOutput):
+    last_hidden_state: Tensor | None = None  # (rows, columns, width)
+    cache: "TransformerXLCache | None" = None
+    hidden_states: tuple[Tensor, ...] | None = None  # each layer's input, and then `last_hidden_state`
+    attentions: tuple[Tensor, ...] | None = None  # for each layer, (rows, heads, columns, columns seen)
 
 
-def _keep_mask(like: Tensor, dropout: float) -> Tensor:
-    """Ones and zeros. Torch draws a whole random word for each element on a CPU; this shares one among four."""
-    words = torch.empty(-(-like.numel() // 4), dtype=torch.int64, device=like.device).random_(-(2**63), None)
-    draws = words.view(torch.int16)[: like.numel()].view(like.shape)
-    return draws.ge_(round(dropout * 2**16) - 2**15).to(like.dtype)
+class AttentionInputs(NamedTuple):
+    query: Tensor  # (rows, time, width)
+    key_value: Tensor  # (rows, time, 2 x width)
+    memory: Tensor | None  # like `key_value`, for the tokens that later segments remember
+    position_keys: Tensor  # (heads, distances, head size), from the longest distance down to 0
+    content_bias: Tensor  # (heads, head size)
+    position_bias: Tensor  # (heads, head size)
 
-
-def _dropout(inputs: Tensor, dropout: float) -> Tensor:
-    if not dropout or not inputs.is_cpu:
-        return F.dropout(inputs, dropout)
-    return inputs * _keep_mask(inputs, dropout).div_(1 - dropout)
-
-
-def _mix_rows(weights: Tensor, tables: Tensor) -> Tensor:
-    """Each vector of `weights` times the first rows of its own table.
-
-    On a CPU, thousands of tiny products are slow, but the same sums as a bag of embeddings run at memory speed.
-    """
-    count, (height, width) = weights.shape[-1], tables.shape[-2:]
-    if not tables.is_cpu or tables.dtype != torch.float32:
-        return (weights[..., None, :].to(tables.dtype) @ tables[..., :count, :]).squeeze(-2)
-    rows = torch.arange(0, tables.numel() // width, height, dtype=torch.int32)[:, None] + torch.arange(count).int()
-    sums = F.embedding_bag(rows, tables.view(-1, width), mode="sum", per_sample_weights=weights.reshape(-1, count))
-    return sums.view(*weights.shape[:-1], width)
-
-
-class TransformerXLCache:
-    """Each row's keys and values for its memory and its current segment, oldest first.
-
-    `values` is (layers, rows, heads, slots, head size), and `keys` has the last two the other way round.
-    """
-
-    is_compileable = is_croppable = False
-    is_linear = (False,)  # transformers 5.24 asks
-
-    def __init__(self, config: TransformerXLConfig, rows: int, position_keys: list[Tensor]) -> None:
-        self.segment_length, self.memory_length = config.segment_length, config.memory_length
-        self.position_keys = position_keys
-        self.columns_seen = 0
-        # Kept on the CPU, so that decoding never waits for a device to say where it is.
-        self.lengths = torch.zeros(rows, dtype=torch.long)
-        heads, _, head_size = position_keys[0].shape
-        self.values = position_keys[0].new_zeros(len(position_keys), rows, heads, 0, head_size)
-        self.keys = self.values.mT
-
-    def get_seq_length(self, layer_idx: int = 0) -> int:
-        return self.columns_seen
-
-    def reorder_cache(self, beam_idx: Tensor) -> None:
-        self.lengths = self.lengths[beam_idx.cpu()]
-        rows = beam_idx.to(self.keys.device)
-        self.keys, self.values = self.keys.index_select(1, rows), self.values.index_select(1, rows)
-
-    def slots(self, positions: Tensor) -> Tensor:
-        """Where the token at each position is kept while its segment lasts."""
-        offsets = positions % self.segment_length
-        return (positions - offsets).clamp(max=self.memory_length) + offsets
-
-    def reserve(self, width: int) -> None:
-        if width > (held := self.values.shape[3]):
-            more = (
-                min(-(-width // _SLOTS_PER_GROWTH) * _SLOTS_PER_GROWTH, self.memory_length + self.segment_length) - held
-            )
-            self.keys, self.values = F.pad(self.keys, (0, more)).contiguous(), F.pad(self.values, (0, 0, 0, more))
-
-    def store(self, rows: Tensor, states: Tensor) -> None:
-        """Keep whole segments' keys and values, given as (layers, 2, rows, heads, slots, head size)."""
-        span = states.shape[4]
-        self.reserve(span)
-        self.keys.mT[:, rows, :, :span], self.values[:, rows, :, :span] = states.detach().to(self.keys.dtype).unbind(1)
-
-    def advance(self, rows: Tensor, counts: Tensor | int) -> None:
-        """Count new tokens. A row that has finished a segment keeps only the memory for its next."""
-        self.lengths[rows] += counts
-        lengths = self.lengths[rows]
-        for row in rows[(lengths % self.segment_length == 0) & (lengths > self.memory_length)].tolist():
-            stop = int(self.slots(self.lengths[row] - 1)) + 1
-            for states in (self.keys.mT[:, row], self.values[:, row]):
-                states[:, :, : self.memory_length] = states[:, :, stop - self.memory_length : stop].clone()
+    def biased(self, query: Tensor) -> tuple[Tensor, Tensor]:
+        """The scaled queries for content and for position. All three are (..., heads, time, head size)."""
+        scale = query.shape[-1] ** -0.5
+        content_bias = (self.content_bias[:, None] * scale).to(query.dtype)
+        position_bias = (self.position_bias[:, None] * scale).to(query.dtype)
+        return content_bias.add(query, alpha=scale), position_bias.add(query, alpha=scale)
 
 
 class TransformerXLLayer(nn.Module):
     def __init__(self, config: TransformerXLConfig) -> None:
         super().__init__()
-        size, self.heads = config.hidden_size, config.num_attention_heads
-        self.head_size, self.pre_norm = size // self.heads, config.pre_norm
-        self.query = nn.Linear(size, size, bias=False)
-        self.key_value = nn.Linear(size, 2 * size, bias=False)
-        self.position_key = nn.Linear(size, size, bias=False)
-        self.content_bias = nn.Parameter(torch.empty(self.heads, self.head_size))
-        self.position_bias = nn.Parameter(torch.empty(self.heads, self.head_size))
-        self.attention_output = nn.Linear(size, size, bias=False)
-        self.attention_norm = nn.LayerNorm(size)
-        self.expand = nn.Linear(size, config.intermediate_size)
-        self.contract = nn.Linear(config.intermediate_size, size)
-        self.output_norm = nn.LayerNorm(size)
+        width, heads = config.hidden_size, config.num_attention_heads
+        self.pre_norm = config.pre_norm
+        self.query = nn.Linear(width, width, bias=False)
+        self.key_value = nn.Linear(width, 2 * width, bias=False)
+        self.position_key = nn.Linear(width, width, bias=False)
+        self.content_bias = nn.Parameter(torch.empty(heads, width // heads))
+        self.position_bias = nn.Parameter(torch.empty(heads, width // heads))
+        self.attention_output = nn.Linear(width, width, bias=False)
+        self.attention_norm = nn.LayerNorm(width)
+        self.expand = nn.Linear(width, config.intermediate_size)
+        self.contract = nn.Linear(config.intermediate_size, width)
+        self.output_norm = nn.LayerNorm(width)
 
-    def forward(
-        self, hidden: Tensor, memory: Tensor, position_keys: Tensor, future: Tensor, dropout: float
-    ) -> tuple[Tensor, Tensor]:
-        """One segment, and its keys and values with the memory's. `future` is -inf where a query may not look."""
-        rows, width, _ = hidden.shape
-        span = memory.shape[1] + width
-        inputs = self._before(self.attention_norm, hidden)
-        key_value = _linear(inputs, self.key_value.weight)
-        if span > width:
-            remembered = _linear(self._before(self.attention_norm, memory), self.key_value.weight)
-            key_value = torch.cat([remembered, key_value], dim=1)
-        # Heads come first, so that every row shares one product with the position keys.
-        key_value = key_value.view(rows, span, 2, self.heads, -1).permute(2, 3, 0, 1, 4).contiguous()
-        keys, values = key_value.flatten(1, 2)
-        content_queries, position_queries = self._queries(inputs)
-
-        by_distance = position_queries @ position_keys[:, -span - 1 :].mT
-        # With one spare column, reading the table back in shorter rows shifts each row to its own distances.
-        scores = by_distance.view(self.heads * rows, -1)[:, width:].view(-1, width, span) + future
-        scores = scores.to(keys.dtype).baddbmm_(content_queries.view(-1, width, self.head_size).to(keys.dtype), keys.mT)
-        attended = (scores.softmax(-1) @ values).view(self.heads, rows, width, -1).permute(1, 2, 0, 3)
-        return self._mix(hidden, attended.reshape(hidden.shape), dropout), key_value.transpose(1, 2)
-
-    def step(self, hidden: Tensor, memory: list[Tensor], slots: Tensor, columns: Tensor) -> Tensor:
-        """One token for each row. `memory` is the keys, values and position keys, and takes this token's at `slots`."""
-        keys, values, position_keys = memory
-        rows, span = columns.shape
-        inputs = self._before(self.attention_norm, hidden)
-        key, value = (
-            _linear(inputs, self.key_value.weight).detach().to(keys.dtype).view(rows, 2, self.heads, -1).unbind(1)
+    def forward(self, hidden: Tensor, position_keys: Tensor, attention: "Attention", dropout: float) -> Tensor:
+        inputs = self._before(self.attention_norm, hidden)  # (rows, time, width)
+        query = _call(self.query, inputs)  # (rows, time, width)
+        key_value = _call(self.key_value, inputs)  # (rows, time, 2 x width)
+        # The memory has the same keys and values, but its gradient stops at this layer's input.
+        memory = attention.remembered(hidden)
+        if memory is not None:
+            memory = _call(self.key_value, self._before(self.attention_norm, memory))
+        attended = attention.attend(
+            AttentionInputs(query, key_value, memory, position_keys, self.content_bias, self.position_bias)
         )
-        places = slots.view(-1, 1, 1, 1).expand(*key.shape, 1)
-        keys.scatter_(3, places, key[..., None])
-        values.scatter_(2, places.mT, value[:, :, None])
-        content_queries, position_queries = self._queries(inputs)
-
-        by_distance = F.pad(position_queries @ position_keys[:, -span:].mT, (0, 1), value=-math.inf).transpose(0, 1)
-        scores = by_distance.gather(2, columns[:, None].expand(-1, self.heads, -1))
-        scores = scores + _mix_rows(content_queries.transpose(0, 1), keys)[..., :span]
-        return self._mix(hidden, _mix_rows(scores.softmax(-1), values).reshape(hidden.shape), 0.0)
-
-    def _queries(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        """Scaled queries for content and for position, as (heads, tokens, head size)."""
-        scale = self.head_size**-0.5
-        queries = _linear(hidden, self.query.weight).view(-1, self.heads, self.head_size).transpose(0, 1).contiguous()
-        return (
-            torch.add(self.content_bias[:, None] * scale, queries, alpha=scale),
-            torch.add(self.position_bias[:, None] * scale, queries, alpha=scale),
-        )
-
-    def _mix(self, hidden: Tensor, attended: Tensor, dropout: float) -> Tensor:
-        hidden = hidden + _dropout(_linear(attended, self.attention_output.weight), dropout)
+        hidden = hidden + _dropout(_call(self.attention_output, attended), dropout)
         hidden = self._after(self.attention_norm, hidden)
-        inner = _linear(self._before(self.output_norm, hidden), self.expand.weight, self.expand.bias)
-        weight = self.contract.weight
-        if dropout:
-            # ReLU passes no gradient through a zero, so this mask need not be kept for the backward pass.
-            inner.detach().mul_(_keep_mask(inner, dropout))
-            weight = weight / (1 - dropout)
-        hidden = hidden + _dropout(_linear(inner.relu(), weight, self.contract.bias), dropout)
+
+        inner = _call(self.expand, self._before(self.output_norm, hidden))  # (rows, time, intermediate size)
+        inner = _ReluDropout.apply(inner, dropout) if dropout else inner.relu()
+        hidden = hidden + _dropout(_call(self.contract, inner), dropout)
         return self._after(self.output_norm, hidden)
 
     def _before(self, norm: nn.LayerNorm, hidden: Tensor) -> Tensor:
-        return norm.forward(hidden) if self.pre_norm else hidden
+        return norm(hidden) if self.pre_norm else hidden
 
     def _after(self, norm: nn.LayerNorm, hidden: Tensor) -> Tensor:
-        return hidden if self.pre_norm else norm.forward(hidden)
+        return hidden if self.pre_norm else norm(hidden)
 
 
-class TransformerXLForCausalLM(PreTrainedModel, GenerationMixin):
-    """Takes sequences of any length and splits them into segments itself.
+class Attention:
+    """How one pass through the layers lays out its tokens and attends. Each layer calls `attend` once, in order."""
 
-    Segments are counted from each row's first real token, so a token's logits do not depend on
-    padding, nor on whether it is scored whole or decoded from the cache.
+    def __init__(self) -> None:
+        self.key_values: list[Tensor] = []
+        self.weights: list[Tensor] = []
+
+    def pack(self, padded: Tensor) -> Tensor:
+        """From (rows, columns, size) to the layout that the layers work on."""
+        return padded
+
+    def unpack(self, packed: Tensor) -> Tensor:
+        return packed
+
+    def remembered(self, hidden: Tensor) -> Tensor | None:
+        """The detached states from which to make a memory, if one is needed."""
+        return None
+
+    def attend(self, inputs: AttentionInputs) -> Tensor:
+        raise NotImplementedError
+
+
+class PlainAttention(Attention):
+    """The definition: score every pair of columns, and mask. No shape depends on the data, so it can be exported."""
+
+    def __init__(self, config: TransformerXLConfig, real: Tensor) -> None:
+        super().__init__()
+        self.heads = config.num_attention_heads
+        positions = (real.cumsum(1) - 1).clamp(min=0)  # (rows, columns)
+        of_query, of_key = positions[:, None, :, None], positions[:, None, None, :]
+        segment_start = of_query - of_query % config.segment_length
+        self.distances = of_query - of_key  # (rows, 1, queries, keys)
+        self.in_memory = of_key < segment_start
+        self.visible = real[:, None, None, :] & (self.distances >= 0) & (of_key >= segment_start - config.memory_length)
+        self.real_queries = real[:, None, :, None]
+
+    def remembered(self, hidden: Tensor) -> Tensor:
+        return hidden.detach()
+
+    def attend(self, inputs: AttentionInputs) -> Tensor:
+        assert inputs.memory is not None
+        content_query, position_query = inputs.biased(self._by_head(inputs.query))  # (rows, heads, columns, head size)
+        keys, values = map(self._by_head, inputs.key_value.chunk(2, dim=-1))
+        memory_keys, memory_values = map(self._by_head, inputs.memory.chunk(2, dim=-1))
+
+        by_content = torch.where(self.in_memory, content_query @ memory_keys.mT, content_query @ keys.mT)
+        by_distance = position_query @ inputs.position_keys.flip(1).mT  # (rows, heads, queries, distances)
+        distances = self.distances.masked_fill(~self.visible, 0).expand_as(by_content)
+        scores = by_content + by_distance.gather(3, distances)  # (rows, heads, queries, keys)
+        scores = scores.masked_fill(~self.visible, torch.finfo(scores.dtype).min)
+        weights = scores.softmax(-1).masked_fill(~self.real_queries, 0)
+
+        from_segment = weights.masked_fill(self.in_memory, 0) @ values
+        from_memory = weights.masked_fill(~self.in_memory, 0) @ memory_values
+        self.key_values.append(inputs.key_value)
+        self.weights.append(weights)
+        return (from_segment + from_memory).transpose(1, 2).flatten(2)
+
+    def _by_head(self, states: Tensor) -> Tensor:
+        return states.unflatten(2, (self.heads, -1)).transpose(1, 2)
+
+
+class _Pass(NamedTuple):
+    """What the layers made of some rows and columns. A list that was not asked for is empty."""
+
+    states: list[Tensor]  # (rows, columns, width): each layer's input if asked for, and always the last output
+    key_values: list[Tensor]
+    weights: list[Tensor]
+
+
+class TransformerXLPreTrainedModel(PreTrainedModel):
+    """The body of both models. They inherit it and do not wrap it, so a weight has one name in every checkpoint.
+
+    It takes sequences of any length. Segments are counted from each row's first real token, so a token's output
+    does not depend on padding, nor on whether it is read whole or decoded from the cache.
     """
 
     config: TransformerXLConfig
-    _tied_weights_keys = {"lm_head.weight": "embedding.weight"}  # noqa: RUF012
     _is_stateful = True
+    _input_embed_layer = "embedding"
 
     def __init__(self, config: TransformerXLConfig) -> None:
         super().__init__(config)
@@ -238,14 +209,8 @@ class TransformerXLForCausalLM(PreTrainedModel, GenerationMixin):
             raise ValueError("segment_length must be positive, memory_length not negative, and dropout from 0 to 1")
         self.embedding = nn.Embedding(config.vocab_size, config.embedding_size)
         self.input_projection = nn.Linear(config.embedding_size, config.hidden_size, bias=False)
-        self.layers = nn.ModuleList(TransformerXLLayer(config) for _ in range(config.num_hidden_layers))
+        self.layers: Any = nn.ModuleList(TransformerXLLayer(config) for _ in range(config.num_hidden_layers))
         self.final_norm = nn.LayerNorm(config.hidden_size) if config.pre_norm else nn.Identity()
-        self.output_projection = nn.Linear(config.hidden_size, config.embedding_size, bias=False)
-        self.lm_head = nn.Linear(config.embedding_size, config.vocab_size)
-        # Declaring this lets the Trainer load a checkpoint, which holds a tied table once, without a warning.
-        self._keys_to_ignore_on_save = set(self._tied_weights_keys) if config.tie_word_embeddings else set()
-        self.post_init()
-        self.generation_config.update(do_sample=True, top_k=0)  # the library's top-k of 50 would truncate
 
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)
@@ -253,134 +218,516 @@ class TransformerXLForCausalLM(PreTrainedModel, GenerationMixin):
             initialization.zeros_(module.content_bias)
             initialization.zeros_(module.position_bias)
 
-    @classmethod
-    def _supports_default_dynamic_cache(cls) -> bool:
-        return False
-
-    def get_input_embeddings(self) -> nn.Embedding:
-        return self.embedding
-
-    def set_input_embeddings(self, value: Any) -> None:
-        self.embedding = value
-
-    def forward(
-        self,
-        input_ids: Tensor,
-        attention_mask: Tensor | None = None,
-        cache: TransformerXLCache | None = None,
-        labels: Tensor | None = None,
-        use_cache: bool | None = None,
-        **kwargs: Any,
-    ) -> CausalLMOutputWithPast:
-        if any(kwargs.get(name) is not None for name in ("past_key_values", "mems", "state")):
-            raise TypeError("pass the state of an earlier call as `cache`")
-        rows, columns = input_ids.shape
-        # While decoding, the mask covers the past too.
-        real = torch.ones(rows, columns, dtype=torch.bool)
-        real = real if attention_mask is None else attention_mask[:, -columns:].cpu().bool()
-        if cache is not None:
-            hidden = torch.stack([self._step(input_ids[:, n], real[:, n], cache) for n in range(columns)], dim=1)
-        else:
-            position_keys = self._position_keys()
-            if use_cache if use_cache is not None else self.config.use_cache and labels is None and not self.training:
-                cache = TransformerXLCache(self.config, rows, [keys.detach() for keys in position_keys])
-            hidden = self._score(input_ids, real, position_keys, cache)
-        if cache is not None:
-            cache.columns_seen += columns
-
-        logits = self.lm_head(hidden)
-        loss = None if labels is None else self.loss_function(logits, labels, self.config.vocab_size, **kwargs)
-        return CausalLMOutputWithPast(loss=loss, logits=logits, cache=cache)  # type: ignore[arg-type]
-
     @property
     def _dropout_rate(self) -> float:
         return self.config.dropout if self.training else 0.0
 
-    def _embed(self, ids: Tensor) -> Tensor:
+    def _run_layers(
+        self, embeds: Tensor, position_keys: list[Tensor], attention: Attention, all_states: bool
+    ) -> list[Tensor]:
+        """From embeddings to the last hidden state, after each layer's input if `all_states`."""
         # Mixed precision would otherwise keep the sum over the layers in 16 bits.
-        hidden = (
-            self.input_projection(self.embedding(ids)).to(self.embedding.weight.dtype) * self.config.hidden_size**0.5
-        )
-        return _dropout(hidden, self._dropout_rate)
-
-    def _project(self, hidden: Tensor) -> Tensor:
-        return F.linear(_dropout(self.final_norm(hidden), self._dropout_rate), self.output_projection.weight)
-
-    def _position_keys(self) -> list[Tensor]:
-        """For each layer, (heads, distances, head size), from the longest distance down to 0."""
-        # A replica under nn.DataParallel has no `device` or `dtype` of its own.
-        size, device, dtype = self.config.hidden_size, self.embedding.weight.device, self.embedding.weight.dtype
-        distances = torch.arange(self.config.memory_length + self.config.segment_length, -1, -1, device=device)
-        angles = torch.outer(distances, 10000 ** -(torch.arange(0, size, 2, device=device) / size))
-        sinusoids = _dropout(torch.cat([angles.sin(), angles.cos()], dim=1).to(dtype), self._dropout_rate)
-        shape = len(distances), self.config.num_attention_heads, -1
-        return [layer.position_key(sinusoids).view(shape).transpose(0, 1).contiguous() for layer in self._layers]
-
-    @property
-    def _layers(self) -> list[TransformerXLLayer]:
-        return [layer for layer in self.layers if isinstance(layer, TransformerXLLayer)]
-
-    def _score(
-        self, input_ids: Tensor, real: Tensor, position_keys: list[Tensor], cache: TransformerXLCache | None
-    ) -> Tensor:
-        """Whole rows. They are sorted by length, with real tokens first, so ended rows drop off the end."""
-        config = self.config
-        lengths, row_order = real.sum(1).sort(descending=True, stable=True)
-        column_order = (~real[row_order]).to(torch.uint8).argsort(dim=1, stable=True)
-        places = (row_order[:, None] * real.shape[1] + column_order).to(input_ids.device)
-        ids = F.pad(input_ids.flatten()[places], (0, _WIDTH_MULTIPLE))
-        # Whatever is computed for padding goes to one spare place.
-        places = F.pad(
-            places.masked_fill(~real.to(places.device).flatten()[places], -1), (0, _WIDTH_MULTIPLE), value=-1
-        )
-
-        width = min(config.segment_length, real.shape[1])
-        scores_per_row = config.num_attention_heads * width * min(width + config.memory_length, real.shape[1])
-        group = max(_CPU_SCORES_PER_GROUP // scores_per_row, 1) if input_ids.is_cpu else len(ids)
-        outputs, filled = [], []
-        for first in range(0, len(ids), group):
-            group_lengths = lengths[first : first + group]
-            memories = [position_keys[0].new_zeros(len(group_lengths), 0, config.hidden_size)] * len(self.layers)
-            for start in range(0, max(int(group_lengths[0]), 1), config.segment_length):
-                counts = (group_lengths - start).clamp(max=config.segment_length)
-                live = max(int((counts > 0).sum()), 1)
-                width = min(-(-max(int(counts[0]), 1) // _WIDTH_MULTIPLE) * _WIDTH_MULTIPLE, config.segment_length)
-                block = slice(first, first + live), slice(start, start + width)
-                hidden, states = self._segment(ids[block], memories, position_keys)
-                outputs.append(self._project(hidden).flatten(0, 1))
-                filled.append(places[block].flatten())
-                if cache is not None:
-                    cache.store(row_order[block[0]], torch.stack(states))
-                    cache.advance(row_order[block[0]], counts[:live])
-        output = torch.cat(outputs)
-        spread = output.new_zeros(real.numel() + 1, output.shape[1]).index_put((torch.cat(filled),), output)
-        return spread[:-1].view(*real.shape, -1)
-
-    def _segment(self, ids: Tensor, memories: list[Tensor], position_keys: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        """Run one segment through every layer, and move `memories` on past it."""
-        hidden = self._embed(ids)
-        rows, width = ids.shape
-        remembered = memories[0].shape[1]
-        future = position_keys[0].new_full((width, remembered + width), -math.inf).triu(remembered + 1)
+        hidden = self.input_projection(attention.pack(embeds)).to(embeds.dtype)
+        hidden = _dropout(hidden * self.config.hidden_size**0.5, self._dropout_rate)
         states = []
-        for index, layer in enumerate(self.layers):
-            memory = memories[index][:rows].to(hidden.dtype)
-            seen = torch.cat([memory, hidden.detach()], dim=1)
-            memories[index] = seen[:, max(seen.shape[1] - self.config.memory_length, 0) :]
-            hidden, key_value = layer(hidden, memory, position_keys[index], future, self._dropout_rate)
-            states.append(key_value)
-        return hidden, states
+        for layer, keys in zip(self.layers, position_keys, strict=True):
+            if all_states:
+                states.append(hidden)
+            hidden = layer(hidden, keys, attention, self._dropout_rate)
+        states.append(self.final_norm(hidden))
+        return [attention.unpack(state) for state in states]
 
-    def _step(self, ids: Tensor, real: Tensor, cache: TransformerXLCache) -> Tensor:
-        """One token for each row. Padding does not advance its row, so the next real token overwrites it."""
+    def _position_keys(self, like: Tensor) -> list[Tensor]:
+        """For each layer, (heads, distances, head size), from the longest distance down to 0."""
+        width = self.config.hidden_size
+        distances = torch.arange(self.config.memory_length + self.config.segment_length, -1, -1, device=like.device)
+        angles = torch.outer(distances, 10000 ** -(torch.arange(0, width, 2, device=like.device) / width))
+        sinusoids = _dropout(torch.cat([angles.sin(), angles.cos()], dim=1).to(like.dtype), self._dropout_rate)
+        shape = len(distances), self.config.num_attention_heads, -1
+        return [layer.position_key(sinusoids).view(shape).transpose(0, 1).contiguous() for layer in self.layers]
+
+    def _run_body(
+        self,
+        input_ids: Tensor | None,
+        attention_mask: Tensor | None,
+        cache: "TransformerXLCache | None",
+        use_cache: bool | None,
+        inputs_embeds: Tensor | None,
+        output_hidden_states: bool | None,
+        output_attentions: bool | None,
+        others: dict[str, Any],
+    ) -> TransformerXLOutput:
+        if any(others.get(name) is not None for name in ("past_key_values", "mems", "state")):
+            raise TypeError("pass the state of an earlier call as `cache`")
+        if (input_ids is None) == (inputs_embeds is None):
+            raise ValueError("pass either input_ids or inputs_embeds")
+        if output_hidden_states is None:
+            output_hidden_states = bool(self.config.output_hidden_states)
+        if output_attentions is None:
+            output_attentions = self.config.output_attentions
+        if use_cache is None:
+            use_cache = self.config.use_cache and not self.training
+        # An exported program and a replica under nn.DataParallel can return only tensors.
+        if torch.compiler.is_exporting() or getattr(self, "_is_replica", False):
+            use_cache = False
+
+        embeds = self.embedding(input_ids) if inputs_embeds is None else inputs_embeds  # (rows, columns, size)
+        real = _real_tokens(attention_mask, embeds)  # (rows, columns)
+        if cache is not None:
+            result = self._decode(embeds, real, cache, output_hidden_states, output_attentions)
+        else:
+            position_keys = self._position_keys(embeds)
+            if output_attentions or torch.compiler.is_exporting():
+                attention = PlainAttention(self.config, real)
+                states = self._run_layers(embeds, position_keys, attention, output_hidden_states)
+                result = _Pass(states, attention.key_values, attention.weights)
+            else:
+                result = self._read_in_blocks(embeds, real, position_keys, output_hidden_states, use_cache)
+            if use_cache:
+                cache = TransformerXLCache(self.config, real, result.key_values, position_keys)
+        return TransformerXLOutput(
+            last_hidden_state=result.states[-1],
+            cache=cache,
+            hidden_states=tuple(result.states) if output_hidden_states else None,
+            attentions=tuple(result.weights) if output_attentions else None,
+        )
+
+    def _read_in_blocks(
+        self, embeds: Tensor, real: Tensor, position_keys: list[Tensor], all_states: bool, for_cache: bool
+    ) -> _Pass:
+        """Whole rows, a group of them at a time."""
+        groups = 1
+        if embeds.is_cpu:
+            groups = math.ceil(int(real.sum()) * self.config.intermediate_size / _CPU_ACTIVATIONS_PER_GROUP) or 1
+        states, key_values = [], []
+        for group_embeds, group_real in zip(embeds.chunk(groups), real.chunk(groups), strict=True):
+            attention = BlockAttention(self.config, group_real, for_cache)
+            states.append(self._run_layers(group_embeds, position_keys, attention, all_states))
+            key_values.append(attention.key_values)
+        return _Pass(_join(states, dim=0), _join(key_values, dim=0), [])
+
+    def _decode(
+        self, embeds: Tensor, real: Tensor, cache: "TransformerXLCache", all_states: bool, with_weights: bool
+    ) -> _Pass:
+        """Go on from a cache, a column at a time."""
+        real = real.cpu()
+        cache.real = torch.cat([cache.real, real], dim=1)
+        states, weights = [], []
+        for column_embeds, column_real in zip(embeds.split(1, dim=1), real.unbind(1), strict=True):
+            attention = CachedAttention(cache)
+            states.append(self._run_layers(column_embeds, cache.position_keys, attention, all_states))
+            if with_weights:
+                weights.append([cache.by_column(by_slot, column_real) for by_slot in attention.weights])
+            cache.advance(column_real)
+        return _Pass(_join(states, dim=1), [], _join(weights, dim=2))
+
+
+class TransformerXLModel(TransformerXLPreTrainedModel):
+    """Hidden states, with no head. It opens the checkpoints of `TransformerXLForCausalLM`."""
+
+    _keys_to_ignore_on_load_unexpected = ["output_projection", "lm_head"]  # noqa: RUF012
+
+    def __init__(self, config: TransformerXLConfig) -> None:
+        super().__init__(config)
+        self.post_init()
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        cache: "TransformerXLCache | None" = None,
+        use_cache: bool | None = None,
+        inputs_embeds: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
+        **kwargs: Any,
+    ) -> TransformerXLOutput:
+        return self._run_body(
+            input_ids, attention_mask, cache, use_cache, inputs_embeds, output_hidden_states, output_attentions, kwargs
+        )
+
+
+class TransformerXLForCausalLM(TransformerXLPreTrainedModel, GenerationMixin):
+    """Predicts each next token."""
+
+    _tied_weights_keys = {"lm_head.weight": "embedding.weight"}  # noqa: RUF012
+
+    def __init__(self, config: TransformerXLConfig) -> None:
+        super().__init__(config)
+        self.output_projection = nn.Linear(config.hidden_size, config.embedding_size, bias=False)
+        self.lm_head = nn.Linear(config.embedding_size, config.vocab_size)
+        # Declaring this lets the Trainer load a checkpoint, which holds a tied table once, without a warning.
+        self._keys_to_ignore_on_save = set(self._tied_weights_keys) if config.tie_word_embeddings else set()
+        self.post_init()
+        self.generation_config.update(do_sample=True, top_k=0)  # the library's top-k of 50 would truncate
+
+    @classmethod
+    def _supports_default_dynamic_cache(cls) -> bool:
+        return False
+
+    def save_pretrained(self, *args: Any, **kwargs: Any) -> None:
+        """Name the headless model too in the saved `auto_map`, where the library names only this class."""
+        if self.is_remote_code():
+            base = {"AutoModel": f"{__name__.rpartition('.')[2]}.{TransformerXLModel.__name__}"}
+            self.config.auto_map = getattr(self.config, "auto_map", {}) | base
+        super().save_pretrained(*args, **kwargs)
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        cache: "TransformerXLCache | None" = None,
+        labels: Tensor | None = None,
+        use_cache: bool | None = None,
+        inputs_embeds: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
+        **kwargs: Any,
+    ) -> CausalLMOutputWithPast:
+        if use_cache is None and labels is not None:
+            use_cache = False
+        body: Any = self._run_body(
+            input_ids, attention_mask, cache, use_cache, inputs_embeds, output_hidden_states, output_attentions, kwargs
+        )
+        hidden = body.last_hidden_state  # (rows, columns, width)
+        loss: Any
+        logits: Any
+        if labels is None or attention_mask is None or torch.compiler.is_exporting():
+            logits = self._predict(hidden)  # (rows, columns, vocabulary)
+            loss = None if labels is None else self.loss_function(logits, labels, self.config.vocab_size, **kwargs)
+        else:
+            logits, loss = self._predict_without_padding(hidden, _real_tokens(attention_mask, hidden), labels, **kwargs)
+        return CausalLMOutputWithPast(
+            loss=loss, logits=logits, cache=body.cache, hidden_states=body.hidden_states, attentions=body.attentions
+        )
+
+    def _predict(self, hidden: Tensor) -> Tensor:
+        logits: Tensor = self.lm_head(self.output_projection(_dropout(hidden, self._dropout_rate)))
+        return logits
+
+    def _predict_without_padding(
+        self, hidden: Tensor, real: Tensor, labels: Tensor, shift_labels: Tensor | None = None, **kwargs: Any
+    ) -> tuple[Tensor, Tensor]:
+        """The logits and the loss, spending nothing on padding, which is most of a batch of random tunes."""
+        if shift_labels is None:
+            shift_labels = F.pad(labels[:, 1:], (0, 1), value=_NO_LABEL)
+        places = (real | (shift_labels != _NO_LABEL)).flatten().nonzero()[:, 0]
+        logits = self._predict(_take(hidden, places))  # (1, tokens, vocabulary)
+        targets = shift_labels.flatten()[places]
+        loss = self.loss_function(logits, None, self.config.vocab_size, shift_labels=targets, **kwargs)
+        return _put_back(logits, places, real.shape), loss
+
+
+def _real_tokens(attention_mask: Tensor | None, states: Tensor) -> Tensor:
+    """Which of these columns are not padding. While decoding, the mask covers the past too."""
+    if attention_mask is None:
+        return states.new_ones(states.shape[:2], dtype=torch.bool)
+    return attention_mask[:, -states.shape[1] :].to(states.device, torch.bool)
+
+
+def _join(parts: list[list[Tensor]], dim: int) -> list[Tensor]:
+    """Each part has a tensor for each layer. Concatenate those of the same layer."""
+    if len(parts) == 1:
+        return parts[0]
+    return [torch.cat(of_layer, dim) for of_layer in zip(*parts, strict=True)]
+
+
+# Whole rows, fast
+
+
+def _take(states: Tensor, places: Tensor) -> Tensor:
+    """From (rows, columns, size) to (1, places, size). Places count along one row after another."""
+    return states.flatten(0, 1).index_select(0, places)[None]
+
+
+def _put_back(packed: Tensor, places: Tensor, shape: torch.Size) -> Tensor:
+    """The reverse of `_take`, with zeros in the other places."""
+    size = packed.shape[-1]
+    return packed.new_zeros(shape.numel(), size).index_copy_(0, places, packed.squeeze(0)).view(*shape, size)
+
+
+class _Block(NamedTuple):
+    """The same few positions of one segment, in every row that reaches them. Tensors hold indices of tokens."""
+
+    queries: Tensor  # (rows, time); a row that ends early repeats its last token
+    keys: Tensor  # (rows, span), from the memory's first token to the last query
+    is_real: Tensor  # (rows, time); false for those repeats
+
+
+class BlockAttention(Attention):
+    """Packs the real tokens into one row, (1, tokens, width), and attends in small blocks.
+
+    Padding then costs almost nothing, and nor do the keys that a block of queries cannot see.
+    """
+
+    def __init__(self, config: TransformerXLConfig, real: Tensor, for_cache: bool) -> None:
+        super().__init__()
+        self.config, self.shape, self.for_cache = config, real.shape, for_cache
+        device, real = real.device, real.cpu()
+        lengths = real.sum(1)
+        # Without gradients, a token's own key and value serve as its memory.
+        self.has_memory = torch.is_grad_enabled() and config.memory_length > 0 and lengths.max() > config.segment_length
+        # All but a row's last segment is remembered.
+        remembered_lengths = (lengths - 1).clamp(min=0) // config.segment_length * config.segment_length
+        is_remembered = (real.cumsum(1) <= remembered_lengths[:, None])[real]
+
+        self.blocks = self._plan(lengths, remembered_lengths)
+        queries = torch.cat([block.queries.flatten() for block in self.blocks])
+        real_outputs = torch.cat([block.is_real.flatten() for block in self.blocks]).nonzero()[:, 0]
+        self.places = real.flatten().nonzero()[:, 0].to(device)
+        self.remembered_tokens = is_remembered.nonzero()[:, 0].to(device)
+        self.query_tokens = queries.to(device)
+        self.key_tokens = torch.cat([block.keys.flatten() for block in self.blocks]).to(device)
+        self.output_of_token = real_outputs[queries[real_outputs].argsort()].to(device)
+
+    def _plan(self, lengths: Tensor, remembered_lengths: Tensor) -> list[_Block]:
+        """The blocks. Keys are numbered through the packed tokens, and then on through the memory."""
+        first_token = (lengths.cumsum(0) - lengths)[:, None]
+        first_memory = (lengths.sum() + remembered_lengths.cumsum(0) - remembered_lengths)[:, None]
+        longest = max(int(lengths.max()), 1)
+        blocks = []
+        for segment_start in range(0, longest, self.config.segment_length):
+            segment_stop = min(segment_start + self.config.segment_length, longest)
+            memory_start = max(segment_start - self.config.memory_length, 0)
+            for start in range(segment_start, segment_stop, _QUERIES_PER_BLOCK):
+                stop = min(start + _QUERIES_PER_BLOCK, segment_stop)
+                rows = lengths > start
+                positions = torch.arange(memory_start, stop)
+                last = lengths[rows, None] - 1
+                keys = first_token[rows] + positions.minimum(last)
+                if self.has_memory:
+                    keys = torch.where(positions < segment_start, first_memory[rows] + positions, keys)
+                blocks.append(_Block(keys[:, start - stop :], keys, torch.arange(start, stop) <= last))
+        return blocks
+
+    def pack(self, padded: Tensor) -> Tensor:
+        return _take(padded, self.places)
+
+    def unpack(self, packed: Tensor) -> Tensor:
+        return _put_back(packed, self.places, self.shape)
+
+    def remembered(self, hidden: Tensor) -> Tensor | None:
+        return _take(hidden.detach(), self.remembered_tokens) if self.has_memory else None
+
+    def attend(self, inputs: AttentionInputs) -> Tensor:
+        key_value = inputs.key_value
+        if self.for_cache:
+            self.key_values.append(self.unpack(key_value.detach()))
+        if not len(self.places):
+            return inputs.query
+        if inputs.memory is not None:
+            key_value = torch.cat([key_value, inputs.memory], dim=1)
+        queries = _take(inputs.query, self.query_tokens).split([block.queries.numel() for block in self.blocks], 1)
+        key_values = _take(key_value, self.key_tokens).split([block.keys.numel() for block in self.blocks], 1)
+        outputs = [self._attend_block(inputs, *parts) for parts in zip(self.blocks, queries, key_values, strict=True)]
+        return _take(torch.cat(outputs, dim=1), self.output_of_token)
+
+    def _attend_block(self, inputs: AttentionInputs, block: _Block, query: Tensor, key_value: Tensor) -> Tensor:
+        heads, (rows, time), span = self.config.num_attention_heads, block.queries.shape, block.keys.shape[1]
+        # Heads come first, so that every row shares one product with the position keys.
+        query = query.view(rows * time, heads, -1).transpose(0, 1).contiguous()  # (heads, rows x time, head size)
+        key_value = key_value.view(rows, span, 2, heads, -1).permute(2, 3, 0, 1, 4).contiguous()
+        keys, values = key_value.flatten(1, 2)  # (heads x rows, span, head size)
+        content_query, position_query = inputs.biased(query)
+
+        by_distance = position_query @ inputs.position_keys[:, -span - 1 :].mT  # (heads, rows x time, span + 1)
+        # With one spare column, reading the table back in shorter rows shifts each query to its own distances.
+        by_position = by_distance.view(heads * rows, -1)[:, time:].view(-1, time, span)
+        future = by_position.new_full((time, span), -math.inf).triu_(span - time + 1)
+        scores = (by_position + future).baddbmm_(content_query.view(heads * rows, time, -1), keys.mT)
+        attended = scores.softmax(-1) @ values  # (heads x rows, time, head size)
+        return attended.view(heads, rows * time, -1).transpose(0, 1).reshape(1, rows * time, -1)
+
+
+# Decoding, a token at a time
+
+
+class TransformerXLCache:
+    """Each row's keys and values for its memory and its current segment, in slots, oldest first."""
+
+    is_compileable = is_croppable = False
+    is_linear = (False,)  # transformers 5.24 asks
+
+    def __init__(
+        self, config: TransformerXLConfig, real: Tensor, key_values: list[Tensor], position_keys: list[Tensor]
+    ) -> None:
+        """Start from a prompt. `key_values` has (rows, columns, 2 x width) for each layer."""
+        self.segment_length, self.memory_length = config.segment_length, config.memory_length
+        self.position_keys = [keys.detach() for keys in position_keys]
+        # These two stay on the CPU, so that decoding never waits for a device to say where it is.
+        self.real = real.cpu().clone()  # (rows, columns seen)
+        self.lengths = self.real.sum(1)
+
+        heads, _, head_size = position_keys[0].shape
+        # (layers, rows, heads, slots, head size), and the keys have the last two the other way round.
+        self.values = position_keys[0].new_zeros(len(position_keys), len(real), heads, 0, head_size)
+        self.keys = self.values.mT
+        self.reserve(int(self.slots(self.lengths).max()) + 1)
+        slots, is_held = self._slots_of_columns()
+        rows, columns = is_held.nonzero().unbind(1)
+        for layer, key_value in enumerate(key_values):
+            held = key_value.detach()[rows, columns].unflatten(1, (2, heads, head_size))
+            self.keys[layer, rows, :, :, slots[is_held]] = held[:, 0]
+            self.values[layer, rows, :, slots[is_held]] = held[:, 1]
+
+    def get_seq_length(self, layer_idx: int = 0) -> int:
+        return self.real.shape[1]
+
+    def reorder_cache(self, beam_idx: Tensor) -> None:
+        self.real, self.lengths = self.real[beam_idx.cpu()], self.lengths[beam_idx.cpu()]
+        rows = beam_idx.to(self.keys.device)
+        self.keys, self.values = self.keys.index_select(1, rows), self.values.index_select(1, rows)
+
+    def slots(self, positions: Tensor) -> Tensor:
+        """Where the token at each position is kept while its segment lasts."""
+        offsets = positions % self.segment_length
+        return (positions - offsets).clamp(max=self.memory_length) + offsets
+
+    def reserve(self, slots: int) -> None:
+        if slots > self.values.shape[3]:
+            rounded = math.ceil(slots / _SLOTS_PER_GROWTH) * _SLOTS_PER_GROWTH
+            more = min(rounded, self.memory_length + self.segment_length) - self.values.shape[3]
+            self.keys, self.values = F.pad(self.keys, (0, more)).contiguous(), F.pad(self.values, (0, 0, 0, more))
+
+    def advance(self, real: Tensor) -> None:
+        """Count a token in each row where it is real. Padding's slot is overwritten by the next real token."""
+        self.lengths = self.lengths + real
+        # A row that has finished a segment keeps only the memory for its next.
+        finished = real & (self.lengths % self.segment_length == 0) & (self.lengths > self.memory_length)
+        for row in finished.nonzero()[:, 0].tolist():
+            stop = int(self.slots(self.lengths[row] - 1)) + 1
+            for states in (self.keys.mT[:, row], self.values[:, row]):
+                states[:, :, : self.memory_length] = states[:, :, stop - self.memory_length : stop].clone()
+
+    def by_column(self, weights: Tensor, real: Tensor) -> Tensor:
+        """Attention weights over slots, (rows, heads, span), as (rows, heads, 1, columns seen)."""
+        slots, is_held = self._slots_of_columns()
+        is_held = is_held & real[:, None]
+        slots = slots.masked_fill(~is_held, 0).to(weights.device)[:, None].expand(-1, weights.shape[1], -1)
+        return weights.gather(2, slots).masked_fill(~is_held.to(weights.device)[:, None], 0)[:, :, None]
+
+    def _slots_of_columns(self) -> tuple[Tensor, Tensor]:
+        """Each column's slot as the next token sees it, and whether that token sees the column at all."""
+        next_slots = self.slots(self.lengths)[:, None]
+        slots = self.real.cumsum(1) - 1 - self.lengths[:, None] + next_slots
+        return slots, self.real & (slots >= 0) & (slots <= next_slots)
+
+
+class CachedAttention(Attention):
+    """One new token for each row, (rows, 1, width). It joins the cache and attends to all that is there."""
+
+    def __init__(self, cache: TransformerXLCache) -> None:
+        super().__init__()
         slots = cache.slots(cache.lengths)
-        span = int(slots.max()) + 1
-        cache.reserve(span)
-        slots = slots.to(ids.device)
-        # Where each slot's distance stands among the position keys. One past their end marks an empty slot.
-        columns = (torch.arange(span, device=ids.device) + (span - 1 - slots[:, None])).clamp_(max=span)
-        hidden = self._embed(ids)
-        for layer, *memory in zip(self._layers, cache.keys, cache.values, cache.position_keys, strict=True):
-            hidden = layer.step(hidden, memory, slots, columns)
-        cache.advance(real.nonzero()[:, 0], 1)
-        return self._project(hidden)
+        self.span = int(slots.max()) + 1
+        cache.reserve(self.span)
+        self.layers = zip(cache.keys, cache.values, strict=True)
+        _, rows, heads, _, head_size = cache.values.shape
+        slots = slots.to(cache.keys.device)
+        self.new_slots = slots.view(rows, 1, 1, 1).expand(rows, heads, head_size, 1)
+        # Where each slot's distance stands among the last `span` position keys. One past them marks an empty slot.
+        distances = torch.arange(self.span, device=slots.device) + (self.span - 1 - slots[:, None])
+        self.distances = distances.clamp_(max=self.span)[:, None].expand(rows, heads, self.span)
+
+    def attend(self, inputs: AttentionInputs) -> Tensor:
+        keys, values = next(self.layers)
+        rows, heads, _, head_size = values.shape
+        key, value = inputs.key_value.detach().to(keys.dtype).view(rows, 2, heads, head_size, 1).unbind(1)
+        keys.scatter_(3, self.new_slots, key)
+        values.scatter_(2, self.new_slots.mT, value.mT)
+        query = inputs.query.view(rows, heads, head_size).transpose(0, 1).contiguous()  # (heads, rows, head size)
+        content_query, position_query = inputs.biased(query)
+
+        by_distance = F.pad(position_query @ inputs.position_keys[:, -self.span :].mT, (0, 1), value=-math.inf)
+        by_position = by_distance.transpose(0, 1).gather(2, self.distances)  # (rows, heads, span)
+        by_content = _mix_rows(content_query.transpose(0, 1), keys)[..., : self.span]
+        weights = (by_position + by_content).softmax(-1)
+        self.weights.append(weights)
+        return _mix_rows(weights, values).reshape(rows, 1, -1)
+
+
+# Shortcuts for the CPU
+
+
+def _mix_rows(weights: Tensor, tables: Tensor) -> Tensor:
+    """Each vector of `weights` times the first rows of its own table.
+
+    On a CPU, thousands of tiny products are slow, but the same sums as a bag of embeddings run at memory speed.
+    """
+    count, (height, width) = weights.shape[-1], tables.shape[-2:]
+    weights = weights.to(tables.dtype)
+    if not tables.is_cpu or tables.dtype != torch.float32:
+        return (weights[..., None, :] @ tables[..., :count, :]).squeeze(-2)
+    first_rows = torch.arange(0, tables.numel() // width, height, dtype=torch.int32)
+    rows = first_rows[:, None] + torch.arange(count, dtype=torch.int32)
+    sums = F.embedding_bag(rows, tables.view(-1, width), mode="sum", per_sample_weights=weights.reshape(-1, count))
+    return sums.view(*weights.shape[:-1], width)
+
+
+def _call(layer: Any, inputs: Tensor) -> Tensor:
+    """`layer(inputs)`, for a linear layer or whatever has taken its place, with large CPU products made faster."""
+    outputs: Tensor
+    if (
+        _HAS_AVX512
+        and not torch.compiler.is_compiling()
+        and inputs.numel() * getattr(layer, "out_features", 0) > _LARGE_PRODUCT
+        and inputs.is_cpu
+        and inputs.dtype == torch.float32
+        and not torch.is_autocast_enabled("cpu")
+    ):
+        with _LinearAsConvolution():
+            outputs = layer(inputs)
+    else:
+        outputs = layer(inputs)
+    return outputs
+
+
+class _LinearAsConvolution(TorchFunctionMode):
+    """Runs `F.linear` as a 1 x 1 convolution, which uses AVX-512 where BLAS may not.
+
+    A subclass of `nn.Linear` could do the same, but quantisation would pass it over.
+    """
+
+    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is F.linear:
+            func = self._linear
+        return func(*args, **(kwargs or {}))
+
+    @staticmethod
+    def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        if type(weight) not in (Tensor, nn.Parameter):  # a quantised weight brings its own product
+            return F.linear(input, weight, bias)
+        image = input.reshape(1, -1, 1, input.shape[-1]).permute(0, 3, 1, 2)
+        return F.conv2d(image, weight[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(*input.shape[:-1], -1)
+
+
+def _keep_mask(like: Tensor, dropout: float) -> Tensor:
+    """Ones and zeros. Torch draws a whole random word for each element on a CPU; this shares one among four."""
+    words = like.new_empty(math.ceil(like.numel() / 4), dtype=torch.int64).random_(-(2**63), None)
+    draws = words.view(torch.int16)[: like.numel()].view(like.shape)
+    return draws.ge_(round(dropout * 2**16) - 2**15).to(like.dtype)
+
+
+def _dropout(inputs: Tensor, dropout: float) -> Tensor:
+    if not dropout:
+        return inputs
+    if not inputs.is_cpu:
+        return F.dropout(inputs, dropout)
+    return inputs * _keep_mask(inputs, dropout).div_(1 - dropout)
+
+
+class _ReluDropout(torch.autograd.Function):
+    """ReLU and then dropout. Neither passes a gradient through a zero, so the mask need not be kept."""
+
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, dropout: float) -> Tensor:
+        ctx.scale = 1 / (1 - dropout)
+        outputs = _keep_mask(inputs, dropout).mul_(inputs).relu_().mul_(ctx.scale)
+        ctx.save_for_backward(outputs)
+        return outputs
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return torch.ops.aten.threshold_backward(gradients[0], ctx.saved_tensors[0], 0).mul_(ctx.scale), None

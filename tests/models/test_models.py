@@ -113,7 +113,11 @@ def test_lstm_matches_torch_on_one_hot_input(left_padding):
         enter, keep, show, candidate = weight.chunk(4)
         return torch.cat([enter, keep, candidate, show])
 
-    weights = {"weight_ih_l0": model.embedding.weight.T, "weight_hh_l0": layer.recurrent, "bias_ih_l0": layer.bias}
+    weights = {
+        "weight_ih_l0": model.embedding.weight.T,
+        "weight_hh_l0": layer.recurrent.weight,
+        "bias_ih_l0": layer.bias,
+    }
     weights = {name: in_torch_order(weight) for name, weight in weights.items()} | {"bias_hh_l0": torch.zeros(128)}
     one_hot = torch.nn.functional.one_hot(ids, VOCABULARY).float()
     hidden, _ = torch.func.functional_call(torch.nn.LSTM(VOCABULARY, 32, batch_first=True), weights, one_hot)
