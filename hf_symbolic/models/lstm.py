@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from transformers import GenerationMixin, PreTrainedConfig, PreTrainedModel, initialization
 from transformers.modeling_outputs import CausalLMOutputWithPast
-from transformers.utils import ModelOutput, can_return_tuple
+from transformers.utils.generic import ModelOutput, can_return_tuple
 
 _NO_LABEL = -100
 # On a CPU, rows go through the head and the loss in groups whose logits stay in cache.
@@ -189,7 +189,7 @@ class LSTMModel(LSTMPreTrainedModel):
         super().__init__(config)
         self.post_init()
 
-    @can_return_tuple
+    @can_return_tuple  # type: ignore[untyped-decorator]
     def forward(
         self,
         input_ids: Tensor | None = None,
@@ -223,7 +223,7 @@ class LSTMForCausalLM(LSTMPreTrainedModel, GenerationMixin):
             self.config.auto_map = getattr(self.config, "auto_map", {}) | base
         super().save_pretrained(*args, **kwargs)
 
-    @can_return_tuple
+    @can_return_tuple  # type: ignore[untyped-decorator]
     def forward(
         self,
         input_ids: Tensor | None = None,

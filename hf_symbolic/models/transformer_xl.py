@@ -15,11 +15,12 @@ from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 from transformers import GenerationMixin, PreTrainedConfig, PreTrainedModel, initialization
 from transformers.modeling_outputs import CausalLMOutputWithPast
-from transformers.utils import ModelOutput, can_return_tuple
+from transformers.utils.generic import ModelOutput, can_return_tuple
 
 _NO_LABEL = -100
-_QUERIES_PER_BLOCK = 64
 _SLOTS_PER_GROWTH = 64
+_CPU_QUERIES_PER_BLOCK = 64
+_MANY_TOKENS, _TOKEN_MULTIPLE = 1024, 128
 # On a CPU, rows go through the model in groups whose widest activations stay in the processor's cache.
 _CPU_ACTIVATIONS_PER_GROUP = 2**21
 _LARGE_PRODUCT = 2**23
@@ -176,10 +177,11 @@ class PlainAttention(Attention):
         from_memory = weights.masked_fill(~self.in_memory, 0) @ memory_values
         self.key_values.append(inputs.key_value)
         self.weights.append(weights)
-        return (from_segment + from_memory).transpose(1, 2).flatten(2)
+        attended: Tensor = from_segment + from_memory  # (rows, heads, columns, head size)
+        return attended.transpose(1, 2).flatten(2)
 
     def _by_head(self, states: Tensor) -> Tensor:
-        return states.unflatten(2, (self.heads, -1)).transpose(1, 2)
+        return torch.unflatten(states, 2, (self.heads, -1)).transpose(1, 2)
 
 
 class _Pass(NamedTuple):
@@ -331,7 +333,7 @@ class TransformerXLModel(TransformerXLPreTrainedModel):
         super().__init__(config)
         self.post_init()
 
-    @can_return_tuple
+    @can_return_tuple  # type: ignore[untyped-decorator]
     def forward(
         self,
         input_ids: Tensor | None = None,
@@ -373,7 +375,7 @@ class TransformerXLForCausalLM(TransformerXLPreTrainedModel, GenerationMixin):
             self.config.auto_map = getattr(self.config, "auto_map", {}) | base
         super().save_pretrained(*args, **kwargs)
 
-    @can_return_tuple
+    @can_return_tuple  # type: ignore[untyped-decorator]
     def forward(
         self,
         input_ids: Tensor | None = None,
@@ -414,8 +416,8 @@ class TransformerXLForCausalLM(TransformerXLPreTrainedModel, GenerationMixin):
         if shift_labels is None:
             shift_labels = F.pad(labels[:, 1:], (0, 1), value=_NO_LABEL)
         places = (real | (shift_labels != _NO_LABEL)).flatten().nonzero()[:, 0]
-        logits = self._predict(_take(hidden, places))  # (1, tokens, vocabulary)
-        targets = shift_labels.flatten()[places]
+        logits = self._predict(_take(hidden, _round_up(places)))  # (1, tokens, vocabulary)
+        targets = F.pad(shift_labels.flatten()[places], (0, logits.shape[1] - len(places)), value=_NO_LABEL)
         loss = self.loss_function(logits, None, self.config.vocab_size, shift_labels=targets, **kwargs)
         return _put_back(logits, places, real.shape), loss
 
@@ -443,9 +445,16 @@ def _take(states: Tensor, places: Tensor) -> Tensor:
 
 
 def _put_back(packed: Tensor, places: Tensor, shape: torch.Size) -> Tensor:
-    """The reverse of `_take`, with zeros in the other places."""
+    """The reverse of `_take`, with zeros in the other places. Any spare tokens at the end are dropped."""
     size = packed.shape[-1]
-    return packed.new_zeros(shape.numel(), size).index_copy_(0, places, packed.squeeze(0)).view(*shape, size)
+    return packed.new_zeros(shape.numel(), size).index_copy_(0, places, packed[0, : len(places)]).view(*shape, size)
+
+
+def _round_up(indices: Tensor) -> Tensor:
+    """Add spare indices to a long list, so that batches share sizes. A CPU compiles a product for each new size."""
+    if len(indices) < _MANY_TOKENS:
+        return indices
+    return F.pad(indices, (0, -len(indices) % _TOKEN_MULTIPLE))
 
 
 class _Block(NamedTuple):
@@ -473,26 +482,30 @@ class BlockAttention(Attention):
         remembered_lengths = (lengths - 1).clamp(min=0) // config.segment_length * config.segment_length
         is_remembered = (real.cumsum(1) <= remembered_lengths[:, None])[real]
 
+        self.places = real.flatten().nonzero()[:, 0].to(device)
+        self.packed_places = _round_up(self.places)
+        self.remembered_tokens = _round_up(is_remembered.nonzero()[:, 0]).to(device)
+
         self.blocks = self._plan(lengths, remembered_lengths)
         queries = torch.cat([block.queries.flatten() for block in self.blocks])
         real_outputs = torch.cat([block.is_real.flatten() for block in self.blocks]).nonzero()[:, 0]
-        self.places = real.flatten().nonzero()[:, 0].to(device)
-        self.remembered_tokens = is_remembered.nonzero()[:, 0].to(device)
         self.query_tokens = queries.to(device)
         self.key_tokens = torch.cat([block.keys.flatten() for block in self.blocks]).to(device)
-        self.output_of_token = real_outputs[queries[real_outputs].argsort()].to(device)
+        self.output_of_token = _round_up(real_outputs[queries[real_outputs].argsort()]).to(device)
 
     def _plan(self, lengths: Tensor, remembered_lengths: Tensor) -> list[_Block]:
         """The blocks. Keys are numbered through the packed tokens, and then on through the memory."""
         first_token = (lengths.cumsum(0) - lengths)[:, None]
-        first_memory = (lengths.sum() + remembered_lengths.cumsum(0) - remembered_lengths)[:, None]
+        first_memory = (len(self.packed_places) + remembered_lengths.cumsum(0) - remembered_lengths)[:, None]
         longest = max(int(lengths.max()), 1)
+        # A GPU gains more from having few blocks than from small ones.
+        time = min(_CPU_QUERIES_PER_BLOCK if self.places.is_cpu else self.config.segment_length, longest)
         blocks = []
         for segment_start in range(0, longest, self.config.segment_length):
-            segment_stop = min(segment_start + self.config.segment_length, longest)
+            segment_stop = segment_start + self.config.segment_length
             memory_start = max(segment_start - self.config.memory_length, 0)
-            for start in range(segment_start, segment_stop, _QUERIES_PER_BLOCK):
-                stop = min(start + _QUERIES_PER_BLOCK, segment_stop)
+            for start in range(segment_start, min(segment_stop, longest), time):
+                stop = min(start + time, segment_stop)
                 rows = lengths > start
                 positions = torch.arange(memory_start, stop)
                 last = lengths[rows, None] - 1
@@ -503,7 +516,7 @@ class BlockAttention(Attention):
         return blocks
 
     def pack(self, padded: Tensor) -> Tensor:
-        return _take(padded, self.places)
+        return _take(padded, self.packed_places)
 
     def unpack(self, packed: Tensor) -> Tensor:
         return _put_back(packed, self.places, self.shape)
@@ -537,7 +550,7 @@ class BlockAttention(Attention):
         by_position = by_distance.view(heads * rows, -1)[:, time:].view(-1, time, span)
         future = by_position.new_full((time, span), -math.inf).triu_(span - time + 1)
         scores = (by_position + future).baddbmm_(content_query.view(heads * rows, time, -1), keys.mT)
-        attended = scores.softmax(-1) @ values  # (heads x rows, time, head size)
+        attended: Tensor = scores.softmax(-1) @ values  # (heads x rows, time, head size)
         return attended.view(heads, rows * time, -1).transpose(0, 1).reshape(1, rows * time, -1)
 
 
@@ -724,7 +737,7 @@ class _ReluDropout(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, dropout: float) -> Tensor:
         ctx.scale = 1 / (1 - dropout)
-        outputs = _keep_mask(inputs, dropout).mul_(inputs).relu_().mul_(ctx.scale)
+        outputs: Tensor = _keep_mask(inputs, dropout).mul_(inputs).relu_().mul_(ctx.scale)
         ctx.save_for_backward(outputs)
         return outputs
 

@@ -143,7 +143,7 @@ def test_attention_weights_follow_the_segments_and_the_cache(name):
 @pytest.mark.parametrize(("segment", "memory"), [(8, 12), (8, 3), (8, 0), (100, 70), (256, 256)])
 def test_block_attention_matches_the_definition(segment, memory):
     model = build("xl-pre-norm", segment_length=segment, memory_length=memory)
-    ids, mask = IDS.repeat(1, 6), MASK.repeat_interleave(6, dim=1)
+    ids, mask = IDS.repeat(3, 6), MASK.repeat_interleave(6, dim=1).repeat(3, 1)
     mask[3] = 0
     assert_close(logits_and_gradients(model, ids, mask), logits_and_gradients(model, ids, mask, output_attentions=True))
 
