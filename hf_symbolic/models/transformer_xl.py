@@ -679,9 +679,8 @@ def _mix_rows(weights: Tensor, tables: Tensor) -> Tensor:
     return sums.view(*weights.shape[:-1], width)
 
 
-def _call(layer: Any, inputs: Tensor) -> Tensor:
+def _call(layer: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
     """`layer(inputs)`, for a linear layer or whatever has taken its place, with large CPU products made faster."""
-    outputs: Tensor
     if (
         _HAS_AVX512
         and not torch.compiler.is_compiling()
@@ -691,10 +690,8 @@ def _call(layer: Any, inputs: Tensor) -> Tensor:
         and not torch.is_autocast_enabled("cpu")
     ):
         with _LinearAsConvolution():
-            outputs = layer(inputs)
-    else:
-        outputs = layer(inputs)
-    return outputs
+            return layer(inputs)
+    return layer(inputs)
 
 
 class _LinearAsConvolution(TorchFunctionMode):
