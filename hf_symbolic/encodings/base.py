@@ -59,20 +59,6 @@ class Spans(NamedTuple):
     meter_columns: Ints  # the tokens of a meter that starts with the span
 
 
-class Encoded(NamedTuple):
-    melodies: list[Melody]
-    sequences: list[Ints]
-
-    @property
-    def notes(self) -> int:
-        return sum(map(len, self.melodies))
-
-    @property
-    def tokens(self) -> int:
-        """Those that a model predicts: all but the start tokens."""
-        return sum(map(len, self.sequences)) - len(self.sequences)
-
-
 class Encoding(ABC, Generic[State]):
     """A vocabulary, `write`, and a grammar made of `allowed` and `advance`.
 
@@ -143,17 +129,10 @@ class Encoding(ABC, Generic[State]):
             self.bar_steps(meter)
         return np.concatenate([self.vocabulary.ids("start"), self.write(melody), self.vocabulary.ids("end")])
 
-    def encode_all(self, melodies: Iterable[Melody], failures: list[str]) -> Encoded:
-        """Those that can be encoded, as rounded to the grid. The others are named in `failures`."""
-        encoded = Encoded([], [])
-        for melody in melodies:
-            rounded = melody.quantize(self.resolution).melody
-            try:
-                encoded.sequences.append(self.encode(rounded))
-                encoded.melodies.append(rounded)
-            except EncodingError as error:
-                failures.append(f"{melody.title!r}: {error}")
-        return encoded
+    def spell(self, melody: Melody) -> list[str]:
+        """The melody as the names of its tokens."""
+        names = self.vocabulary.tokens
+        return [names[token] for token in self.encode(melody)]
 
     def spans(self, melody: Melody, cuts: ArrayLike = (), longest: int | None = None) -> Spans:
         """Split the melody at meter changes, at the ticks in `cuts`, and into at most `longest` steps."""

@@ -1,8 +1,8 @@
 """An encoding's grammar, token by token: decoding, validation and the sampling mask."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +10,17 @@ from numpy.typing import NDArray
 from ..errors import EncodingError
 from ..melody import QUARTER, Melody, Meter
 from .base import Encoding, Option
-from .player import Event, Player
+from .player import END, Event, Player
 
-# The encoding's own state, the tokens of a symbol that is half spelt, and the number of the menu of next tokens.
-Cursor = tuple[Any, tuple[int, ...], int]
 _Symbol = tuple[str, Any]
+
+
+class Cursor(NamedTuple):
+    """A place in the grammar."""
+
+    state: Any  # the encoding's own
+    spelt: tuple[int, ...]  # the tokens of a symbol that is not yet whole
+    menu: int  # the row of `Grammar.masks` that says which tokens may follow
 
 
 class Grammar:
@@ -29,15 +35,12 @@ class Grammar:
         self._menu_numbers: dict[tuple[tuple[Option, ...], tuple[int, ...]], int] = {}
         self.step = lru_cache(maxsize=2**17)(self._step)
 
-        self.ended: Cursor = (None, (), self._menu(("end", "pad"), ()))
-        state = encoding.initial_state()
-        self.start: Cursor = (state, (), self._menu(encoding.allowed(state), ()))
+        self.ended = Cursor(None, (), self._menu(("end", "pad"), ()))
+        self.start = self._cursor(encoding.initial_state())
 
-    @property
-    def meter_tokens(self) -> list[int]:
-        """The tokens that change the meter or cut a bar short."""
-        spellings = (self.vocabulary.spellings.get(kind, {}) for kind in ("meter", "short"))
-        return sorted({tokens[0] for kind in spellings for tokens in kind.values()})
+    def menu(self, cursor: Cursor) -> Collection[int]:
+        """The tokens that may follow."""
+        return self._menus[cursor.menu]
 
     def player(self) -> Player:
         return Player(self.encoding.resolution, self.encoding.meter)
@@ -51,6 +54,9 @@ class Grammar:
         """Follow a sequence from its start. Raises `EncodingError` at a token that breaks the grammar."""
         cursor = self.start
         for index, token in enumerate(self.content(ids)):
+            if token == self.eos and token not in self.menu(cursor):  # an unfinished melody may be closed anywhere
+                cursor = self.ended
+                continue
             if (move := self.step(cursor, token)) is None:
                 name = repr(self.vocabulary.tokens[token]) if 0 <= token < len(self.vocabulary) else f"the id {token}"
                 raise EncodingError(f"{name} cannot stand as token {index + 1} in {self.encoding.name}")
@@ -92,16 +98,20 @@ class Grammar:
 
     def _step(self, cursor: Cursor, token: int) -> tuple[Cursor, Sequence[Event]] | None:
         """The cursor after a token and what it plays, or None if it may not come next."""
-        state, spelt, menu = cursor
-        if token not in self._menus[menu]:
+        if token not in self.menu(cursor):
             return None
         if cursor == self.ended:
             return cursor, ()
-        symbol = self._menus[menu][token]
+        symbol = self._menus[cursor.menu][token]
         if symbol is None:
-            return (state, (*spelt, token), self._menu(self.encoding.allowed(state), (*spelt, token))), ()
-        state, events = self.encoding.advance(state, *symbol)
-        return self.ended if token == self.eos else (state, (), self._menu(self.encoding.allowed(state), ())), events
+            return self._cursor(cursor.state, (*cursor.spelt, token)), ()
+        state, events = self.encoding.advance(cursor.state, *symbol)
+        if token == self.eos:
+            return self.ended, (*events, END)
+        return self._cursor(state), events
+
+    def _cursor(self, state: Any, spelt: tuple[int, ...] = ()) -> Cursor:
+        return Cursor(state, spelt, self._menu(self.encoding.allowed(state), spelt))
 
     def _menu(self, options: tuple[Option, ...], spelt: tuple[int, ...]) -> int:
         """Each token that may follow, with the symbol that it completes, if any."""

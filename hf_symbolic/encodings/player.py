@@ -1,66 +1,115 @@
 """Turning what a grammar hears back into a `Melody`."""
 
+import copy
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..melody import Melody, Meter, to_ticks
+from ..melody import REST, Melody, Meter, to_ticks
 
-# ("note", pitch), ("silence", None), ("wait", steps), ("meter", (beats, unit)),
-# and for repeats ("open", None), ("first ending", None) and ("repeat", None).
+# What is played: ("note", pitch), ("silence", None), ("wait", steps), ("meter", (beats, unit)) and ("end", None).
+# For repeats there are ("open", None), ("first ending", None) and ("repeat", None).
 Event = tuple[str, Any]
 SILENCE: Event = ("silence", None)
+END: Event = ("end", None)
+_SIGNS = frozenset({"open", "first ending", "repeat"})
+
+
+class Change(NamedTuple):
+    """From `time` on, a pitch sounds, or `REST`."""
+
+    time: int
+    pitch: int
+
+
+class Stretch(NamedTuple):
+    """A meter, from a time in steps, with the number of bars before it."""
+
+    beats: int
+    unit: int
+    time: int
+    bars_before: int
+
+
+class Mark(NamedTuple):
+    """A moment that a player can be rewound to."""
+
+    time: int
+    changes: int
+    meters: int
+    played: int
+    section: tuple[int, int | None]
 
 
 class Player:
-    """Plays events in order. A note sounds until the next note or silence."""
+    """Plays events in order. Times are in steps, and a note sounds until the next note or silence."""
 
     def __init__(self, resolution: int, meter: Meter) -> None:
         self.resolution = resolution
         self.time = 0
-        self._meters = [meter]  # timed in steps until the melody is made
-        self._bars_before_meter = 0
-        self._changes: list[tuple[int, int]] = []  # from each time on: a pitch, or -1 for silence
-        self._section: list[Event] = []
-        self._ending = 0
+        self.changes = [Change(0, REST)]
+        self.meters = [Stretch(meter.beats, meter.unit, 0, 0)]
+        self._played: list[Event] = []
+        self._section: tuple[int, int | None] = (0, None)  # where it and its first ending start in `_played`
+
+    @property
+    def bar_steps(self) -> int:
+        return 4 * self.resolution * self.meters[-1].beats // self.meters[-1].unit
 
     @property
     def bars(self) -> float:
         """How many bars have gone by."""
-        beats, unit, start = self._meters[-1]
-        return self._bars_before_meter + (self.time - start) * unit / (4 * self.resolution * beats)
+        return self.meters[-1].bars_before + (self.time - self.meters[-1].time) / self.bar_steps
 
-    def play(self, events: Iterable[Event]) -> None:
+    def play(self, events: Iterable[Event], allows: Callable[[Self, Event], bool] | None = None) -> bool:
+        """Play until `allows` refuses an event, and say whether it took them all. It hears repeats played out."""
         for event in events:
             action, value = event
+            if action in _SIGNS:
+                if not self.play(self._follow(action), allows):
+                    return False
+                if action != "first ending":
+                    self._section = (len(self._played), None)
+                continue
+            if allows and not allows(self, event):
+                return False
             if action == "wait":
                 self.time += value
-            elif action in ("note", "silence"):
-                self._changes.append((self.time, -1 if value is None else value))
+            elif action == "note":
+                self.changes.append(Change(self.time, value))
+            elif action == "silence":
+                self.changes.append(Change(self.time, REST))
             elif action == "meter":
-                self._bars_before_meter = math.ceil(self.bars)
-                self._meters.append(Meter(*value)._replace(tick=self.time))
-            else:
-                self._navigate(action)
-                continue
-            self._section.append(event)
+                self.meters.append(Stretch(value[0], value[1], self.time, math.ceil(self.bars)))
+            self._played.append(event)
+        return True
 
-    def _navigate(self, action: str) -> None:
-        if action == "first ending":
-            self._ending = len(self._section)
-            return
-        if action == "repeat":
-            self.play(self._section[: self._ending or None])
-        self._section, self._ending = [], 0
+    def _follow(self, sign: str) -> list[Event]:
+        """What a repeat sign plays again."""
+        start, ending = self._section
+        if sign == "first ending":
+            self._section = (start, len(self._played))
+        return self._played[start:ending] if sign == "repeat" else []
 
-    def melody(self, bars: int | None = None) -> Melody:
-        """What has been played, cut after `bars` if given. A note that has not lasted a step is left out."""
-        changes = [*self._changes, (self.time, -1)]
-        notes = [(a, b, pitch) for (a, pitch), (b, _) in pairwise(changes) if pitch >= 0 and b > a]
-        onsets, ends, pitches = zip(*notes, strict=True) if notes else ((), (), ())
-        meters = tuple(meter._replace(tick=int(to_ticks(meter.tick, self.resolution))) for meter in self._meters)
-        melody = Melody(to_ticks(onsets, self.resolution), to_ticks(ends, self.resolution), np.array(pitches), meters)
-        return melody if bars is None else melody.cut(0, bars)
+    def mark(self) -> Mark:
+        return Mark(self.time, len(self.changes), len(self.meters), len(self._played), self._section)
+
+    def rewind(self, mark: Mark) -> None:
+        self.time, self._section = mark.time, mark.section
+        del self.changes[mark.changes :], self.meters[mark.meters :], self._played[mark.played :]
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        vars(twin).update({name: list(value) for name, value in vars(self).items() if isinstance(value, list)})
+        return twin
+
+    def melody(self) -> Melody:
+        """What has been played. A note that has not lasted a step is left out."""
+        spans = pairwise([*self.changes, Change(self.time, REST)])
+        notes = [(now.time, then.time, now.pitch) for now, then in spans if now.pitch != REST and then.time > now.time]
+        onsets, ends, pitches = np.array(notes, dtype=np.int64).reshape(-1, 3).T
+        meters = tuple(Meter(beats, unit, int(to_ticks(time, self.resolution))) for beats, unit, time, _ in self.meters)
+        return Melody(to_ticks(onsets, self.resolution), to_ticks(ends, self.resolution), pitches, meters)

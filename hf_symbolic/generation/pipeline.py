@@ -8,7 +8,8 @@ from transformers import Pipeline
 from ..formats import read_abc
 from ..melody import Melody
 from ..models.loading import load_checkpoint
-from .sampler import Prompt, sample
+from .requests import Prompt
+from .sample import sample
 
 
 class MelodyPipeline(Pipeline):

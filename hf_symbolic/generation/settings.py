@@ -1,7 +1,7 @@
-"""How to sample. This needs no torch, so a recipe can check it before anything is trained."""
+"""What to sample, and how. Each setting is named here alone: the command line and recipes take them from here."""
 
-import sys
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -9,38 +9,63 @@ from ..errors import UserError, check_whole_number
 from ..melody import MAX_BARS, Meter
 
 
-@dataclass(frozen=True)
-class Sampling:
-    """The settings of `sample`. None leaves the choice to the checkpoint."""
+def _setting(meaning: str, default: Any = None) -> Any:
+    return field(default=default, metadata={"help": meaning})
 
-    prompt_bars: int | None = None
-    bars: int | None = None
-    meter: str | None = None
-    max_tokens: int | None = None
-    temperature: float | None = None
-    top_k: int | None = None
-    top_p: float | None = None
-    masked: bool = True
+
+@dataclass(frozen=True)
+class Request:
+    """What must hold of each melody."""
+
+    prompt_bars: int | None = _setting("use only this many bars of the prompt; a pickup is one")
+    bars: int | None = _setting("stop at exactly this many bars, the prompt's included")
+    meter: str | None = _setting("keep to this meter, such as 6/8")
 
     def __post_init__(self) -> None:
-        for name, least, most in (
-            ("prompt_bars", 1, None),
-            ("bars", 1, MAX_BARS - 1),
-            ("max_tokens", 1, None),
-            ("top_k", 0, None),
-        ):
-            if getattr(self, name) is not None:
-                check_whole_number(name, getattr(self, name), least, most)
-        for name, most_allowed in (("temperature", sys.float_info.max), ("top_p", 1)):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, Real) and 0 < float(value) <= most_allowed):
-                raise UserError(
-                    f"{name} must be a number above 0" + (", up to 1" if name == "top_p" else "") + f", not {value!r}"
-                )
+        _check_optional("prompt_bars", self.prompt_bars, 1)
+        _check_optional("bars", self.bars, 1, MAX_BARS - 1)
         if self.bars and (self.prompt_bars or 0) >= self.bars:
             raise UserError("bars counts the prompt too, so it must be more than prompt_bars")
-        if self.meter:
+        if self.meter is not None:
             Meter.parse(self.meter)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How tokens are drawn. None leaves the choice to the checkpoint."""
+
+    max_tokens: int | None = _setting("cut off a melody that has not ended after this many new tokens")
+    temperature: float | None = _setting("below 1 is safer, and above 1 is wilder")
+    top_k: int | None = _setting("draw among the k likeliest tokens; 0 for all")
+    top_p: float | None = _setting("draw among the likeliest tokens that make up this probability")
+    masked: bool = _setting("allow invalid tokens, and count them", True)
+
+    def __post_init__(self) -> None:
+        _check_optional("max_tokens", self.max_tokens, 1)
+        _check_optional("top_k", self.top_k, 0)
+        if self.temperature is not None and not (_is_number(self.temperature) and 0 < self.temperature < math.inf):
+            raise UserError(f"temperature must be a number above 0, not {self.temperature!r}")
+        if self.top_p is not None and not (_is_number(self.top_p) and 0 < self.top_p <= 1):
+            raise UserError(f"top_p must be a number above 0 and up to 1, not {self.top_p!r}")
 
     def with_defaults(self, **defaults: Any) -> Self:
         return replace(self, **{name: value for name, value in defaults.items() if getattr(self, name) is None})
+
+
+SETTINGS = {setting.name: setting for kind in (Request, Sampling) for setting in fields(kind)}
+
+
+def split_settings(**settings: Any) -> tuple[Request, Sampling]:
+    if unknown := settings.keys() - SETTINGS.keys():
+        raise UserError(f"sampling has no setting {min(unknown)!r}: it has {', '.join(SETTINGS)}")
+    asked = {setting.name: settings.pop(setting.name) for setting in fields(Request) if setting.name in settings}
+    return Request(**asked), Sampling(**settings)
+
+
+def _check_optional(name: str, value: int | None, least: int, most: int | None = None) -> None:
+    if value is not None:
+        check_whole_number(name, value, least, most)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real)

@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM, GenerationConfig, pipeline
 import hf_symbolic as hs
 from hf_symbolic.encodings import ENCODINGS
 from hf_symbolic.formats import read_abc
-from hf_symbolic.generation.sampler import draw
+from hf_symbolic.generation.sample import draw
 from hf_symbolic.training.architectures import build
 
 MODELS = ["transformer-xl", "lstm", "gpt2", "llama"]
@@ -96,6 +96,21 @@ def test_a_model_that_could_see_ahead_is_made_causal_or_refused(kind, tmp_path):
     peeking = AutoModelForCausalLM.from_config(model.config)
     with pytest.raises(hs.UserError, match="sees the tokens"):
         hs.bits_per_note(peeking, REMI, made_up_tunes(1))
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("pitch", ["number", "class-octave"])
+def test_the_processor_takes_the_same_requests(encoding, pitch):
+    tokenizer = hs.MelodyTokenizer(encoding, pitch if pitch in ENCODINGS[encoding].pitch_styles else "number", 6)
+    model = tiny_model("lstm", tokenizer)
+    (prompt,) = read_abc("X:1\nM:3/4\nL:1/8\nK:C\nG|(3CDE z2 G2-|G2 c")
+    request = {"prompt": prompt, "bars": 5, "meter": "3/4"}
+    start, mask = torch.tensor([[tokenizer.bos_token_id]] * 3), hs.GrammarLogitsProcessor(tokenizer, **request)
+    rows = model.generate(start, max_new_tokens=900, logits_processor=[mask])
+    for tune in [*(tokenizer.decode_melody(row) for row in rows), *hs.sample(model, tokenizer, 20, **request)]:
+        assert tune.to_dict()["notes"][: len(prompt)] == prompt.to_dict()["notes"]
+        assert tune.meters == prompt.meters
+    assert all(tokenizer.eos_token_id in row for row in rows)
 
 
 def test_the_coldest_temperature_is_greedy():

@@ -1,0 +1,95 @@
+"""One sequence of tokens as it grows under the grammar and a stack of constraints."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..encodings import Grammar
+from ..encodings.grammar import Cursor
+from ..encodings.player import Event, Player
+from .constraints import Constraint
+
+# A token can commit the notes that follow it, as a triplet sign does. So near a constraint, a token is allowed only
+# if this many more waits can be played after it, with at most so many tokens from one to the next.
+_WAITS_AHEAD = 3
+_TOKENS_BETWEEN_WAITS = 10
+
+
+class Walk:
+    """`hs.sample` and the logits processor both ask a walk which tokens may come next."""
+
+    def __init__(self, grammar: Grammar, constraints: Sequence[Constraint] = (), opening: Iterable[int] = ()) -> None:
+        self.grammar, self.constraints = grammar, constraints
+        self.player = grammar.player()
+        self.cursor = grammar.walk(opening, self.player)
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.player = self.player.copy()
+        return twin
+
+    @property
+    def is_finished(self) -> bool:
+        return self.cursor == self.grammar.ended or self._is_cut_off()
+
+    def step(self, token: int) -> bool:
+        """Play a token, unless it breaks the grammar."""
+        move = self.grammar.step(self.cursor, token)
+        if move is None:
+            return False
+        self.cursor, events = move
+        self.player.play(events)
+        return True
+
+    def end(self) -> None:
+        self.cursor = self.grammar.ended
+
+    def allows(self, token: int) -> bool:
+        if not self.constraints:
+            return token in self.grammar.menu(self.cursor)
+        return self._leads_on(self.cursor, token, _WAITS_AHEAD, _TOKENS_BETWEEN_WAITS, set())
+
+    def mask(self) -> NDArray[np.bool_]:
+        """Whether each token is allowed."""
+        if not self.constraints:
+            return np.asarray(self.grammar.masks[self.cursor.menu])
+        mask = np.zeros(self.grammar.masks.shape[1], dtype=bool)
+        if not self.is_finished:
+            mask[[token for token in self.grammar.menu(self.cursor) if self.allows(token)]] = True
+        return mask
+
+    def _is_cut_off(self) -> bool:
+        return any(constraint.is_finished(self.player) for constraint in self.constraints)
+
+    def _all_allow(self, player: Player, event: Event) -> bool:
+        for constraint in self.constraints:  # noqa: SIM110  (a loop is twice as fast as `all`, and this is the hot spot)
+            if not constraint.allows(player, event):
+                return False
+        return True
+
+    def _leads_on(self, cursor: Cursor, token: int, waits: int, tokens: int, tried: set[object]) -> bool:
+        """Whether the token is allowed, and so many more `waits` can follow. The player is left as it was."""
+        move = self.grammar.step(cursor, token)
+        if move is None:
+            return False
+        cursor, events = move
+        player, mark = self.player, self.player.mark()
+        try:
+            if not player.play(events, self._all_allow):
+                return False
+            if player.time > mark.time:
+                waits, tokens = waits - 1, _TOKENS_BETWEEN_WAITS
+            if waits < 0 or cursor == self.grammar.ended or self._is_cut_off():
+                return True
+            if not cursor.spelt and not any(constraint.is_near(player) for constraint in self.constraints):
+                return True
+            place = (cursor, player.time, player.changes[-1], player.meters[-1])
+            if not tokens or place in tried:
+                return False
+            tried.add(place)
+            return any(self._leads_on(cursor, then, waits, tokens - 1, tried) for then in self.grammar.menu(cursor))
+        finally:
+            player.rewind(mark)
