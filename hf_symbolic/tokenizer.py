@@ -2,17 +2,34 @@
 
 import operator
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, processors
 from transformers import TokenizersBackend
 
 from .encodings import Grammar, Settings, get_grammar
 from .encodings.base import BOS, EOS, PAD
-from .errors import UserError, check_format_version
-from .melody import Melody
+from .errors import EncodingError, UserError, check_format_version
+from .melody import Ints, Melody, Meter
 
 FORMAT_VERSION = 1
+
+
+class Encoded(NamedTuple):
+    """The melodies that could be encoded, as rounded to the grid, with their ids; and why the others could not."""
+
+    melodies: list[Melody]
+    sequences: list[Ints]
+    failures: list[str]
+
+    @property
+    def notes(self) -> int:
+        return sum(map(len, self.melodies))
+
+    @property
+    def tokens(self) -> int:
+        """Those that a model predicts: all but the start tokens."""
+        return sum(map(len, self.sequences)) - len(self.sequences)
 
 
 class MelodyTokenizer(TokenizersBackend):
@@ -80,12 +97,43 @@ class MelodyTokenizer(TokenizersBackend):
                 raise
             raise UserError(f"the text holds a word that is not a token of {self.encoding}") from error
 
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The settings that decide what each id means."""
+        return {"encoding": self.encoding, **vars(self.settings)}
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether the encoding is one of this package's own."""
+        return type(self.grammar.encoding).__module__.startswith(f"{__package__}.")
+
     def encode_melody(self, melody: Melody) -> list[int]:
         """The ids of a melody, rounded to the grid, between the start and end tokens."""
+        return list(self.encode_to_array(melody).tolist())
+
+    def encode_to_array(self, melody: Melody) -> Ints:
         if not isinstance(melody, Melody):
             raise UserError(f"encode_melody takes one Melody, not a {type(melody).__name__}")
-        ids: list[int] = self.grammar.encoding.encode(melody).tolist()
-        return ids
+        return self.grammar.encoding.encode(melody)
+
+    def encode_melodies(self, melodies: Iterable[Melody]) -> Encoded:
+        encoded = Encoded([], [], [])
+        for melody in melodies:
+            rounded = melody.quantize(self.settings.resolution).melody
+            try:
+                encoded.sequences.append(self.encode_to_array(rounded))
+                encoded.melodies.append(rounded)
+            except EncodingError as error:
+                encoded.failures.append(f"{melody.title!r}: {error}")
+        return encoded
+
+    def encode_prompt(self, melody: Melody, bars: int | None = None) -> list[int]:
+        """The ids of a melody or its first `bars`, left open to be continued. They tell nothing of later bars."""
+        return self.grammar.prompt(melody, bars)
+
+    def encode_opening(self, meter: Meter | None = None) -> list[int]:
+        """The ids that start a melody, in a meter if one is given."""
+        return self.grammar.opening(meter)
 
     def decode_melody(self, ids: Iterable[int] | Any) -> Melody:
         """The melody that ids play. They may be padded or unfinished; `EncodingError` if they break the grammar."""

@@ -14,14 +14,16 @@ from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 from huggingface_hub import cached_assets_path
 
-from ..encodings import Encoding
 from ..errors import UserError
 from ..files import DRAFT, describe
+
+if TYPE_CHECKING:
+    from ..tokenizer import MelodyTokenizer
 
 Build = Callable[[Path], object]
 
@@ -35,15 +37,12 @@ def cache_key(*inputs: object) -> str:
     return hashlib.sha256(json.dumps([_code_digest(), inputs], default=str).encode()).hexdigest()[:32]
 
 
-def encoding_key(encoding: Encoding[Any], *inputs: object) -> str | None:
-    """The key of something made with an encoding.
+def tokens_key(tokenizer: "MelodyTokenizer", *inputs: object) -> str | None:
+    """The key of something made with a tokenizer.
 
     A user's own encoding has none, since it may depend on any constant, helper or file of theirs.
     """
-    kind = type(encoding)
-    if not kind.__module__.startswith(f"{_PACKAGE.name}."):
-        return None
-    return cache_key(kind.__module__, kind.__name__, vars(encoding.settings), inputs)
+    return cache_key(tokenizer.identity, inputs) if tokenizer.is_built_in else None
 
 
 def cached(kind: str, key: str | None, build: Build) -> Path:

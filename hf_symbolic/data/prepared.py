@@ -18,10 +18,11 @@ from tqdm.auto import tqdm
 from ..errors import ReadError, UserError, check_format_version
 from ..files import DRAFT, describe, read_json
 from ..formats import Outcome, summarize_skipped
+from ..formats.rows import BATCH_ROWS, FORMAT_VERSION, from_table, iterate_tables
 from ..measures.versions import Sketches
 from ..melody import Ints
 from .given_split import given_splits
-from .rows import BATCH_ROWS, FEATURES, FORMAT_VERSION, from_table, iterate_tables, to_table
+from .rows import FEATURES, to_table
 from .sources import INDEX
 from .split import SPLITS as SPLITS
 from .split import divide

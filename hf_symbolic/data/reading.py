@@ -12,11 +12,12 @@ from datasets.exceptions import DatasetsError
 from ..errors import ReadError, UserError
 from ..formats import Outcome, Track, scan_files
 from ..formats.finding import File
+from ..formats.rows import from_table, iterate_tables
 from ..measures.versions import group_tunes
 from .cache import cache_key, cached
 from .given_split import split_named
 from .prepared import Manifest, is_as_prepared, save_outcomes, save_splits, sketch, write_manifest
-from .rows import content_digest, from_table, iterate_tables
+from .rows import content_digest
 from .selection import Selection
 from .split import SPLITS, crossing_notes
 

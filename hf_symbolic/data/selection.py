@@ -10,11 +10,12 @@ import pyarrow as pa
 from datasets import DatasetDict
 
 from ..errors import UserError
+from ..formats.rows import from_table, iterate_tables
 from ..measures.versions import group_tunes
 from ..melody import Melody, Meter
 from .cache import cache_key, cached
 from .prepared import GIVEN, Manifest, info_of, is_as_prepared, rows_at, save_splits, sketch, spool, write_manifest
-from .rows import content_digest, from_table, iterate_tables, to_table
+from .rows import content_digest, to_table
 from .split import HELD_OUT, SPLITS, carve, collapse_notes
 
 

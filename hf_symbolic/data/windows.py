@@ -4,7 +4,6 @@ import os
 import warnings
 from collections import Counter
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +20,12 @@ from datasets import (
     concatenate_datasets,
 )
 
-from ..encodings import Encoding
-from ..errors import EncodingError, UserError
+from ..errors import EncodingError, UserError, check_whole_number
+from ..formats.rows import from_table
 from ..melody import Ints, Melody, off_grid_warning
 from ..tokenizer import MelodyTokenizer
-from .cache import cached, encoding_key
-from .rows import content_digest, from_table, to_list_array
+from .cache import cached, tokens_key
+from .rows import content_digest, to_list_array
 
 _ROWS_PER_PROCESS = 10_000
 _WINDOW = Features(input_ids=List(Value("int32")), length=Value("int32"))
@@ -37,7 +36,7 @@ _REPORT = Features(dict.fromkeys(_COUNTS, Value("int32")), refusal=Value("string
 
 @dataclass
 class Windower:
-    encoding: Encoding[Any]
+    tokenizer: MelodyTokenizer
     max_length: int
     stride: int
     transpose: int
@@ -46,7 +45,7 @@ class Windower:
         windows: list[Ints] = []
         reports: list[tuple[int, int, int, str | None]] = []
         for original in from_table(melodies):
-            melody, moved, dropped = original.quantize(self.encoding.resolution)
+            melody, moved, dropped = original.quantize(self.tokenizer.settings.resolution)
             try:
                 windows += [window for version in self.versions(melody) for window in self.windows(version)]
                 reports.append((len(original), moved, dropped, None))
@@ -65,7 +64,7 @@ class Windower:
         return [melody.transpose(shift) for shift in range(lowest, highest + 1)]
 
     def windows(self, melody: Melody) -> list[Ints]:
-        ids = self.encoding.encode(melody)
+        ids = self.tokenizer.encode_to_array(melody)
         starts = range(0, max(len(ids) - self.max_length, 0) + self.stride, self.stride)
         return [ids[start : start + self.max_length] for start in starts]
 
@@ -101,7 +100,7 @@ def tokenize_with_counts(
     refusals: Counter[str] = Counter()
     for name, split in corpus.items():
         settings = (stride or max_length - 1, transpose) if name == "train" else (max_length - 1, 0)
-        windower = Windower(tokenizer.grammar.encoding, max_length, *settings)
+        windower = Windower(tokenizer, max_length, *settings)
         if isinstance(split, IterableDataset):
             stream = split.with_format("arrow").map(
                 windower.without_report, batched=True, remove_columns=split.column_names, features=_WINDOW
@@ -127,12 +126,10 @@ def _check(corpus: Any, tokenizer: Any, max_length: Any, stride: Any, transpose:
         raise UserError(f"give what load_corpus returns, or one split of it, not a {type(corpus).__name__}")
     if not isinstance(tokenizer, MelodyTokenizer):
         raise UserError(f"the tokenizer must be a MelodyTokenizer, not a {type(tokenizer).__name__}")
-    if not isinstance(max_length, Integral) or max_length < 2:
-        raise UserError(f"max_length must be a whole number of at least 2, not {max_length!r}")
-    if stride is not None and (not isinstance(stride, Integral) or stride < 1 or stride >= max_length):
-        raise UserError(f"stride must be a whole number from 1 to max_length - 1, not {stride!r}")
-    if not isinstance(transpose, Integral) or transpose < 0:
-        raise UserError(f"transpose must be a whole number of semitones, and not negative, not {transpose!r}")
+    check_whole_number("max_length", max_length, 2)
+    if stride is not None:
+        check_whole_number("stride", stride, 1, max_length - 1)
+    check_whole_number("transpose", transpose, 0)
 
 
 def _map_cached(split: Dataset, windower: Windower) -> Dataset:
@@ -155,8 +152,8 @@ def _map_cached(split: Dataset, windower: Windower) -> Dataset:
             desc="Tokenizing",
         )
 
-    key = encoding_key(
-        windower.encoding, content_digest(split), windower.max_length, windower.stride, windower.transpose
+    key = tokens_key(
+        windower.tokenizer, content_digest(split), windower.max_length, windower.stride, windower.transpose
     )
     shards = sorted(cached("windows", key, build).glob("windows*.arrow"))
     return concatenate_datasets([Dataset.from_file(str(shard)) for shard in shards])

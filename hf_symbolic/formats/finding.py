@@ -12,10 +12,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import ReadError
-from .loading import MAX_ARCHIVE_BYTES, cause_of, check_regular, check_size, load_file, load_member, open_zip
-from .loading import decode_text as decode_text
-from .names import is_litter, natural_order, readable_name
-from .names import suffix_of as suffix_of
+from .loading import (
+    MAX_ARCHIVE_BYTES,
+    cause_of,
+    check_regular,
+    check_size,
+    load_file,
+    load_member,
+    open_zip,
+)
+from .names import is_litter, natural_order, readable_name, suffix_of
 from .sniffing import COMPRESSIONS, MIDI_START, UNREAD_SUFFIXES, looks_like_abc, may_be_music_xml
 
 MAX_ARCHIVE_DEPTH = 3

@@ -39,7 +39,7 @@ def prepare(source, out):
 def results(source):
     corpus, tokenizer = hs.load_corpus(source), hs.MelodyTokenizer("remi")
     held_out = [hs.to_melodies(corpus[name]) for name in ("validation", "test")]
-    ngrams = ngram_scores(("tunes", "test"), tokenizer.grammar.encoding, corpus["train"], *held_out)
+    ngrams = ngram_scores(("tunes", "test"), tokenizer, corpus["train"], *map(tokenizer.encode_melodies, held_out))
     return held_out, hs.tokenize_corpus(corpus, tokenizer)["train"][:], ngrams
 
 
