@@ -41,7 +41,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ |= {"HF_ASSETS_CACHE": scratch, "HF_DATASETS_DISABLE_PROGRESS_BARS": "1"}
         import hf_symbolic as hs
-        from hf_symbolic.data.rows import iterate_melodies
+        from hf_symbolic.formats.rows import iterate_melodies
         from hf_symbolic.measures.copying import longest_matches
 
         tokenizer = hs.MelodyTokenizer("remi")

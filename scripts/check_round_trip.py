@@ -6,8 +6,8 @@ from typing import Any
 from joblib import Parallel, delayed
 
 import hf_symbolic as hs
-from hf_symbolic.data.rows import iterate_melodies
 from hf_symbolic.encodings import ENCODINGS, Settings, get_grammar
+from hf_symbolic.formats.rows import iterate_melodies
 
 
 def check(corpus: Any, name: str, resolution: int) -> str:

@@ -12,17 +12,10 @@ import hf_symbolic as hs
 from hf_symbolic.measures.features import entropies
 from hf_symbolic.measures.overlap import overlapping_area
 from hf_symbolic.report import plots
+from hf_symbolic.report.grid_tables import COLUMNS, Record, by_level, score_table, wilcoxon_table
 from hf_symbolic.report.tables import Table
-from hf_symbolic.workflows.experiments import (
-    COLUMNS,
-    Cell,
-    Record,
-    by_level,
-    grid,
-    run_cells,
-    score_table,
-    wilcoxon_table,
-)
+from hf_symbolic.training.results import RunResults
+from hf_symbolic.workflows.experiments import Cell, grid, run_cells
 
 PITCHES = ("class-octave", "number")
 RESOLUTIONS, POSITIONS = (4, 8, 12, 16), (0, 4, 8, 16, 32, 64)
@@ -83,16 +76,16 @@ def run_freezing(arguments: Namespace) -> list[Record]:
     cells = [Cell({"freeze": epoch}, base.updated(freeze=epoch, log_oa=epoch is None)) for epoch in moments]
     test = entropies(hs.to_melodies(hs.load_corpus(arguments.corpus, meter="4/4")["test"]))["pitch_class_entropy"]
 
-    def at_the_last_epoch(run: Path, results: dict[str, Any]) -> Record:
-        samples = hs.sample(*hs.load_checkpoint(run / f"checkpoint-{results['steps']}"), base.samples, seed=0)
-        steps_per_epoch = results["steps"] / results["epochs"]
-        slds = {entry["step"]: entry["sld"] for entry in results["history"] if "sld" in entry}
+    def at_the_last_epoch(run: Path, results: RunResults) -> Record:
+        samples = hs.sample(*hs.load_checkpoint(run / f"checkpoint-{results.steps}"), base.samples, seed=0)
+        steps_per_epoch = results.steps / results.epochs
+        slds = {entry["step"]: entry["sld"] for entry in results.history if "sld" in entry}
         return {
             "last_oa": overlapping_area(entropies(samples)["pitch_class_entropy"], test),
-            "last_sld": slds[results["steps"]],
-            "best_epoch": results["kept_step"] / steps_per_epoch,
-            "frozen_epoch": results["frozen_step"] and results["frozen_step"] / steps_per_epoch,
-            "trace": [entry | {"sld": slds[entry["step"]]} for entry in results["history"] if OA in entry],
+            "last_sld": slds[results.steps],
+            "best_epoch": results.kept_step / steps_per_epoch,
+            "frozen_epoch": results.frozen_step and results.frozen_step / steps_per_epoch,
+            "trace": [entry | {"sld": slds[entry["step"]]} for entry in results.history if OA in entry],
         }
 
     return run_cells(arguments.corpus, arguments.out / "li-freezing", cells, report=False, more=at_the_last_epoch)

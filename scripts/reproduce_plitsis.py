@@ -8,8 +8,12 @@ import numpy as np
 from reproduction import main, save, show
 
 import hf_symbolic as hs
-from hf_symbolic.report.tables import Table, distance_measures, interval, number, spread, words
-from hf_symbolic.workflows.experiments import COLUMNS, Cell, Record, run_cells, score_table
+from hf_symbolic.measures.results import Overlap
+from hf_symbolic.report.grid_tables import COLUMNS, Record, score_table
+from hf_symbolic.report.result_tables import spread
+from hf_symbolic.report.tables import Table, interval, number, words
+from hf_symbolic.training.results import RunResults
+from hf_symbolic.workflows.experiments import Cell, run_cells
 
 ENCODINGS = ("abc", "event1", "tstep1")
 TASK = ("meter", "meter_tokens", "white_keys", "resolution", "samples", "prompt_bars", "bars")
@@ -38,12 +42,12 @@ def run(arguments: Namespace) -> list[Record]:
     ]
     real = hs.to_melodies(hs.load_corpus(arguments.corpus, meter="4/4", white_keys=True)["validation"])[:100]
 
-    def details(folder: Path, results: dict[str, Any]) -> Record:
-        measures = results["measures"]
-        record = {"validation_loss": results["validation_nats_per_token"]}
+    def details(folder: Path, results: RunResults) -> Record:
+        measures = results.measures.to_dict()
+        record: Record = {"validation_loss": results.validation_nats_per_token}
         record |= {name: measures[name]["mean"] for name in ("repetition", "bar_similarity", "syncopation")}
         record["measures"] = {name: score for name, score in measures.items() if name not in ("copying", "counts")}
-        if results["model"] == "lstm":
+        if results.model == "lstm":
             model, tokenizer = hs.load_checkpoint(folder, "cpu")
             stem = arguments.scores / f"plitsis-{tokenizer.encoding}"
             save(model_plots.lstm_activations(model, tokenizer, real[0]), Path(f"{stem}-activations.png"))
@@ -82,28 +86,31 @@ def show_results(records: list[Record], _: Path) -> None:
     structure |= {"best_unit_r2": ("best unit R²", 2), "all_units_r2": ("all units R²", 2)}
     show(score_table(records, columns), score_table(records, structure))
 
-    runs = {" ".join(record["factors"].values()): record["measures"] for record in records}
-    first = records[0]["measures"]
-    names = distance_measures(first)
+    runs = {
+        " ".join(record["factors"].values()): {
+            name: Overlap.from_dict(values) for name, values in record["measures"].items() if "oa" in values
+        }
+        for record in records
+    }
     means = [
-        [run, number(m["mean_oa"]["oa"]), interval(m["mean_oa"]["interval"]), number(m["mean_oa"]["ceiling"])]
-        for run, m in runs.items()
+        [run, number(found["mean_oa"].oa), interval(found["mean_oa"].interval), number(found["mean_oa"].ceiling)]
+        for run, found in runs.items()
     ]
     show(Table("Mean OA", ["run", "mean OA", "95% interval", "ceiling"], means))
-    for title, prefix, listed in (
-        ("values", "", [*names, "repetition", "bar_similarity", "syncopation"]),
-        ("intra-set distances", "intra_", names),
-    ):
-        rows = [
-            [words(name), spread(first[name], f"reference_{prefix}"), *(spread(m[name], prefix) for m in runs.values())]
-            for name in listed
-            if f"{prefix}mean" in first[name]
-        ]
-        show(Table(f"Table 1: {title}", ["feature", "real", *runs], rows))
-    rows = [
-        [words(name), *(f"{number(m[name]['oa'])} / {number(m[name]['kld'])}" for m in runs.values())] for name in names
-    ]
-    show(Table("Table 2: OA / KLD", ["feature", *runs], rows))
+
+    values, distances, overlaps = [], [], []
+    for name, first in next(iter(runs.values())).items():
+        each = [found[name] for found in runs.values()]
+        if first.generated:
+            values.append([words(name), spread(first.reference), *(spread(one.generated) for one in each)])
+        if first.inter:
+            distances.append([words(name), spread(first.reference_intra), *(spread(one.intra) for one in each)])
+            overlaps.append([words(name), *(f"{number(one.oa)} / {number(one.kld)}" for one in each)])
+    show(
+        Table("Table 1: values", ["feature", "real", *runs], values),
+        Table("Table 1: intra-set distances", ["feature", "real", *runs], distances),
+        Table("Table 2: OA / KLD", ["feature", *runs], overlaps),
+    )
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ from pathlib import Path
 from reproduction import main, show
 
 import hf_symbolic as hs
-from hf_symbolic.workflows.experiments import COLUMNS, Cell, Record, run_cells, score_table
+from hf_symbolic.report.grid_tables import COLUMNS, Record, score_table
+from hf_symbolic.workflows.experiments import Cell, run_cells
 
 # What the 4M-parameter model gets through in the default recipe's time, on two cores.
 PAPER_STEPS = 90

@@ -3,10 +3,11 @@
 import argparse
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_args
 
 from ..encodings import ENCODINGS
 from ..errors import UserError
+from ..generation.settings import SETTINGS
 from ..version import __version__
 from . import commands
 from .inspection import inspect
@@ -79,16 +80,14 @@ def _add_sample_flags(command: Parser) -> None:
     command.add_argument("-n", type=int, default=8, help="how many melodies, for each tune of a prompt (default: 8)")
     command.add_argument("--format", default="mid", type=str.lower, choices=("mid", "abc", "wav", "png"))
     command.add_argument("--prompt", metavar="FILE", help="continue this music")
-    command.add_argument("--prompt-bars", type=int, metavar="N", help="use only its first N bars; a pickup is one")
     add_setting_flags(command, "track")
-    command.add_argument("--bars", type=int, metavar="N", help="stop at exactly N bars, the prompt's included")
-    command.add_argument("--meter", help="such as 6/8")
-    command.add_argument("--max-tokens", type=int, metavar="N")
-    command.add_argument("--temperature", type=float)
-    command.add_argument("--top-k", type=int, metavar="K")
-    command.add_argument("--top-p", type=float, metavar="P")
-    command.add_argument("--seed", type=int)
-    command.add_argument("--no-mask", dest="masked", action="store_false", help="allow invalid tokens, and count them")
+    command.add_argument("--seed", type=int, help="the same seed gives the same melodies")
+    for name, setting in SETTINGS.items():
+        flag, meaning = f"--{name.replace('_', '-')}", setting.metadata["help"]
+        if name == "masked":
+            command.add_argument("--no-mask", dest=name, action="store_false", help=meaning)
+        else:
+            command.add_argument(flag, type=get_args(setting.type)[0], metavar="X", help=meaning)
 
 
 def _add_evaluate_flags(command: Parser) -> None:

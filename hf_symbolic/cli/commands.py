@@ -1,15 +1,16 @@
 """What each command calls and prints. Heavy libraries are imported only by the commands that need them."""
 
 import argparse
-from contextlib import suppress
-from itertools import count
 from pathlib import Path
-from typing import Any
 
-from ..errors import ResumeError, UserError
-from ..files import FolderInUseError, claim, is_unused, to_json
-from ..report.tables import findings, measure_tables, printable
+from ..errors import UserError
+from ..files import to_json
+from ..generation.settings import SETTINGS
+from ..report.findings import findings
+from ..report.result_tables import measure_tables
+from ..report.tables import printable
 from ..training.recipe import Recipe
+from ..training.results import RunResults
 from .recipe_flags import given_settings, recipe_from
 
 
@@ -17,20 +18,17 @@ def demo(arguments: argparse.Namespace) -> None:
     """Train, sample, score and report on the built-in corpus."""
     from ..data.corpus import folk_folder
 
-    arguments.corpus = folk_folder()
     if arguments.out:
+        arguments.corpus = folk_folder()
         return train(arguments)
     if arguments.resume:
         raise UserError("give the run to resume as --out")
-    from ..training.run_folder import is_unfinished
-
-    # An interrupted demo goes on. One that is finished, running or has other settings is passed over.
     recipe = recipe_from(arguments)
-    for number in count(1):
-        out = Path("runs", "demo" if number == 1 else f"demo-{number}")
-        if is_unused(out) or is_unfinished(out):
-            with suppress(FolderInUseError, ResumeError):
-                return _train(arguments.corpus, out, recipe, resume=True)
+    from ..training.process import keep_freed_memory
+    from ..workflows.train import train_demo
+
+    keep_freed_memory()
+    _print_run(*train_demo(recipe))
 
 
 def prepare(arguments: argparse.Namespace) -> None:
@@ -55,106 +53,66 @@ def train(arguments: argparse.Namespace) -> None:
     from ..training.run_folder import RECIPE
 
     recipe = recipe_from(arguments, arguments.out / RECIPE if arguments.resume else None)
-    _train(arguments.corpus, arguments.out, recipe, arguments.resume)
-
-
-def _train(corpus: Any, out: Path, recipe: Recipe, resume: bool) -> None:
     from ..training.process import keep_freed_memory
-    from ..workflows.train import train as train_run
+    from ..workflows.train import train_run
 
     keep_freed_memory()
-    if results := train_run(corpus, out, recipe, resume):
-        print("", *findings(results["measures"], results), sep="\n")
+    _print_run(arguments.out, train_run(arguments.corpus, arguments.out, recipe, arguments.resume))
+
+
+def _print_run(out: Path, results: RunResults | None) -> None:
+    if results:
+        print("", *findings(results.measures, results), sep="\n")
         print(f"Samples: {out / 'samples'}\nScores: {out / 'results.json'}\nReport: {out / 'report.html'}")
 
 
 def sample(arguments: argparse.Namespace) -> None:
     """Write new melodies from a trained model."""
-    from tqdm.auto import tqdm
+    from ..workflows.sample import sample_to_folder
 
-    from ..formats import read, write
-
-    with claim(arguments.out):
-        prompt = read(arguments.prompt, getattr(arguments, "track", None)) if arguments.prompt else None
-        from ..generation.sampler import draw_batches
-        from ..models.loading import load_checkpoint
-
-        names = "prompt_bars", "bars", "meter", "max_tokens", "temperature", "top_k", "top_p", "seed", "masked"
-        settings = {name: getattr(arguments, name) for name in names}
-        batches = draw_batches(*load_checkpoint(arguments.run), arguments.n, prompt, **settings)
-        total = arguments.n * len(prompt or [None])
-        digits = max(3, len(str(total)))
-        written = unfinished = tokens = 0
-        invalid = 0.0
-        with tqdm(total=total, desc="Sampling", unit=" melodies", delay=2, leave=False, mininterval=1) as progress:
-            for drawn in batches:
-                for melody in drawn.melodies:
-                    write(melody, arguments.out / f"{written:0{digits}}.{arguments.format}")
-                    written += 1
-                unfinished, tokens, invalid = (
-                    unfinished + drawn.unfinished,
-                    tokens + drawn.tokens,
-                    invalid + drawn.invalid,
-                )
-                progress.update(len(drawn.melodies))
-    if prompt and prompt[0].track:
-        print(printable(f"The prompt is track {prompt[0].track}."))
-    print(f"Wrote {written:,} melodies to {arguments.out}.")
-    if unfinished:
-        print(f"{unfinished:,} of them were cut off before their end: raise --max-tokens.")
+    settings = {name: getattr(arguments, name) for name in (*SETTINGS, "seed")}
+    track = getattr(arguments, "track", None)
+    tally = sample_to_folder(
+        arguments.run, arguments.out, arguments.n, arguments.format, arguments.prompt, track, **settings
+    )
+    if tally.prompt_track:
+        print(printable(f"The prompt is track {tally.prompt_track}."))
+    print(f"Wrote {tally.written:,} melodies to {arguments.out}.")
+    if tally.unfinished:
+        print(f"{tally.unfinished:,} of them were cut off before their end: raise --max-tokens.")
     if not arguments.masked:
-        print(f"{invalid / tokens:.2%} of the tokens were invalid, and were not played.")
+        print(f"{tally.invalid / tally.tokens:.2%} of the tokens were invalid, and were not played.")
 
 
 def evaluate(arguments: argparse.Namespace) -> None:
     """Score one set of melodies against another."""
-    from ..measures.comparison import Unreadable, compare, gather
+    from ..workflows.evaluate import evaluate as evaluate_sets
 
-    if arguments.report:
-        from ..report.page import check_replaceable
-
-        check_replaceable(arguments.report)
-    sets = [gather(_melodies(name)) for name in (arguments.generated, arguments.reference)]
-    generated, reference = ([*melodies, *map(Unreadable, failures)] for melodies, failures in sets)
-    training = _melodies(arguments.training, "train") if arguments.training else None
-    scores = compare(generated, reference, arguments.bars, training, arguments.intervals)
-    if arguments.report:
-        from ..report.page import write_evaluation_page
-
-        title = " against ".join(Path(name).resolve().name for name in (arguments.generated, arguments.reference))
-        write_evaluation_page(arguments.report, title, scores, gather(generated, keep_failures=True)[0], sets[1][0])
+    sets = arguments.generated, arguments.reference, arguments.training
+    comparison = evaluate_sets(*sets, arguments.bars, arguments.intervals, arguments.report)
     if arguments.json:
-        print(to_json(scores), end="")
+        print(to_json(comparison.to_dict()), end="")
         return
-    print(*(table.to_text() for table in measure_tables(scores)), "\n".join(findings(scores)), sep="\n\n")
-    for reason in sets[0][1] + sets[1][1]:
+    print(*(table.to_text() for table in measure_tables(comparison)), "\n".join(findings(comparison)), sep="\n\n")
+    for reason in comparison.generated.unreadable + comparison.reference.unreadable:
         print(f"unreadable: {printable(reason)}")
     if arguments.report:
         print(f"Report: {arguments.report}")
 
 
-def _melodies(name: str, default_split: str = "test") -> Any:
-    from ..data.sources import is_plain_path
-
-    if is_plain_path(name):
-        return name
-    from ..data.corpus import load_split
-
-    return load_split(name, default_split)
-
-
 def compare(arguments: argparse.Namespace) -> int:
     """Train every encoding with every model and seed, and tabulate them. Run it again to resume."""
     from ..encodings import DEFAULT_ENCODING
+    from ..report.grid_tables import grid_tables, too_few_note
     from ..training.process import keep_freed_memory
-    from ..workflows.experiments import comparison_tables, grid, run_cells, too_few_note, with_earlier_cells
+    from ..workflows.experiments import grid, run_cells, with_earlier_cells
 
     recipe = recipe_from(arguments)
     encodings, models = arguments.encodings or [recipe.encoding or DEFAULT_ENCODING], arguments.models or [recipe.model]
     cells = grid(recipe, arguments.seeds, encoding=encodings, model=models)
     keep_freed_memory()
     records = run_cells(arguments.corpus, arguments.out, with_earlier_cells(arguments.out, recipe, cells))
-    for table in comparison_tables(records):
+    for table in grid_tables(records):
         print("", table.title, table.to_text(), sep="\n")
     print("", *too_few_note(records), f"Report: {arguments.out / 'report.html'}", sep="\n")
     return any("error" in record for record in records)

@@ -11,9 +11,15 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..assets import CARD_TEMPLATES
 from ..files import write_whole
+from ..formats.piano_roll import to_png
 from ..training.recipe import Recipe
-from .tables import escape_markdown, findings, measure_tables, run_table, trusted_bits
+from ..training.results import RunResults
+from .findings import findings
+from .plots import training_curves
+from .result_tables import measure_tables, run_table
+from .tables import escape_markdown
 
+TAGS = ["music", "symbolic-music", "hf-symbolic"]
 PLOT = "training.png"
 # Stands in a card's example until the model has a Hub id.
 PLACEHOLDER = "path/to/this/folder"
@@ -27,47 +33,43 @@ def render(template: str, **values: Any) -> str:
     return templates.get_template(template).render(**values)
 
 
-def write_card_plot(results: dict[str, Any], file: Path) -> None:
-    from ..formats.piano_roll import to_png
-    from .plots import training_curves
-
-    write_whole(file, to_png(training_curves(results["history"])))
+def write_card_plot(run: RunResults, file: Path) -> None:
+    write_whole(file, to_png(training_curves(run.history)))
 
 
-def write_model_card(results: dict[str, Any], recipe: Recipe, file: Path) -> None:
-    measures, corpus = results["measures"], results["corpus"]
-    metrics = {"bits_per_note": trusted_bits(results)}
-    metrics |= {f"{name}_oa": measures[name]["oa"] for name in ("pitch_entropy", "pitch_class_entropy")}
+def write_model_card(run: RunResults, recipe: Recipe, file: Path) -> None:
     metadata = ModelCardData(
-        model_name=f"{results['model']}-{results['tokenizer']['encoding']}",
+        model_name=f"{run.model}-{run.tokenizer['encoding']}",
         library_name="transformers",
         pipeline_tag="text-generation",
-        tags=["music", "symbolic-music", "hf-symbolic"],
-        eval_results=[
-            EvalResult(
-                "text-generation",
-                hub_name(corpus["name"]),
-                corpus["name"],
-                name,
-                round(value, 4),
-                dataset_split=results["scored_on"],
-            )
-            for name, value in metrics.items()
-            if value is not None
-        ]
-        or None,
+        tags=TAGS,
+        eval_results=_eval_results(run) or None,
     )
     card = render(
         "model.md",
         metadata=metadata.to_yaml(),
-        results=results,
-        findings=findings(measures, results),
-        tables=[*measure_tables(measures), run_table(results)],
-        recipe=yaml.safe_dump({"preset": None} | _shareable(recipe, results["model"]), sort_keys=False),
+        results=run,
+        findings=findings(run.measures, run),
+        tables=[*measure_tables(run.measures), run_table(run)],
+        recipe=yaml.safe_dump({"preset": None} | _shareable(recipe, run.model), sort_keys=False),
         location=PLACEHOLDER,
         plot=PLOT,
     )
     write_whole(file, card)
+
+
+def _eval_results(run: RunResults) -> list[EvalResult]:
+    metrics = {
+        "bits_per_note": run.bits_per_note if run.has_enough else None,
+        "pitch_entropy_oa": run.measures.pitch_entropy.oa,
+        "pitch_class_entropy_oa": run.measures.pitch_class_entropy.oa,
+    }
+    corpus = run.corpus.name
+    return [
+        EvalResult("text-generation", hub_name(corpus), corpus, name, round(value, 4), dataset_split=run.scored_on)
+        for name, value in metrics.items()
+        if value is not None
+    ]
 
 
 def hub_name(name: str) -> str:

@@ -46,7 +46,7 @@ def token_frequencies(tokenizer: MelodyTokenizer, generated: Sequence[Melody], r
     """The commonest tokens of real melodies, on a log scale, with their shares among the generated."""
 
     def shares(melodies: Sequence[Melody]) -> Floats:
-        sequences = tokenizer.grammar.encoding.encode_all(melodies, []).sequences
+        sequences = tokenizer.encode_melodies(melodies).sequences
         counts = np.bincount(np.concatenate([np.zeros(0, dtype=int), *sequences]), minlength=len(tokenizer))
         return np.asarray(counts / max(counts.sum(), 1))
 
@@ -95,5 +95,4 @@ def lstm_activations(model: PreTrainedModel, tokenizer: MelodyTokenizer, melody:
 
 
 def _names(tokenizer: MelodyTokenizer, ids: Ints) -> list[str]:
-    tokens = tokenizer.grammar.vocabulary.tokens
-    return [tokens[token] for token in ids]
+    return list(tokenizer.convert_ids_to_tokens(ids.tolist()))

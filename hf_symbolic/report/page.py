@@ -11,10 +11,13 @@ from matplotlib.figure import Figure
 from ..errors import UserError
 from ..files import write_whole
 from ..formats.piano_roll import to_png
-from ..measures.comparison import Scores, are_enough
+from ..measures.results import Comparison
 from ..melody import QUARTER, Melody
+from ..training.results import RunResults
+from .findings import findings
 from .plots import distance_densities, value_densities
-from .tables import Table, findings, measure_tables
+from .result_tables import measure_tables, run_table
+from .tables import Table
 
 _BARS_PER_ROLL = 48
 _EVALUATION = "hf_symbolic evaluate"
@@ -50,28 +53,28 @@ def write_page(
 def write_evaluation_page(
     file: Path,
     title: str,
-    scores: Scores,
+    comparison: Comparison,
     generated: Sequence[Melody],
     reference: Sequence[Melody],
-    results: dict[str, Any] | None = None,
-    tables: Sequence[Table] = (),
+    run: RunResults | None = None,
     plots: Sequence[Plot] = (),
 ) -> None:
-    shaded = "The shaded area is the OA, which is given in each title."
-    densities = []
-    if are_enough(generated, reference):
-        densities.append(Plot("Generated against real", shaded, value_densities(generated, reference)))
-        caption = f"Distances among the generated melodies, and from them to the real ones. {shaded}"
-        densities.append(Plot("Distances", caption, distance_densities(generated, reference, scores["counts"]["bars"])))
-    unreadable = [[reason] for side in ("generated", "reference") for reason in scores["counts"][side]["unreadable"]]
-    tables = [
-        *measure_tables(scores),
-        *tables,
-        *[Table("Unreadable", ["file and reason"], unreadable)] * bool(unreadable),
-    ]
+    if comparison.has_enough:
+        shaded = "The shaded area is the OA, which is given in each title."
+        distances = f"Distances among the generated melodies, and from them to the real ones. {shaded}"
+        plots = [
+            Plot("Generated against real", shaded, value_densities(generated, reference)),
+            Plot("Distances", distances, distance_densities(generated, reference, comparison.bars)),
+            *plots,
+        ]
+    tables = measure_tables(comparison)
+    if run:
+        tables.append(run_table(run))
+    if unreadable := comparison.generated.unreadable + comparison.reference.unreadable:
+        tables.append(Table("Unreadable", ["file and reason"], [[reason] for reason in unreadable]))
     melodies = {"Generated melodies": generated, "Real melodies": reference}
-    generator = "hf_symbolic train" if results else _EVALUATION
-    write_page(file, title, findings(scores, results), tables, [*densities, *plots], melodies, generator=generator)
+    generator = "hf_symbolic train" if run else _EVALUATION
+    write_page(file, title, findings(comparison, run), tables, plots, melodies, generator=generator)
 
 
 def check_replaceable(file: Path) -> None:
@@ -89,7 +92,9 @@ def check_replaceable(file: Path) -> None:
 
 def _roll(melody: Melody) -> dict[str, Any]:
     shown = melody.cut(0, _BARS_PER_ROLL)
-    about = f"{melody.bars} bars of {melody.meter}" + f", the first {_BARS_PER_ROLL} shown" * (shown.bars < melody.bars)
+    about = f"{melody.bars} bars of {melody.meter}"
+    if shown.bars < melody.bars:
+        about += f", the first {_BARS_PER_ROLL} shown"
     bar_lines = (shown.bar_lines / QUARTER).round(3).tolist()
     notes = [[round(value, 3) for value in note] for note in shown.to_dict()["notes"]]
     return {"title": melody.title or "Untitled", "about": about, "music": {"notes": notes, "barLines": bar_lines}}

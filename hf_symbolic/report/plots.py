@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..formats.piano_roll import piano_roll as piano_roll
-from ..measures.comparison import Melodies, gather
+from ..formats.sets import Melodies, gather
 from ..measures.distances import distance_density
 from ..measures.features import entropies, yang_lerch_features
 from ..measures.overlap import Density, overlap
@@ -99,7 +99,7 @@ def paired_boxes(scores: Mapping[str, Mapping[str, Mapping[Any, float]]]) -> Fig
     for axes, (title, levels) in zip(grid, scores.items(), strict=False):
         axes.boxplot([list(runs.values()) for runs in levels.values()], widths=0.5, showfliers=False)
         axes.set_xticks(
-            range(1, len(levels) + 1), list(levels), parse_math=False, fontsize=8, rotation=30 * (len(levels) > 3)
+            range(1, len(levels) + 1), list(levels), parse_math=False, fontsize=8, rotation=30 if len(levels) > 3 else 0
         )
         for key in {key: None for runs in levels.values() for key in runs}:
             values = [runs.get(key, np.nan) for runs in levels.values()]

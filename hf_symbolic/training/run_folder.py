@@ -13,13 +13,13 @@ from ..errors import ResumeError, UserError, check_format_version
 from ..files import contents, read_json, to_json, write_whole
 from ..version import __version__
 from .recipe import Recipe
+from .results import RunResults
 
 FORMAT_VERSION = 1
 RECORD, RECIPE, RESULTS = "run.json", "recipe.yaml", "results.json"
 _LIBRARIES = ("torch", "transformers", "tokenizers", "datasets", "accelerate", "numpy", "symusic")
 # These change how a run is watched or where it is sent, but not what it learns.
 _INCIDENTAL = ("hub_", "push_to_hub", "report_to", "run_name", "disable_tqdm", "dataloader_num_workers", "log_level")
-_RESULT_KEYS = ("model", "corpus", "tokenizer", "bits_per_note", "ngram_bits_per_note", "measures", "history")
 _STREAM_ROWS_HASHED = 1000
 
 
@@ -70,14 +70,14 @@ def read_record(out: Path) -> dict[str, Any]:
     return record
 
 
-def read_results(out: Path) -> dict[str, Any] | None:
+def read_results(out: Path) -> RunResults | None:
     """Results are written last, so a run that has them is finished."""
     if not (out / RESULTS).is_file():
         return None
     try:
-        return read_json(out / RESULTS, *_RESULT_KEYS)
-    except UserError as error:
-        raise UserError(f"{error}; delete it, and train with --resume to score the run again") from error
+        return RunResults.from_dict(read_json(out / RESULTS))
+    except (UserError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{out / RESULTS} is damaged: delete it, and train with --resume to score again") from error
 
 
 def check_same_run(out: Path, recipe: Recipe, corpus: dict[str, Any], processes: int) -> None:

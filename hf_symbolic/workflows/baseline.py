@@ -2,19 +2,20 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..data.cache import cached, encoding_key
-from ..data.rows import content_digest, iterate_melodies
-from ..encodings import Encoding, get_grammar
+from ..data.cache import cached, tokens_key
+from ..data.rows import content_digest
+from ..formats.rows import iterate_melodies
 from ..measures.ngram import ngram_bits
 from ..melody import Melody
+from ..tokenizer import Encoded, MelodyTokenizer
 
 # Scoring a corpus of any size stays within memory: only so many notes of each split are used.
 MAX_HELD_OUT_NOTES = 600_000
 MAX_NGRAM_NOTES = 4_000_000
+_PLAIN_TOKENS_PER_NOTE = 2
 
 
 def first_melodies(split: Any, max_notes: int = MAX_HELD_OUT_NOTES) -> list[Melody]:
@@ -34,34 +35,39 @@ def _notes_in(split: Any) -> int:
 
 
 def ngram_scores(
-    scored_on: tuple[str, str], encoding: Encoding[Any], train: Any, validation: list[Melody], held_out: list[Melody]
-) -> dict[str, Any]:
+    scored_on: tuple[str, str], tokenizer: MelodyTokenizer, train: Any, validation: Encoded, held_out: Encoded
+) -> dict[str, dict[str, float]]:
     """An n-gram on the model's own tokens, and one on bare pitches and durations, since long encodings starve it.
 
     `scored_on` is the corpus's fingerprint and the name of the held-out split, under which the scores are cached.
     """
-    plain = get_grammar("remi", replace(encoding.settings, pitch="number", positions=0)).encoding
-
-    def fit(encoding: Encoding[Any], *splits: Iterable[Melody]) -> dict[str, Any]:
-        train, validation, held_out = (encoding.encode_all(split, []) for split in splits)
-        best = ngram_bits(train.sequences, validation.sequences, held_out.sequences, len(encoding.vocabulary))
-        scores = {
-            "bits_per_note": best.bits / held_out.notes,
-            "validation_bits_per_note": best.validation_bits / validation.notes,
-        }
-        return scores | {"order": best.order, "training_melodies": len(train.melodies)}
 
     def build(folder: Path) -> None:
-        tokens_per_note = encoding.encode_all(validation, []).tokens / sum(map(len, validation))
-        splits = first_melodies(train, MAX_NGRAM_NOTES), validation, held_out
-        own = first_melodies(train, int(2 * MAX_NGRAM_NOTES / max(tokens_per_note, 2))), validation, held_out
-        (folder / "scores.json").write_text(
-            json.dumps({"own_tokens": fit(encoding, *own), "plain_notes": fit(plain, *splits)})
-        )
+        settings = tokenizer.settings
+        plain = MelodyTokenizer("remi", resolution=settings.resolution, positions=0, meter=settings.meter)
+        # A long encoding gets fewer notes, so that it has no more tokens than the plain one.
+        tokens_per_note = max(validation.tokens / validation.notes, _PLAIN_TOKENS_PER_NOTE)
+        own_notes = int(MAX_NGRAM_NOTES * _PLAIN_TOKENS_PER_NOTE / tokens_per_note)
+        scores = {
+            "own_tokens": _fit(tokenizer, first_melodies(train, own_notes), validation.melodies, held_out.melodies),
+            "plain_notes": _fit(plain, first_melodies(train, MAX_NGRAM_NOTES), validation.melodies, held_out.melodies),
+        }
+        (folder / "scores.json").write_text(json.dumps(scores))
 
     # A stream is known by its start alone, so its scores are not kept.
     key = None
     if hasattr(train, "__len__"):
-        keys = [str(melody.key) for melody in (*validation, *held_out)]
-        key = encoding_key(encoding, scored_on, content_digest(train), keys)
+        keys = [str(melody.key) for melody in (*validation.melodies, *held_out.melodies)]
+        key = tokens_key(tokenizer, scored_on, content_digest(train), keys)
     return dict(json.loads((cached("ngrams", key, build) / "scores.json").read_bytes()))
+
+
+def _fit(tokenizer: MelodyTokenizer, *splits: Iterable[Melody]) -> dict[str, float]:
+    train, validation, held_out = map(tokenizer.encode_melodies, splits)
+    best = ngram_bits(train.sequences, validation.sequences, held_out.sequences, len(tokenizer))
+    return {
+        "bits_per_note": best.bits / held_out.notes,
+        "validation_bits_per_note": best.validation_bits / validation.notes,
+        "order": best.order,
+        "training_melodies": len(train.melodies),
+    }

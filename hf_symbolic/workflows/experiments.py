@@ -1,37 +1,25 @@
-"""Many runs on one split, as one table with paired tests."""
+"""A grid of runs on one split, each in a folder of its own."""
 
 import json
 import os
 import re
-import statistics
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import combinations, product
+from collections.abc import Callable, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from scipy.stats import wilcoxon
-
 from ..errors import ResumeError, UserError
 from ..files import claim, to_json, write_whole
-from ..measures.comparison import MIN_MELODIES
-from ..report.tables import NO_VALUE, Table, number, to_csv, trusted_bits
+from ..report.grid_page import write_grid_page
+from ..report.grid_tables import Record, summarize
+from ..report.tables import to_csv
 from ..training.recipe import Recipe
+from ..training.results import RunResults
+from ..training.run_folder import has_started
+from .train import load_for, train_run
 
-# Each column of the table, with its digits.
-COLUMNS = {
-    "bits_per_note": ("bits a note", 3),
-    "pitch_entropy_oa": ("pitch entropy OA", 3),
-    "pitch_class_entropy_oa": ("class entropy OA", 3),
-    "mean_oa": ("mean OA", 3),
-    "tokens_per_bar": ("tokens a bar", 1),
-    "invalid_share": ("invalid share", 4),
-    "training_seconds": ("seconds", 0),
-}
-TESTED = ("bits_per_note", "pitch_entropy_oa", "pitch_class_entropy_oa", "mean_oa")
 _MARKER = "comparison.json"
-# A finished run's factors under "factors", and its scores; or the "error" that stopped it.
-Record = dict[str, Any]
-Extra = Callable[[Path, dict[str, Any]], Record]
+Extra = Callable[[Path, RunResults], Record]
 
 
 class Cell(NamedTuple):
@@ -62,8 +50,6 @@ def with_earlier_cells(out: Path, recipe: Recipe, cells: Sequence[Cell]) -> list
 
     The earlier runs are resumed under today's corpus and recipe, so if either differs, nothing is trained.
     """
-    from ..training.run_folder import has_started
-
     earlier = []
     for record in _saved_records(out):
         settings = dict(record["factors"])
@@ -97,8 +83,6 @@ def run_cells(
 
     `report` gives each run its samples and page. `more` adds to a run's record, given its folder and results.
     """
-    from .train import load_for, train
-
     out = Path(out)
     with claim(out, _is_comparison):
         load_for(corpus, cells[0].recipe)
@@ -107,7 +91,9 @@ def run_cells(
             if not (out / cell.name).exists():
                 _remember(out, cell)
             try:
-                results = train(corpus, out / cell.name, cell.recipe, resume=True, report=report)
+                results = train_run(corpus, out / cell.name, cell.recipe, resume=True, report=report)
+                if results is None:
+                    raise ResumeError("a comparison runs in one process")
                 record = summarize(results) | (more(out / cell.name, results) if more else {})
             except ResumeError:
                 raise
@@ -124,105 +110,9 @@ def _remember(out: Path, cell: Cell) -> None:
 
 
 def _write_summary(out: Path, cells: Sequence[Cell], records: list[Record]) -> None:
-    from ..report.comparison_page import write_comparison_page
-
     write_whole(out / _MARKER, to_json(records))
     flat = [
         record["factors"] | {k: v for k, v in record.items() if not isinstance(v, dict | list)} for record in records
     ]
     write_whole(out / "comparison.csv", to_csv(flat))
-    write_comparison_page(out, records, [cell.name for cell in cells])
-
-
-def summarize(results: dict[str, Any]) -> Record:
-    measures = results["measures"]
-    kept = "bits_per_note", "ngram_bits_per_note", "tokens_per_bar", "invalid_share", "training_seconds", "sld"
-    record = {name: results[name] for name in kept}
-    if trusted_bits(results) is None:
-        record |= {"bits_per_note": None, "ngram_bits_per_note": None}
-    record |= {f"{name}_oa": measures[name]["oa"] for name in ("pitch_entropy", "pitch_class_entropy")}
-    record["pitch_class_entropy_interval"] = measures["pitch_class_entropy"].get("interval")
-    record["pitch_class_entropy_ceiling"] = measures["pitch_class_entropy"].get("ceiling")
-    record |= {"copied_notes": measures["copying"]["mean"], "real_copied_notes": measures["copying"]["reference_mean"]}
-    return record | {"mean_oa": measures["mean_oa"]["oa"]}
-
-
-def varied_factors(records: Sequence[Record]) -> list[str]:
-    names = [name for name in records[0]["factors"] if name != "seed"]
-    return [name for name in names if len({record["factors"][name] for record in records}) > 1]
-
-
-def by_level(records: Sequence[Record], factor: str, measure: str) -> dict[str, dict[Any, float]]:
-    """For each level of a factor, each run's score, keyed by the run's other factors."""
-    levels: dict[str, dict[Any, float]] = {}
-    for record in records:
-        if record.get(measure) is not None:
-            others = tuple(level for name, level in record["factors"].items() if name != factor)
-            levels.setdefault(str(record["factors"][factor]), {})[others] = record[measure]
-    return levels
-
-
-def score_table(records: Sequence[Record], columns: Mapping[str, tuple[str, int]] = COLUMNS) -> Table:
-    factors = [name for name in records[0]["factors"] if name != "seed"]
-    groups: dict[tuple[str, ...], list[Record]] = {}
-    for record in records:
-        groups.setdefault(tuple(str(record["factors"][name]) for name in factors), []).append(record)
-    rows = []
-    for levels, runs in groups.items():
-        cells = [mean_and_deviation([run.get(name) for run in runs], digits) for name, (_, digits) in columns.items()]
-        rows.append([*levels, str(sum("error" not in run for run in runs)), *cells])
-    return Table("Means and deviations over seeds", [*factors, "runs", *(label for label, _ in columns.values())], rows)
-
-
-def mean_and_deviation(values: Sequence[float | None], digits: int = 3) -> str:
-    known = [value for value in values if value is not None]
-    if not known:
-        return NO_VALUE
-    deviation = statistics.stdev(known) if len(known) > 1 else 0
-    return number(statistics.mean(known), digits) + (f" ± {number(deviation, digits)}" if deviation else "")
-
-
-def wilcoxon_table(records: Sequence[Record], factors: Sequence[str] | None = None) -> Table:
-    """Two-sided and uncorrected. With fewer than six pairs, p cannot fall below 0.05."""
-    rows = [
-        row
-        for factor in factors or varied_factors(records)
-        for measure in TESTED
-        for row in _tests(records, factor, measure)
-    ]
-    return Table(
-        "Paired Wilcoxon tests",
-        ["first", "second", "measure", "pairs", "first is higher in", "mean difference", "p"],
-        rows,
-    )
-
-
-def _tests(records: Sequence[Record], factor: str, measure: str) -> Iterator[list[str]]:
-    for (first, ours), (second, theirs) in combinations(by_level(records, factor, measure).items(), 2):
-        if differences := [ours[key] - theirs[key] for key in ours if key in theirs]:
-            p = wilcoxon(differences).pvalue if any(differences) else 1.0
-            counts = len(differences), sum(difference > 0 for difference in differences)
-            yield [
-                first,
-                second,
-                COLUMNS[measure][0],
-                *map(str, counts),
-                f"{statistics.mean(differences):+.3f}",
-                f"{p:.2g}",
-            ]
-
-
-def too_few_note(records: Sequence[Record]) -> list[str]:
-    if any("error" not in record and record["mean_oa"] is None for record in records):
-        return [f"Too few melodies: a score takes {MIN_MELODIES} held-out melodies, and an OA as many samples."]
-    return []
-
-
-def comparison_tables(records: Sequence[Record]) -> list[Table]:
-    failed = [[*map(str, record["factors"].values()), record["error"]] for record in records if "error" in record]
-    tables = (
-        score_table(records),
-        wilcoxon_table(records),
-        Table("Failed runs", [*records[0]["factors"], "error"], failed),
-    )
-    return [table for table in tables if table.rows]
+    write_grid_page(out, records, [cell.name for cell in cells])

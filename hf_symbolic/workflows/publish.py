@@ -19,9 +19,10 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 from ..assets import METRICS, metric_path
 from ..data.sources import is_prepared
 from ..errors import UserError
+from ..files import read_json, to_json, write_whole
 from ..melody import QUARTER
-from ..models.loading import load_checkpoint, save_checkpoint
-from ..report.cards import PLACEHOLDER, PLOT, hub_name, render, write_card_plot, write_model_card
+from ..models.loading import ADAPTER_CONFIG, load_checkpoint, save_checkpoint
+from ..report.cards import PLACEHOLDER, PLOT, TAGS, hub_name, render, write_card_plot, write_model_card
 from ..training import run_folder
 from ..training.checkpoints import STATE, checkpoint_at
 from ..training.recipe import Recipe
@@ -94,7 +95,7 @@ def push_run(run: Path, destination: Destination) -> str:
 
 
 class PushOnSaveCallback(TrainerCallback):
-    """The Trainer's `hub_strategy`, without the two things in a checkpoint that hold a token or a path."""
+    """The Trainer's `hub_strategy`, without anything that holds a token or a path."""
 
     def __init__(self, destination: Destination) -> None:
         self.destination = destination
@@ -108,12 +109,20 @@ class PushOnSaveCallback(TrainerCallback):
             save_checkpoint(*load_checkpoint(checkpoint, "cpu"), folder)
             if self.destination.strategy != "every_save":
                 copy = folder / ("last-checkpoint" if self.destination.strategy == "checkpoint" else checkpoint.name)
-                shutil.copytree(checkpoint, copy, ignore=shutil.ignore_patterns("training_args.bin"))
-                replace(state, best_model_checkpoint=None).save_to_json(str(copy / STATE))
+                _copy_without_secrets(checkpoint, copy, state)
             try:
                 self.destination.upload(folder)
             except UserError as error:
                 warnings.warn(f"{checkpoint.name} was not pushed, and training goes on: {error}", stacklevel=1)
+
+
+def _copy_without_secrets(checkpoint: Path, copy: Path, state: TrainerState) -> None:
+    """The Trainer's arguments and state, and an adapter's card and config, hold paths."""
+    shutil.copytree(checkpoint, copy, ignore=shutil.ignore_patterns("training_args.bin", "README.md"))
+    replace(state, best_model_checkpoint=None).save_to_json(str(copy / STATE))
+    if (copy / ADAPTER_CONFIG).exists():
+        adapter = read_json(copy / ADAPTER_CONFIG) | {"base_model_name_or_path": None}
+        write_whole(copy / ADAPTER_CONFIG, to_json(adapter))
 
 
 def push_corpus(folder: Path, repo: str, public: bool = False) -> str:
@@ -125,7 +134,7 @@ def push_corpus(folder: Path, repo: str, public: bool = False) -> str:
     with _repository(repo, "dataset", public) as (api, repo):
         corpus.push_to_hub(repo)
         card = DatasetCard.load(repo)
-        card.data["tags"] = ["music", "symbolic-music", "hf-symbolic"]
+        card.data["tags"] = TAGS
         card.text = render(
             "dataset.md", name=info.dataset_name, sizes=sizes, location=repo, quarter=QUARTER, terms=info.license
         )

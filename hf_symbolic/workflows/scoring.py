@@ -1,40 +1,44 @@
-"""A trained model's scores on held-out melodies, beside an n-gram's."""
+"""A fitted model's scores on held-out melodies, beside an n-gram's."""
 
 import math
 from itertools import cycle, islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from transformers import PreTrainedModel
 
 from ..generation.likelihood import total_bits
-from ..generation.sampler import draw
-from ..measures.comparison import compare
+from ..generation.sample import draw
+from ..measures.comparison import comparison_of
+from ..measures.sld import sld
 from ..melody import Melody
 from ..tokenizer import MelodyTokenizer
+from ..training.architectures import is_architecture
+from ..training.callbacks import frozen_step, pitch_embeddings
+from ..training.fitting import Fitted
 from ..training.recipe import Recipe
+from ..training.results import CorpusFacts, RunResults
 from .baseline import MAX_NGRAM_NOTES, first_melodies, ngram_scores
 
 _COMPARED_BARS = 8
 
 
 class Scored(NamedTuple):
-    results: dict[str, Any]
+    results: RunResults
     samples: list[Melody]
     reference: list[Melody]
 
 
 def score(
-    model: PreTrainedModel, tokenizer: MelodyTokenizer, corpus: Any, recipe: Recipe, seed: int, corpus_fingerprint: str
+    fitted: Fitted, tokenizer: MelodyTokenizer, corpus: Any, facts: CorpusFacts, recipe: Recipe, seed: int
 ) -> Scored:
-    encoding = tokenizer.grammar.encoding
-    held_out = encoding.encode_all(first_melodies(corpus[recipe.score_on]), [])
-    validation = encoding.encode_all(first_melodies(corpus["validation"]), [])
+    model = fitted.model
+    held_out = tokenizer.encode_melodies(first_melodies(corpus[recipe.score_on]))
+    validation = tokenizer.encode_melodies(first_melodies(corpus["validation"]))
     bits = total_bits(model, held_out.sequences)
     validation_bits = bits if recipe.score_on == "validation" else total_bits(model, validation.sequences)
-    scored_on = corpus_fingerprint, recipe.score_on
-    ngrams = ngram_scores(scored_on, encoding, corpus["train"], validation.melodies, held_out.melodies)
-    ngram = min(ngrams.values(), key=lambda scores: scores["validation_bits_per_note"])
+    ngrams = ngram_scores((facts.fingerprint, recipe.score_on), tokenizer, corpus["train"], validation, held_out)
+    best_ngram = min(ngrams.values(), key=lambda scores: scores["validation_bits_per_note"])
 
     prompts = _prompts(held_out.melodies, recipe.samples) if recipe.prompt_bars else None
     # Continuations are set against the real tunes that their prompts came from.
@@ -42,22 +46,34 @@ def score(
     reference = [melody.trim().cut(0, recipe.bars) for melody in real]
     drawn = draw(model, tokenizer, 1 if prompts else recipe.samples, prompts, seed, **recipe.sampling)
     samples = [melody.titled(f"Sample {number}") for number, melody in enumerate(drawn.melodies)]
-    bars = min(recipe.bars or _COMPARED_BARS, _COMPARED_BARS)
     training = corpus["train"]
     if not hasattr(training, "__len__"):
         training = first_melodies(training, MAX_NGRAM_NOTES)
-    results = {
-        "scored_on": recipe.score_on,
-        "scored_melodies": len(held_out.melodies),
-        "bits_per_note": bits / held_out.notes,
-        "ngram_bits_per_note": ngram["bits_per_note"],
-        "ngrams": ngrams,
-        "validation_nats_per_token": validation_bits * math.log(2) / validation.tokens,
-        "tokens_per_bar": held_out.tokens / sum(melody.bars for melody in held_out.melodies),
-        "invalid_share": drawn.invalid_share,
-        "unfinished_samples": drawn.unfinished,
-        "measures": compare(samples, reference, bars, training, seed=seed),
-    }
+    bars = min(recipe.bars or _COMPARED_BARS, _COMPARED_BARS)
+
+    results = RunResults(
+        model=recipe.model if is_architecture(recipe.model) else f"fine-tuned {Path(recipe.model).resolve().name}",
+        parameters=model.num_parameters(),
+        tokenizer=tokenizer.identity,
+        corpus=facts,
+        scored_on=recipe.score_on,
+        scored_melodies=len(held_out.melodies),
+        bits_per_note=bits / held_out.notes,
+        ngram_bits_per_note=best_ngram["bits_per_note"],
+        ngrams=ngrams,
+        validation_nats_per_token=validation_bits * math.log(2) / validation.tokens,
+        tokens_per_bar=held_out.tokens / sum(melody.bars for melody in held_out.melodies),
+        invalid_share=drawn.invalid_share,
+        unfinished_samples=drawn.unfinished,
+        measures=comparison_of(samples, reference, bars, training, intervals=True, seed=seed),
+        sld=sld(pitch_embeddings(model, tokenizer)) if tokenizer.pitch_token_ids else None,
+        training_seconds=fitted.seconds,
+        epochs=fitted.state.epoch or 0.0,
+        steps=fitted.state.global_step,
+        kept_step=fitted.kept_step,
+        frozen_step=frozen_step(fitted.state.log_history),
+        history=fitted.state.log_history,
+    )
     return Scored(results, samples, reference)
 
 

@@ -4,36 +4,36 @@ import json
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from datasets import DatasetDict
-from transformers import GenerationConfig, TrainerCallback, TrainingArguments, set_seed
+from transformers import GenerationConfig, PreTrainedModel, TrainerCallback, TrainingArguments, set_seed
 
-from ..data.corpus import Source, check_splits, load_corpus
+from ..data.corpus import Source, check_splits, folk_folder, load_corpus
 from ..data.prepared import SPLITS
 from ..data.reading import holds_melodies
 from ..data.windows import tokenize_with_counts
-from ..errors import UserError
-from ..files import claim, drafting, to_json, write_whole
+from ..errors import ResumeError, UserError
+from ..files import FolderInUseError, claim, drafting, is_unused, to_json, write_whole
 from ..formats import write_numbered
-from ..measures.sld import sld
-from ..models.loading import identity, load_checkpoint, save_checkpoint
+from ..models.loading import load_checkpoint, save_checkpoint
 from ..report.cards import PLOT, write_card_plot, write_model_card
 from ..report.run_page import write_run_page
 from ..tokenizer import MelodyTokenizer
 from ..training import run_folder
-from ..training.architectures import build, is_architecture
+from ..training.architectures import build
 from ..training.arguments import apply_token_budget, training_arguments
-from ..training.callbacks import OverlapCallback, frozen_step, pitch_embeddings, pitch_token_ids
-from ..training.fitting import CannotStartError, Fitted, fit, standard_callbacks
+from ..training.callbacks import OverlapCallback, pitch_token_ids
+from ..training.fitting import CannotStartError, fit, standard_callbacks
 from ..training.process import process_restored
 from ..training.recipe import Recipe
+from ..training.results import CorpusFacts, RunResults
 from .baseline import first_melodies
 from .publish import Destination, PushOnSaveCallback, push_run
-from .scoring import score
+from .scoring import Scored, score
 
 _SHUFFLE_BUFFER = 10_000
 
@@ -55,7 +55,19 @@ def train(
         resume: go on from the last whole checkpoint in `out`, if there is one.
         report: whether to write the samples, `report.html` and the model card.
     """
-    out = Path(out)
+    results = train_run(corpus, Path(out), recipe, resume, callbacks, report)
+    return dict(json.loads(to_json(results.to_dict()))) if results else {}
+
+
+def train_run(
+    corpus: Any,
+    out: Path,
+    recipe: Recipe | None,
+    resume: bool,
+    callbacks: Sequence[TrainerCallback] = (),
+    report: bool = True,
+) -> RunResults | None:
+    """`train`, with a typed result."""
     if recipe is None:
         recipe = Recipe.load(out / run_folder.RECIPE) if resume and run_folder.has_started(out) else Recipe.preset()
     if not isinstance(recipe, Recipe):
@@ -69,7 +81,21 @@ def train(
             results = _run(corpus, out, recipe, arguments, callbacks, report)
             if destination:
                 push_run(out, destination)
-    return results if arguments.should_save else {}
+    return results if arguments.should_save else None
+
+
+def train_demo(recipe: Recipe) -> tuple[Path, RunResults | None]:
+    """Train on the built-in corpus in runs/demo, going on if it was interrupted.
+
+    A demo that is finished, is running or has other settings is passed over for runs/demo-2, and so on.
+    """
+    out, number = Path("runs", "demo"), 1
+    while True:
+        if is_unused(out) or run_folder.is_unfinished(out):
+            with suppress(FolderInUseError, ResumeError):
+                return out, train_run(folk_folder(), out, recipe, resume=True)
+        number += 1
+        out = out.with_name(f"demo-{number}")
 
 
 def load_for(corpus: Any, recipe: Recipe) -> Any:
@@ -96,7 +122,7 @@ def _run(
     arguments: TrainingArguments,
     callbacks: Sequence[TrainerCallback],
     report: bool,
-) -> dict[str, Any]:
+) -> RunResults | None:
     resuming = run_folder.has_started(out)
     with arguments.main_process_first():
         corpus = load_for(source, recipe)
@@ -126,8 +152,15 @@ def _run(
             run_folder.forget(out)  # the folder is left free for the next try
         raise
     if not arguments.should_save:
-        return {}
-    return _finish(out, fitted, tokenizer, corpus, facts | counts, recipe, arguments.seed, report)
+        return None
+
+    save_checkpoint(fitted.model, tokenizer, out)
+    facts |= counts
+    scored = score(fitted, tokenizer, corpus, CorpusFacts(**facts), recipe, arguments.seed)
+    if report:
+        _write_report(out, scored, fitted.model, tokenizer, recipe)
+    write_whole(out / run_folder.RESULTS, to_json(scored.results.to_dict()))
+    return scored.results
 
 
 def _windows(
@@ -147,7 +180,7 @@ def _windows(
 
 def _generation_config(recipe: Recipe, tokenizer: MelodyTokenizer, corpus: Any) -> GenerationConfig:
     """Every choice is spelt out, because the library's default of top-k 50 truncates."""
-    validation = tokenizer.grammar.encoding.encode_all(first_melodies(corpus["validation"]), [])
+    validation = tokenizer.encode_melodies(first_melodies(corpus["validation"]))
     return GenerationConfig(
         do_sample=True,
         temperature=float(recipe.temperature),
@@ -169,40 +202,14 @@ def _overlap_logging(recipe: Recipe, corpus: Any) -> list[TrainerCallback]:
     return [OverlapCallback(reference, recipe.samples, **sampling)]
 
 
-def _finish(
-    out: Path,
-    fitted: Fitted,
-    tokenizer: MelodyTokenizer,
-    corpus: Any,
-    facts: dict[str, Any],
-    recipe: Recipe,
-    seed: int,
-    report: bool,
-) -> dict[str, Any]:
-    model, state = fitted.model, fitted.state
-    save_checkpoint(model, tokenizer, out)
-    scored = score(model, tokenizer, corpus, recipe, seed, facts["fingerprint"])
-    results = scored.results | {
-        "model": recipe.model if is_architecture(recipe.model) else f"fine-tuned {Path(recipe.model).resolve().name}",
-        "corpus": facts,
-        "tokenizer": identity(tokenizer),
-        "parameters": model.num_parameters(),
-        "sld": sld(pitch_embeddings(model, tokenizer)) if tokenizer.pitch_token_ids else None,
-        "training_seconds": fitted.seconds,
-        "epochs": state.epoch,
-        "steps": state.global_step,
-        "kept_step": fitted.kept_step,
-        "frozen_step": frozen_step(state.log_history),
-        "history": state.log_history,
-    }
-    if report:
-        page = partial(write_run_page, results, model, tokenizer, scored.samples, scored.reference)
-        _write_new(out / "samples", partial(write_numbered, scored.samples))
-        _write_new(out / "report.html", page)
-        _write_new(out / PLOT, partial(write_card_plot, results))
-        _write_new(out / "README.md", partial(write_model_card, results, recipe))
-    write_whole(out / run_folder.RESULTS, to_json(results))
-    return dict(json.loads(to_json(results)))
+def _write_report(
+    out: Path, scored: Scored, model: PreTrainedModel, tokenizer: MelodyTokenizer, recipe: Recipe
+) -> None:
+    results, samples, reference = scored
+    _write_new(out / "samples", partial(write_numbered, samples))
+    _write_new(out / "report.html", partial(write_run_page, results, model, tokenizer, samples, reference))
+    _write_new(out / PLOT, partial(write_card_plot, results))
+    _write_new(out / "README.md", partial(write_model_card, results, recipe))
 
 
 def _write_new(path: Path, write: Callable[[Path], None]) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import datasets
 import evaluate
 
+from hf_symbolic.formats import sets
 from hf_symbolic.measures import comparison
 
 _PADDING = ""
@@ -33,7 +34,7 @@ class MelodyScores(evaluate.Metric):  # type: ignore[misc]
         """Add one melody to either set."""
         self.add_batch(**{"predictions": prediction, "references": reference} | pair)
 
-    def _compute(self, predictions: list[str], references: list[str], **options: Any) -> comparison.Scores:
+    def _compute(self, predictions: list[str], references: list[str], **options: Any) -> dict[str, Any]:
         generated, reference = ([_deserialize(row) for row in side if row] for side in (predictions, references))
         # evaluate.combine passes on the other metrics' arguments too.
         options = {name: options[name] for name in ("bars", "training", "intervals", "seed") if name in options}
@@ -42,10 +43,10 @@ class MelodyScores(evaluate.Metric):  # type: ignore[misc]
 
 def _serialize(source: Any) -> list[str]:
     """An unreadable file is kept as its reason, so that it still counts."""
-    melodies, failures = comparison.gather(() if source is None else source)
+    melodies, failures = sets.gather(() if source is None else source)
     return [json.dumps(melody.to_dict()) for melody in melodies] + [json.dumps(reason) for reason in failures]
 
 
 def _deserialize(row: str) -> Any:
     data = json.loads(row)
-    return comparison.Unreadable(data) if isinstance(data, str) else data
+    return sets.Unreadable(data) if isinstance(data, str) else data

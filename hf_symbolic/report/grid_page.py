@@ -1,4 +1,4 @@
-"""A comparison's report."""
+"""The report of a grid of runs."""
 
 import contextlib
 from collections.abc import Sequence
@@ -6,14 +6,14 @@ from pathlib import Path
 
 from ..errors import ReadError
 from ..formats import read
-from ..workflows.experiments import COLUMNS, TESTED, Record, by_level, comparison_tables, too_few_note, varied_factors
+from .grid_tables import COLUMNS, TESTED, Record, by_level, grid_tables, too_few_note, varied_factors
 from .page import Plot, write_page
 from .plots import paired_boxes
 
 _RUNS_HEARD = 12
 
 
-def write_comparison_page(out: Path, records: Sequence[Record], folders: Sequence[str]) -> None:
+def write_grid_page(out: Path, records: Sequence[Record], folders: Sequence[str]) -> None:
     finished = {folder: record for folder, record in zip(folders, records, strict=True) if "error" not in record}
     summary = [f"{len(finished)} of {len(records)} runs finished. Each has a folder beside this page."]
     summary += too_few_note(records)
@@ -34,4 +34,4 @@ def write_comparison_page(out: Path, records: Sequence[Record], folders: Sequenc
         with contextlib.suppress(ReadError):  # a run may have kept no samples, or begun with an empty one
             melodies.append(read(out / folder / "samples" / "000.mid")[0].titled(folder))
     heard = {"Each run's first sample": melodies} if melodies else {}
-    write_page(out / "report.html", "Comparison", summary, comparison_tables(records), plots, heard, _RUNS_HEARD)
+    write_page(out / "report.html", "Comparison", summary, grid_tables(records), plots, heard, _RUNS_HEARD)

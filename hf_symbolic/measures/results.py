@@ -1,0 +1,131 @@
+"""What a comparison of two sets of melodies finds. `to_dict` gives the plain form that users and files get."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple, Self
+
+Scores = dict[str, dict[str, Any]]
+
+# With fewer melodies in either set, a score and its interval say more about the draw than about the music.
+MIN_MELODIES = 8
+# Each spread of an overlap, with the prefix of its mean and deviation in the plain form.
+_SPREADS = {
+    "generated": "",
+    "reference": "reference_",
+    "intra": "intra_",
+    "inter": "inter_",
+    "reference_intra": "reference_intra_",
+}
+
+
+class Spread(NamedTuple):
+    """Both are None for distances within a set of one."""
+
+    mean: float | None
+    std: float | None
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """One measure's OA and KLD, which are None for too few melodies, and the spreads behind them.
+
+    `generated` and `reference` are of the melodies' own values, and the other spreads are of distances.
+    """
+
+    oa: float | None = None
+    kld: float | None = None
+    interval: list[float] | None = None
+    ceiling: float | None = None
+    generated: Spread | None = None
+    reference: Spread | None = None
+    intra: Spread | None = None
+    inter: Spread | None = None
+    reference_intra: Spread | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        plain: dict[str, Any] = {"oa": self.oa, "kld": self.kld}
+        for name, prefix in _SPREADS.items():
+            if spread := vars(self)[name]:
+                plain |= {f"{prefix}mean": spread.mean, f"{prefix}std": spread.std}
+        if self.interval:
+            plain |= {"interval": self.interval, "ceiling": self.ceiling}
+        return plain
+
+    @classmethod
+    def from_dict(cls, plain: Mapping[str, Any]) -> Self:
+        spreads = {
+            name: Spread(plain[f"{prefix}mean"], plain[f"{prefix}std"])
+            for name, prefix in _SPREADS.items()
+            if f"{prefix}mean" in plain
+        }
+        return cls(plain["oa"], plain.get("kld"), plain.get("interval"), plain.get("ceiling"), **spreads)
+
+
+@dataclass(frozen=True)
+class Copying:
+    """The longest runs of notes found in the training set, for generated and for real melodies."""
+
+    mean: float
+    max: int
+    reference_mean: float
+    reference_max: int
+    longest_matches: list[int]
+
+
+@dataclass(frozen=True)
+class Census:
+    """How many melodies a set has, and how many are odd in each way."""
+
+    melodies: int
+    empty: int
+    one_note: int
+    short: int
+    mixed_meter: int
+    meters: list[str]
+    unreadable: list[str]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    by_value: dict[str, Overlap]
+    by_distance: dict[str, Overlap]
+    mean_oa: Overlap
+    bars: int  # the span of the per-bar features
+    generated: Census
+    reference: Census
+    copying: Copying | None = None
+
+    @property
+    def has_enough(self) -> bool:
+        return min(self.generated.melodies, self.reference.melodies) >= MIN_MELODIES
+
+    @property
+    def pitch_entropy(self) -> Overlap:
+        return self.by_value["pitch_entropy"]
+
+    @property
+    def pitch_class_entropy(self) -> Overlap:
+        return self.by_value["pitch_class_entropy"]
+
+    def to_dict(self) -> Scores:
+        overlaps = self.by_value | self.by_distance | {"mean_oa": self.mean_oa}
+        plain = {name: overlap.to_dict() for name, overlap in overlaps.items()}
+        del plain["mean_oa"]["kld"]
+        if self.copying:
+            plain["copying"] = asdict(self.copying)
+        plain["counts"] = {"bars": self.bars, "generated": asdict(self.generated), "reference": asdict(self.reference)}
+        return plain
+
+    @classmethod
+    def from_dict(cls, plain: Scores) -> Self:
+        overlaps = {name: Overlap.from_dict(values) for name, values in plain.items() if "oa" in values}
+        mean_oa, counts = overlaps.pop("mean_oa"), plain["counts"]
+        return cls(
+            by_value={name: overlap for name, overlap in overlaps.items() if not overlap.inter},
+            by_distance={name: overlap for name, overlap in overlaps.items() if overlap.inter},
+            mean_oa=mean_oa,
+            bars=counts["bars"],
+            generated=Census(**counts["generated"]),
+            reference=Census(**counts["reference"]),
+            copying=Copying(**plain["copying"]) if "copying" in plain else None,
+        )
