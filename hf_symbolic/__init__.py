@@ -19,16 +19,18 @@ if TYPE_CHECKING:
     from .generation.likelihood import bits_per_note as bits_per_note
     from .generation.pipeline import MelodyPipeline as MelodyPipeline
     from .generation.pipeline import pipeline as pipeline
-    from .generation.sampler import GrammarLogitsProcessor as GrammarLogitsProcessor
-    from .generation.sampler import sample as sample
+    from .generation.processor import GrammarLogitsProcessor as GrammarLogitsProcessor
+    from .generation.sample import sample as sample
     from .measures.comparison import compare as compare
     from .melody import Melody as Melody
     from .models.auto import register as register
     from .models.loading import load_checkpoint as load_checkpoint
     from .models.lstm import LSTMConfig as LSTMConfig
     from .models.lstm import LSTMForCausalLM as LSTMForCausalLM
+    from .models.lstm import LSTMModel as LSTMModel
     from .models.transformer_xl import TransformerXLConfig as TransformerXLConfig
     from .models.transformer_xl import TransformerXLForCausalLM as TransformerXLForCausalLM
+    from .models.transformer_xl import TransformerXLModel as TransformerXLModel
     from .tokenizer import MelodyTokenizer as MelodyTokenizer
     from .training.callbacks import FreezePitchCallback as FreezePitchCallback
     from .training.callbacks import OverlapCallback as OverlapCallback
@@ -51,10 +53,11 @@ _WITH_TRANSFORMERS = {
     "models.auto": ["register"],
     "training.callbacks": ["FreezePitchCallback", "OverlapCallback", "SLDCallback"],
     "models.loading": ["load_checkpoint"],
-    "generation.sampler": ["GrammarLogitsProcessor", "sample"],
+    "generation.processor": ["GrammarLogitsProcessor"],
+    "generation.sample": ["sample"],
     "generation.likelihood": ["bits_per_note"],
-    "models.lstm": ["LSTMConfig", "LSTMForCausalLM"],
-    "models.transformer_xl": ["TransformerXLConfig", "TransformerXLForCausalLM"],
+    "models.lstm": ["LSTMConfig", "LSTMForCausalLM", "LSTMModel"],
+    "models.transformer_xl": ["TransformerXLConfig", "TransformerXLForCausalLM", "TransformerXLModel"],
     "generation.pipeline": ["MelodyPipeline", "pipeline"],
     "tokenizer": ["MelodyTokenizer"],
     "workflows.train": ["train"],

@@ -15,46 +15,71 @@ from .auto import register
 from .inference import is_causal
 
 FORMAT_VERSION = 1
-_IDENTITY = ("encoding", "pitch", "resolution", "positions", "meter")
-_SETTINGS_FILES = ("tokenizer_config.json", "config.json", "generation_config.json")
+ADAPTER_CONFIG = "adapter_config.json"
+_SETTINGS_FILES = (ADAPTER_CONFIG, "tokenizer_config.json", "config.json", "generation_config.json")
 _LOCATING = {"revision", "token", "cache_dir", "subfolder", "local_files_only", "force_download", "proxies"}
 
 
 def load_checkpoint(
     name: str | os.PathLike[str], device: str | torch.device | None = None, trust_remote_code: bool = False, **hub: Any
 ) -> tuple[PreTrainedModel, MelodyTokenizer]:
-    """The model and tokenizer of a run folder or Hub id, on a GPU if there is one.
+    """The model and tokenizer of a run folder, a PEFT adapter or a Hub id, on a GPU if there is one.
 
     Only safetensors weights are read, and no code of the checkpoint's runs unless it is trusted.
     Other arguments, such as `revision` and `token`, go to `from_pretrained`.
     """
     register()
     name = os.fspath(name)
-    if Path(name).exists() and not Path(name, "config.json").is_file():
-        raise UserError(f"{name} holds no saved model; if it is an unfinished run, train again with --resume")
     if not Path(name).exists() and (name.count("/") != 1 or Path(name).parent.exists()):
         raise UserError(f"{name}: no such run folder, nor a Hub id such as owner/model")
     try:
-        if "encoding" not in _read_settings(name, hub).get("tokenizer_config.json", {}):
-            raise UserError(f"{name}: no such run folder or Hub model with a melody tokenizer")
-        tokenizer = MelodyTokenizer.from_pretrained(name, **hub)
-        loaded: Any = AutoModelForCausalLM.from_pretrained(
-            name, use_safetensors=True, trust_remote_code=trust_remote_code, output_loading_info=True, **hub
-        )
+        settings = _read_settings(name, hub) if not Path(name).is_file() else {}
+        if ADAPTER_CONFIG in settings:
+            model, tokenizer = _load_adapted(name, settings[ADAPTER_CONFIG], trust_remote_code, hub)
+        else:
+            model, tokenizer = _load_whole(name, settings, trust_remote_code, hub)
     except UserError:
         raise
     except Exception as error:  # the libraries raise many kinds on damaged files
         raise UserError(f"cannot load {name}: {error}") from error
+    try:
+        return model.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu"), tokenizer
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(f"cannot use the device {device}: {error}") from error
+
+
+def _load_whole(
+    name: str, settings: dict[str, dict[str, Any]], trust_remote_code: bool, hub: dict[str, Any]
+) -> tuple[PreTrainedModel, MelodyTokenizer]:
+    if Path(name).exists() and "config.json" not in settings:
+        raise UserError(f"{name} holds no saved model; if it is an unfinished run, train again with --resume")
+    if "encoding" not in settings.get("tokenizer_config.json", {}):
+        raise UserError(f"{name}: no such run folder or Hub model with a melody tokenizer")
+    tokenizer = MelodyTokenizer.from_pretrained(name, **hub)
+    loaded: Any = AutoModelForCausalLM.from_pretrained(
+        name, use_safetensors=True, trust_remote_code=trust_remote_code, output_loading_info=True, **hub
+    )
     model, loading = loaded
     check_pairing(model, tokenizer)
     if loading["missing_keys"]:
         raise UserError(f"cannot load {name}: its weights lack {min(loading['missing_keys'])}")
     if not is_causal(model):
         raise UserError(f"{name} sees the tokens that it should predict, so its scores and samples mean nothing")
-    try:
-        return model.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu"), tokenizer
-    except (RuntimeError, AssertionError) as error:
-        raise UserError(f"cannot use the device {device}: {error}") from error
+    return model, tokenizer
+
+
+def _load_adapted(
+    name: str, adapter: dict[str, Any], trust_remote_code: bool, hub: dict[str, Any]
+) -> tuple[PreTrainedModel, MelodyTokenizer]:
+    """A PEFT adapter, merged into the checkpoint that it names."""
+    from peft import PeftModel
+
+    where = {key: hub[key] for key in _LOCATING & hub.keys()}
+    cached_file(name, "adapter_model.safetensors", **where)  # without it, PEFT would unpickle other weights
+    base = str(adapter["base_model_name_or_path"])
+    model, tokenizer = _load_whole(base, _read_settings(base, {}), trust_remote_code, {})
+    merged: Any = PeftModel.from_pretrained(model, name, **where).merge_and_unload()
+    return merged.requires_grad_(), tokenizer
 
 
 def _read_settings(name: str, hub: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -74,13 +99,9 @@ def save_checkpoint(model: PreTrainedModel, tokenizer: MelodyTokenizer, folder: 
         raise UserError(f"cannot save the model in {folder}: {error}") from error
 
 
-def identity(tokenizer: MelodyTokenizer) -> dict[str, Any]:
-    return {"encoding": tokenizer.encoding, **vars(tokenizer.settings)}
-
-
 def pair(model: PreTrainedModel, tokenizer: MelodyTokenizer) -> None:
     """Record in the model's config which vocabulary it speaks."""
-    model.config.melody_tokenizer = identity(tokenizer)
+    model.config.melody_tokenizer = tokenizer.identity
     model.config.format_version = FORMAT_VERSION
 
 
@@ -93,8 +114,8 @@ def check_pairing(model: PreTrainedModel, tokenizer: MelodyTokenizer) -> None:
     beside = Path(model.name_or_path or "", "tokenizer_config.json")
     if trained_with is None and model.name_or_path and beside.is_file():
         saved = read_json(beside)
-        trained_with = {name: saved.get(name) for name in _IDENTITY}
-    for name, value in identity(tokenizer).items():
+        trained_with = {name: saved.get(name) for name in tokenizer.identity}
+    for name, value in tokenizer.identity.items():
         if trained_with and trained_with[name] != value:
             raise UserError(f"the model was trained with {name} {trained_with[name]}, but the tokenizer has {value}")
     if model.config.vocab_size != len(tokenizer):

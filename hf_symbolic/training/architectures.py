@@ -11,7 +11,7 @@ from ..encodings import DEFAULT_ENCODING
 from ..errors import UserError
 from ..models.auto import register
 from ..models.inference import Decoder, context_limit, evaluating, is_causal
-from ..models.loading import identity, load_checkpoint, pair
+from ..models.loading import load_checkpoint, pair
 from ..models.lstm import LSTMConfig
 from ..models.transformer_xl import TransformerXLConfig
 from ..tokenizer import MelodyTokenizer
@@ -39,16 +39,16 @@ def is_architecture(name: str) -> bool:
 def build(recipe: Recipe) -> tuple[PreTrainedModel, MelodyTokenizer]:
     """A new model, or a saved one to fine-tune with its own tokenizer."""
     register()
-    wanted = {name: getattr(recipe, name) for name in ("encoding", "pitch", "resolution", "positions")}
-    wanted["meter"] = None if recipe.meter_tokens else recipe.meter
-    wanted = {name: value for name, value in wanted.items() if value is not None}
+    wanted = recipe.tokenizer_settings
     if is_architecture(recipe.model):
+        if recipe.lora:
+            raise UserError("lora adapts a trained model: give its run folder or Hub id as the model")
         tokenizer = MelodyTokenizer(wanted.pop("encoding", DEFAULT_ENCODING), **wanted)
         model = _new_model(recipe, tokenizer)
         _check_works(model, recipe)
     elif is_saved_model(recipe.model):
         model, tokenizer = load_checkpoint(recipe.model, "cpu")
-        _check_fine_tuning(recipe, wanted, identity(tokenizer))
+        _check_fine_tuning(recipe, wanted, tokenizer.identity)
     else:
         choices = "transformer-xl, lstm, a causal architecture such as gpt2 or llama, or a saved run"
         raise UserError(f"unknown model {recipe.model!r}: choose {choices}")

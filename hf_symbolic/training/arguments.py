@@ -76,7 +76,7 @@ def training_arguments(recipe: Recipe, out: Path) -> TrainingArguments:
 
 def suitable_rate(recipe: Recipe) -> float:
     rate = next((rate for name, rate in _RATES.items() if name in recipe.optimizer), _ADAM_RATE)
-    return rate * FINE_TUNING_RATE_SHARE if is_saved_model(recipe.model) else rate
+    return rate * FINE_TUNING_RATE_SHARE if is_saved_model(recipe.model) and not recipe.lora else rate
 
 
 def checkpoint_limit(recipe: Recipe) -> int | None:

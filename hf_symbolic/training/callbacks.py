@@ -14,10 +14,12 @@ from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
 from transformers.trainer_callback import CallbackHandler
 
 from ..errors import UserError
-from ..generation.sampler import sample
-from ..measures.comparison import MIN_MELODIES, Melodies, are_enough, gather
+from ..formats.sets import Melodies, gather
+from ..generation.sample import sample
+from ..measures.comparison import are_enough
 from ..measures.features import entropies
 from ..measures.overlap import overlapping_area
+from ..measures.results import MIN_MELODIES
 from ..measures.sld import pitch_vectors, sld
 from ..melody import Floats
 from ..tokenizer import MelodyTokenizer

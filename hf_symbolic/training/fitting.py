@@ -23,6 +23,7 @@ from ..tokenizer import MelodyTokenizer
 from .arguments import checkpoint_limit
 from .callbacks import FreezePitchCallback, SLDCallback, StopOnNaNCallback
 from .checkpoints import STATE, RotateCheckpointsCallback, checkpoint_at, last_whole_checkpoint
+from .lora import load_adapter_weights, save_and_merge, with_adapter
 from .optimizer import MuonWithAdamW
 from .recipe import Recipe
 from .shuffling import SeedLengthGroupsCallback
@@ -66,6 +67,8 @@ def fit(
 ) -> Fitted:
     """Train from the last whole checkpoint in the run's folder, if there is one, and give the model to keep."""
     run = Path(str(arguments.output_dir))
+    if recipe.lora:
+        model = with_adapter(model, recipe.lora_rank)
     model.to(arguments.device)
     trainer = Trainer(
         model,
@@ -95,7 +98,13 @@ def fit(
         kept_step = state.best_global_step
     if last and (kept_step != state.global_step or state is not trainer.state):
         # The Trainer knows its best checkpoint by a path, which is wrong once a run has been moved or copied.
-        model.load_state_dict(load_file(checkpoint_at(run, kept_step) / "model.safetensors"), strict=False)
+        kept = checkpoint_at(run, kept_step)
+        if recipe.lora:
+            load_adapter_weights(model, kept)
+        else:
+            model.load_state_dict(load_file(kept / "model.safetensors"), strict=False)
+    if recipe.lora and arguments.should_save:
+        model = save_and_merge(model, run)
     return Fitted(model, state, kept_step, seconds)
 
 

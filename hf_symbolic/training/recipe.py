@@ -11,9 +11,10 @@ from typing import Any, Literal, Self, get_args, get_origin
 
 import yaml
 
+from ..encodings import Settings
 from ..errors import UserError
-from ..formats.finding import decode_text
-from ..generation.settings import Sampling
+from ..formats.loading import decode_text
+from ..generation.settings import SETTINGS, split_settings
 
 PRESETS = Path(__file__).parent / "presets"
 # A rate that suits a new model would wipe out what a saved one knows.
@@ -49,6 +50,8 @@ class Recipe:
 
     model: str = _setting("transformer-xl", "transformer-xl, lstm, a stock architecture, or a saved run to fine-tune")
     model_config: dict[str, Any] = _setting({}, "settings of the model's config, as NAME=VALUE")
+    lora: bool = _setting(False, "fine-tune a saved run with a LoRA adapter")
+    lora_rank: int = _setting(8, "the rank of that adapter")
     freeze: float | Literal["auto"] | None = _setting(None, "freeze the pitch embeddings after this epoch, or auto")
     patience: int | None = _setting(None, "stop after this many evaluations with no better validation loss")
     token_budget: int | None = _setting(None, "train on about this many tokens, unless epochs or steps are given")
@@ -71,21 +74,29 @@ class Recipe:
         for setting in fields(self):
             if not _is_instance(value := getattr(self, setting.name), setting.type):
                 raise UserError(f"{setting.name} cannot be {value!r} ({setting.metadata['help']})")
-        for name in ("samples", "patience", "token_budget", "min_bars", "max_bars"):
+        for name in ("samples", "patience", "token_budget", "min_bars", "max_bars", "lora_rank"):
             if getattr(self, name) is not None and getattr(self, name) < 1:
                 raise UserError(f"{name} must be at least 1")
         if not self.meter_tokens and not self.meter:
             raise UserError("without meter tokens, give the one meter to train on")
-        Sampling(meter=self.meter, **self.sampling)
+        split_settings(meter=self.meter, **self.sampling)
 
     @property
     def optimizer(self) -> str:
-        return str(self.training.get("optim") or ("muon" if self.muon else "adamw"))
+        return str(self.training.get("optim") or ("muon" if self.muon and not self.lora else "adamw"))
 
     @property
     def sampling(self) -> dict[str, Any]:
-        names = "prompt_bars", "bars", "max_tokens", "temperature", "top_k", "top_p"
-        return {name: getattr(self, name) for name in names}
+        """Those of the sampler's settings that a recipe has. Its `meter` selects melodies, and is not one."""
+        return {name: value for name, value in vars(self).items() if name in SETTINGS and name != "meter"}
+
+    @property
+    def tokenizer_settings(self) -> dict[str, Any]:
+        """Those that are given. The tokenizer's own `meter` is fixed only when there are no meter tokens."""
+        settings = {name: getattr(self, name) for name in ("encoding", *(field.name for field in fields(Settings)))}
+        if self.meter_tokens:
+            del settings["meter"]
+        return {name: value for name, value in settings.items() if value is not None}
 
     @classmethod
     def preset(cls, name: str = "default") -> Self:

@@ -35,7 +35,7 @@ def test_every_encoding_trains_and_samples_with_every_model(cli, tunes, tmp_path
     assert printed.strip().endswith("report.html")
     cli("sample run --out new -n 3 --bars 8 --meter 3/4 --seed 0")
     expected = hs.sample(*hs.load_checkpoint("run"), 3, bars=8, meter="3/4", seed=0)
-    assert hs.read("new") == expected
+    assert hs.read("new") == [tune for tune in expected if len(tune)]
 
 
 @pytest.mark.parametrize(("suffix", "start"), [("abc", b"X:"), ("wav", b"RIFF"), ("png", b"\x89PNG")])
@@ -124,7 +124,7 @@ def test_samples_are_written_as_they_come(cli, run, tmp_path, monkeypatch):
         if int(path.stem) == 300:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("hf_symbolic.formats.write", write)
+    monkeypatch.setattr("hf_symbolic.workflows.sample.write", write)
     cli(f"sample {run} --out new -n 100000000 --max-tokens 3 --format abc --temperature 1e-40", status=130)
     assert len(list((tmp_path / "new").iterdir())) == 301
 

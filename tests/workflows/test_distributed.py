@@ -21,7 +21,7 @@ class Watch(TrainerCallback):
         self.steps[state.global_step] = {name: value.clone() for name, value in model.state_dict().items()}
         torch.save((args.world_size, self.steps), f"rank-{args.process_index}.pt")
 
-loop.train = functools.partial(loop.train, callbacks=[Watch()])
+loop.train_run = functools.partial(loop.train_run, callbacks=[Watch()])
 runpy.run_path(sys.argv.pop(1), run_name="__main__")
 """
 

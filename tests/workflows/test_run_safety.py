@@ -157,7 +157,7 @@ def test_scores_of_three_test_tunes_are_not_stated_as_results(tmp_path, capsys):
 
 def test_an_interrupted_demo_goes_on(tunes, runs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("hf_symbolic.data.corpus.folk_folder", lambda: tunes)
+    monkeypatch.setattr("hf_symbolic.workflows.train.folk_folder", lambda: tunes)
     shutil.copytree(runs / "broken", tmp_path / "runs/demo")
     assert main(["demo", "--recipe", str(runs / "whole/recipe.yaml")]) == 0
     assert os.listdir(tmp_path / "runs") == ["demo"]  # noqa: PTH208

@@ -114,6 +114,22 @@ def test_fine_tuning_starts_from_the_saved_model_and_its_vocabulary(run, tunes, 
         hs.train(tunes, tmp_path / "other", recipe.updated(encoding="abc"))
 
 
+def test_lora_trains_an_adapter_alone_and_resumes(run, tunes, tmp_path):
+    recipe = tiny_recipe(model=str(run), lora=True)
+    results = hs.train(tunes, tmp_path / "tuned", recipe, report=False)
+    before, after = weights(run), weights(tmp_path / "tuned")
+    assert torch.equal(before["embedding.weight"], after["embedding.weight"])
+    assert not torch.equal(before["layers.0.query.weight"], after["layers.0.query.weight"])
+    for folder in ("tuned", "tuned/adapter"):
+        bits = hs.bits_per_note(*hs.load_checkpoint(tmp_path / folder), hs.load_corpus(tunes)["test"])
+        assert bits == pytest.approx(results["bits_per_note"], abs=1e-4)
+
+    with pytest.raises(KeyboardInterrupt):
+        hs.train(tunes, tmp_path / "broken", recipe, callbacks=[AtStep(6, interrupt)])
+    hs.train(tunes, tmp_path / "broken", resume=True, report=False)
+    assert_same_weights(tmp_path / "tuned", tmp_path / "broken")
+
+
 def test_a_stream_trains(tunes, tmp_path):
     results = hs.train(tunes, tmp_path, tiny_recipe(streaming=True, training={"max_steps": 10}), report=False)
     losses = [entry["eval_loss"] for entry in results["history"] if "eval_loss" in entry]
