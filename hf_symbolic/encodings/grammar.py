@@ -1,7 +1,7 @@
 """An encoding's grammar, token by token: decoding, validation and the sampling mask."""
 
 from collections.abc import Collection, Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ class Grammar:
         self.masks: NDArray[np.bool_] = np.zeros((64, len(self.vocabulary)), dtype=bool)
         self._menus: list[dict[int, _Symbol | None]] = []
         self._menu_numbers: dict[tuple[tuple[Option, ...], tuple[int, ...]], int] = {}
+        self._offers = cache(self._find_offers)
         self.step = lru_cache(maxsize=2**17)(self._step)
 
         self.ended = Cursor(None, (), self._menu(("end", "pad"), ()))
@@ -119,18 +120,24 @@ class Grammar:
             return self._menu_numbers[options, spelt]
         menu: dict[int, _Symbol | None] = {}
         for option in options:
-            kind, values = (option, self.vocabulary.spellings[option]) if isinstance(option, str) else option
-            spellings = self.vocabulary.spellings[kind]
-            for value in values:
-                tokens = spellings.get(value)
-                if tokens and tokens[: len(spelt)] == spelt:
-                    menu[tokens[len(spelt)]] = (kind, value) if len(tokens) == len(spelt) + 1 else None
+            menu |= self._offers(option, spelt)
         number = self._menu_numbers[options, spelt] = len(self._menus)
         self._menus.append(menu)
         if number == len(self.masks):
             self.masks = np.concatenate([self.masks, np.zeros_like(self.masks)])
         self.masks[number, list(menu)] = True
         return number
+
+    def _find_offers(self, option: Option, spelt: tuple[int, ...]) -> dict[int, _Symbol | None]:
+        """One option's part of a menu."""
+        kind, values = (option, self.vocabulary.spellings[option]) if isinstance(option, str) else option
+        spellings = self.vocabulary.spellings[kind]
+        offers: dict[int, _Symbol | None] = {}
+        for value in values:
+            tokens = spellings.get(value)
+            if tokens and tokens[: len(spelt)] == spelt:
+                offers[tokens[len(spelt)]] = (kind, value) if len(tokens) == len(spelt) + 1 else None
+        return offers
 
 
 def _with_stop_note(melody: Melody, bars: int) -> Melody:

@@ -5,7 +5,7 @@ holds what has been played. Times are in steps of the tokenizer's grid.
 """
 
 from bisect import bisect_right
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from ..melody import REST, Melody, Meter, to_steps
 
 
 class Constraint:
+    refuses_only_the_end: ClassVar[bool] = False  # if so, no other token need be tried out
+
     def allows(self, player: Player, event: Event) -> bool:
         """Whether the event may be played next."""
         raise NotImplementedError
@@ -42,6 +44,8 @@ class FixedMeter(Constraint):
 
 class Excerpt(Constraint):
     """The melody goes on for so many bars, and is then cut off."""
+
+    refuses_only_the_end = True
 
     def __init__(self, bars: int) -> None:
         self.bars = bars

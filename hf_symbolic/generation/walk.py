@@ -23,6 +23,7 @@ class Walk:
 
     def __init__(self, grammar: Grammar, constraints: Sequence[Constraint] = (), opening: Iterable[int] = ()) -> None:
         self.grammar, self.constraints = grammar, constraints
+        self._tries_every_token = not all(constraint.refuses_only_the_end for constraint in constraints)
         self.player = grammar.player()
         self.cursor = grammar.walk(opening, self.player)
 
@@ -48,7 +49,7 @@ class Walk:
         self.cursor = self.grammar.ended
 
     def allows(self, token: int) -> bool:
-        if not self.constraints:
+        if not self._tries_every_token and token != self.grammar.eos:
             return token in self.grammar.menu(self.cursor)
         return self._leads_on(self.cursor, token, _WAITS_AHEAD, _TOKENS_BETWEEN_WAITS, set())
 

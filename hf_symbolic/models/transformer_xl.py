@@ -22,7 +22,7 @@ _SLOTS_PER_GROWTH = 64
 _CPU_QUERIES_PER_BLOCK = 64
 _MANY_TOKENS, _TOKEN_MULTIPLE = 1024, 128
 # On a CPU, rows go through the model in groups whose widest activations stay in the processor's cache.
-_CPU_ACTIVATIONS_PER_GROUP = 2**21
+_CPU_ACTIVATIONS_PER_GROUP = 3 * 2**20
 _LARGE_PRODUCT = 2**23
 _HAS_AVX512 = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
