@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from .data.corpus import load_corpus as load_corpus
     from .data.rows import to_melodies as to_melodies
     from .data.windows import tokenize_corpus as tokenize_corpus
+    from .formats import dumps as dumps
+    from .formats import loads as loads
     from .formats import read as read
     from .formats import write as write
     from .generation.likelihood import bits_per_note as bits_per_note
@@ -43,7 +45,7 @@ _LIGHT = {
     "data.corpus": ["load_corpus"],
     "data.rows": ["to_melodies"],
     "data.windows": ["tokenize_corpus"],
-    "formats": ["read", "write"],
+    "formats": ["dumps", "loads", "read", "write"],
     "measures.comparison": ["compare"],
     "melody": ["Melody"],
     "training.recipe": ["Recipe"],

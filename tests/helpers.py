@@ -62,3 +62,7 @@ def serve(handler):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def read_abc(text):
+    return hs.loads(text, "abc")

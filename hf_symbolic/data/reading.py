@@ -10,7 +10,7 @@ from datasets import DatasetDict, DatasetInfo, load_dataset
 from datasets.exceptions import DatasetsError
 
 from ..errors import ReadError, UserError
-from ..formats import Outcome, Track, scan_files
+from ..formats import Outcome, Reading, Track, scan_files
 from ..formats.finding import File
 from ..formats.rows import from_table, iterate_tables
 from ..measures.versions import group_tunes
@@ -61,7 +61,7 @@ def read_files(files: Callable[[], Iterator[File]], info: DatasetInfo, track: Tr
             content = ascii(str(error)).encode()
         digest.update(ascii((file.name, len(content))).encode() + content)
     key = cache_key(digest.hexdigest(), info.dataset_name, info.license, track)
-    return cached("corpora", key, lambda folder: save_outcomes(folder, scan_files(files(), track), info))
+    return cached("corpora", key, lambda folder: save_outcomes(folder, scan_files(files(), Reading(track)), info))
 
 
 def read_dataset(dataset: DatasetDict, info: DatasetInfo, column: str | None) -> Path:

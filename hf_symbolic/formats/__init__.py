@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,22 @@ from ..melody import Melody
 from .abc.writer import to_abc
 from .audio import to_wav
 from .finding import File
-from .midi import from_object, to_midi
-from .scanning import READ_SUFFIXES, Outcome, Track, scan, scan_files
+from .midi.reader import from_object
+from .midi.writer import to_midi
+from .reading import Reading, Track, Tracks
+from .scanning import READ_SUFFIXES, Outcome, outcome_of, scan, scan_files
 
 __all__ = [
     "READ_SUFFIXES",
+    "WRITE_FORMATS",
     "Outcome",
+    "Reading",
     "Track",
+    "Tracks",
+    "beat_warning",
+    "dumps",
+    "loads",
     "read",
-    "read_abc",
     "scan",
     "scan_files",
     "summarize_skipped",
@@ -29,33 +36,65 @@ __all__ = [
     "write_numbered",
 ]
 
-_WRITERS: dict[str, Callable[[Melody], bytes]] = {
-    ".mid": to_midi,
-    ".midi": to_midi,
-    ".abc": lambda melody: to_abc(melody).encode(),
-    ".wav": to_wav,
-    ".png": Melody._repr_png_,
+_WRITERS: dict[str, Callable[[Melody], str | bytes]] = {
+    "mid": to_midi,
+    "midi": to_midi,
+    "abc": to_abc,
+    "wav": to_wav,
+    "png": Melody._repr_png_,
 }
+WRITE_FORMATS = tuple(_WRITERS)
+_UNNAMED = "the data"
 
 
-def read(source: str | os.PathLike[str] | Any, track: Track = None) -> list[Melody]:
+def read(
+    source: str | os.PathLike[str] | Any, track: Track = None, *, tracks: Tracks = None, as_played: bool = False
+) -> list[Melody]:
     """The melodies in a file, folder or zip archive, or in a symusic or miditoolkit object.
 
-    `track` picks a MIDI track or part by name, or by number from 1. Raises `ReadError` when
-    nothing can be read, and warns when only some of it can.
+    Raises `ReadError` when nothing can be read, and warns when only some of it can.
+
+    Args:
+        track: the MIDI track or the part, by name or by number from 1.
+        tracks: a track for each file, as a dictionary or a CSV file of names and tracks.
+        as_played: leave the timing of MIDI exactly as it is, rather than finding its beat and written rhythm.
     """
+    reading = Reading.of(track, tracks, as_played)
     if not isinstance(source, str | os.PathLike):
-        return [from_object(source, track)]
+        return _melodies([outcome_of("", from_object(source), reading)])
     if source == "":
         raise ReadError("the path is empty")
-    return _melodies(list(scan(Path(source), track)))
+    return _melodies(list(scan(Path(source), reading)))
 
 
-def read_abc(text: str) -> list[Melody]:
-    """The melodies in ABC text."""
-    if not isinstance(text, str):
-        raise UserError(f"read_abc takes text, not a {type(text).__name__}")
-    return _melodies(list(scan_files([File("text.abc", partial(text.encode, errors="replace"))])))
+def loads(data: str | bytes, format: str, track: Track = None, *, as_played: bool = False) -> list[Melody]:
+    """The melodies in text or bytes, as `read` would give them from a file with that suffix.
+
+    >>> loads("X:1\\nT:Scale\\nL:1/4\\nK:D\\nDEFG|", "abc")
+    [Melody('Scale', 4 notes, 1 bars of 4/4)]
+    """
+    suffix = f".{_format(format, [suffix[1:] for suffix in READ_SUFFIXES], 'read')}"
+    if isinstance(data, str):
+        data = data.encode("utf-8-sig", errors="replace")  # the mark outweighs any encoding that the text declares
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise UserError(f"loads takes text or bytes, not a {type(data).__name__}")
+    file = File(f"{_UNNAMED}{suffix}", partial(bytes, data))
+    melodies = _melodies(list(scan_files([file], Reading.of(track, None, as_played))))
+    return [melody.titled("") if melody.title == _UNNAMED else melody for melody in melodies]
+
+
+def dumps(melody: Melody, format: str) -> Any:
+    """What `write` would save: text for ABC, and otherwise bytes."""
+    if not isinstance(melody, Melody):
+        raise UserError(f"only one Melody can be written, not a {type(melody).__name__}")
+    return _WRITERS[_format(format, WRITE_FORMATS, "write")](melody)
+
+
+def _format(name: str, known: Sequence[str], verb: str) -> str:
+    plain = str(name).lower().removeprefix(".")
+    if plain not in known:
+        raise UserError(f"can {verb} only {', '.join(known)}, not {name!r}")
+    return plain
 
 
 def _melodies(outcomes: list[Outcome]) -> list[Melody]:
@@ -64,24 +103,28 @@ def _melodies(outcomes: list[Outcome]) -> list[Melody]:
         raise ReadError(summarize_skipped(skipped))
     if skipped:
         warnings.warn(f"skipped {len(skipped)} of {len(outcomes)}: {summarize_skipped(skipped)}", stacklevel=3)
+    if beatless := [outcome.source for outcome in outcomes if not outcome.has_steady_beat]:
+        warnings.warn(beat_warning(beatless), stacklevel=3)
     return [outcome.melody for outcome in outcomes if outcome.melody is not None]
+
+
+def beat_warning(sources: list[str]) -> str:
+    named = summarize_skipped(sources) if any(sources) else "the music"
+    return f"no steady beat was found in {named}, so the bars and lengths there are not the written ones"
 
 
 def write(melody: Melody, path: str | os.PathLike[str]) -> None:
     """Save as MIDI, ABC, WAV or a piano-roll PNG, according to the suffix."""
-    if not isinstance(melody, Melody):
-        raise UserError(f"write takes one Melody, not a {type(melody).__name__}")
     if not isinstance(path, str | os.PathLike):
         raise UserError(f"write takes a path to save to, not a {type(path).__name__}")
     path = Path(path)
-    if path.suffix.lower() not in _WRITERS:
-        raise UserError(f"{path.name}: can write only {', '.join(_WRITERS)}")
+    content = dumps(melody, path.suffix)
     try:
         if path.exists() and not path.is_file():
             raise UserError(f"cannot write {path}: it is a folder, a pipe or a device")
     except OSError as error:
         raise UserError(f"cannot write {path}: {describe(error)}") from error
-    write_whole(path, _WRITERS[path.suffix.lower()](melody))
+    write_whole(path, content)
 
 
 def write_numbered(melodies: list[Melody], folder: Path, suffix: str = "mid") -> None:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from ..errors import ReadError
 from ..key import MODES, NATURAL_PITCH_CLASSES, Key
 from ..melody import QUARTER, Melody, Meter
+from ..performance.track_names import choose_track
 from .loading import MEGABYTE, check_size, decode_text
 from .repeats import check_played_length, unfold
-from .tracks import choose_track
 from .written import Bar, Note, perform
 
 MAX_KERN_BYTES = 2 * MEGABYTE

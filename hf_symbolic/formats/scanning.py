@@ -1,5 +1,6 @@
 """Parsing many files, each by its suffix, so that one bad tune never stops the others."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
@@ -8,26 +9,29 @@ from typing import NamedTuple
 
 from ..errors import ReadError, UserError
 from ..melody import Melody
+from ..performance.interpretation import interpret
+from ..performance.played import Performance
 from .abc.book import split_tunes
 from .abc.reader import parse_tune
 from .finding import File, find_files, unread_format
 from .kern import parse_kern
 from .loading import decode_text
-from .midi import parse_midi
+from .midi.reader import parse_midi
 from .musicxml import parse_musicxml, parse_mxl
 from .names import readable_name, suffix_of
+from .reading import Reading, Track
 from .sniffing import MIDI_START, UNREAD_SUFFIXES
 
-Track = str | int | None
-
-_PARSERS: dict[str, Callable[[bytes, Track], Melody]] = {
-    **dict.fromkeys((".mid", ".midi", ".kar", ".rmi"), parse_midi),
-    **dict.fromkeys((".xml", ".musicxml"), parse_musicxml),
+_MIDI_SUFFIXES = (".mid", ".midi", ".kar", ".rmi")
+_SCORE_PARSERS: dict[str, Callable[[bytes, Track], Melody]] = {
+    ".xml": parse_musicxml,
+    ".musicxml": parse_musicxml,
     ".mxl": parse_mxl,
     ".krn": parse_kern,
 }
 _TEXT_SUFFIXES = (".abc", ".txt")
-READ_SUFFIXES = (*_PARSERS, *_TEXT_SUFFIXES)
+READ_SUFFIXES = (*_MIDI_SUFFIXES, *_SCORE_PARSERS, *_TEXT_SUFFIXES)
+_DEFAULT_READING = Reading()
 
 # Rough seconds to parse a byte, and how much work repays starting other processes.
 _SECONDS_PER_BYTE = {".mxl": 8e-7, ".xml": 3e-8, ".musicxml": 3e-8, ".krn": 5e-7, ".abc": 8e-7, ".txt": 5e-7, "": 5e-7}
@@ -43,19 +47,21 @@ class Outcome(NamedTuple):
     source: str
     melody: Melody | None
     reason: str = ""
+    remarks: tuple[str, ...] = ()  # what was done to the timing of MIDI
+    has_steady_beat: bool = True
 
 
 class _Job(NamedTuple):
     source: str
-    parse: Callable[[], Melody]
+    parse: Callable[[], Melody | Outcome]
     seconds: float = 0.0
 
 
-def scan(path: Path, track: Track = None) -> Iterator[Outcome]:
+def scan(path: Path, reading: Reading = _DEFAULT_READING) -> Iterator[Outcome]:
     """Try every tune under `path`, in a fixed order. One bad tune never stops the others."""
     found = False
     try:
-        for outcome in scan_files(find_files(path, READ_SUFFIXES), track):
+        for outcome in scan_files(find_files(path, READ_SUFFIXES), reading):
             found = True
             yield outcome
     except ReadError as error:
@@ -64,9 +70,11 @@ def scan(path: Path, track: Track = None) -> Iterator[Outcome]:
         raise ReadError(f"{readable_name(str(path))}: no music files ({', '.join(READ_SUFFIXES)})")
 
 
-def scan_files(files: Iterable[File], track: Track = None) -> Iterator[Outcome]:
+def scan_files(files: Iterable[File], reading: Reading = _DEFAULT_READING) -> Iterator[Outcome]:
     """Parse on every core when there is enough work to repay it."""
-    batches = _batches(job for file in files for job in _jobs(file, track))
+    if reading.tracks:
+        files = _checked_against_list(files, reading)
+    batches = _batches(job for file in files for job in _jobs(file, reading))
     first = list(islice(batches, _BATCHES_WORTH_SHARING))
     if len(first) < _BATCHES_WORTH_SHARING:
         return chain.from_iterable(map(_run, first))
@@ -75,7 +83,18 @@ def scan_files(files: Iterable[File], track: Track = None) -> Iterator[Outcome]:
     return chain.from_iterable(Parallel(-1, return_as="generator")(map(delayed(_run), chain(first, batches))))
 
 
-def _jobs(file: File, track: Track) -> list[_Job]:
+def _checked_against_list(files: Iterable[File], reading: Reading) -> Iterator[File]:
+    """A misspelt name in the list of tracks would leave its file to the rule without a word."""
+    unused = set(reading.tracks)
+    for file in files:
+        unused.discard(reading.listed_as(file.name) or "")
+        yield file
+    if unused:
+        message = f"the list of tracks names {len(unused)} files that are not there, such as {min(unused)}"
+        warnings.warn(message, stacklevel=1)
+
+
+def _jobs(file: File, reading: Reading) -> list[_Job]:
     suffix = suffix_of(file.name)
     try:
         data = file.load()
@@ -88,8 +107,9 @@ def _jobs(file: File, track: Track) -> list[_Job]:
         if not data:
             raise ReadError("the file is empty")
         seconds = len(data) * _SECONDS_PER_BYTE.get(suffix, _SECONDS_PER_MIDI_BYTE) + _SECONDS_PER_FILE
-        if suffix in _PARSERS:
-            return [_Job(file.name, partial(_parse_titled, _PARSERS[suffix], data, track, file.name), seconds)]
+        if suffix in _MIDI_SUFFIXES or suffix in _SCORE_PARSERS:
+            read = _read_midi if suffix in _MIDI_SUFFIXES else _read_score
+            return [_Job(file.name, partial(read, file.name, data, reading.for_file(file.name)), seconds)]
         tunes = list(split_tunes(decode_text(data)))
         if not tunes:
             raise ReadError("no tune (no X: or K: line)")
@@ -99,8 +119,20 @@ def _jobs(file: File, track: Track) -> list[_Job]:
     return [_Job(name, partial(parse_tune, t), seconds / len(tunes)) for name, t in zip(labels, tunes, strict=True)]
 
 
-def _parse_titled(parse: Callable[[bytes, Track], Melody], data: bytes, track: Track, name: str) -> Melody:
-    melody = parse(data, track)
+def outcome_of(name: str, performance: Performance, reading: Reading) -> Outcome:
+    melody, remarks, has_steady_beat = interpret(performance, reading.track, reading.as_played)
+    return Outcome(name, _titled(melody, name), "", remarks, has_steady_beat)
+
+
+def _read_midi(name: str, data: bytes, reading: Reading) -> Outcome:
+    return outcome_of(readable_name(name), parse_midi(data), reading)
+
+
+def _read_score(name: str, data: bytes, reading: Reading) -> Melody:
+    return _titled(_SCORE_PARSERS[suffix_of(name)](data, reading.track), name)
+
+
+def _titled(melody: Melody, name: str) -> Melody:
     return melody if melody.title else melody.titled(readable_name(PurePath(name).stem))
 
 
@@ -125,7 +157,8 @@ def _run(jobs: list[_Job]) -> list[Outcome]:
     outcomes = []
     for job in jobs:
         try:
-            outcomes.append(Outcome(readable_name(job.source), job.parse()))
+            result = job.parse()
+            outcomes.append(result if isinstance(result, Outcome) else Outcome(readable_name(job.source), result))
         except UserError as error:
             outcomes.append(Outcome(readable_name(job.source), None, str(error)))
     return outcomes

@@ -5,7 +5,7 @@ from typing import Any
 
 from transformers import Pipeline
 
-from ..formats import read_abc
+from ..formats import loads
 from ..melody import Melody
 from ..models.loading import load_checkpoint
 from .requests import Prompt
@@ -28,7 +28,7 @@ class MelodyPipeline(Pipeline):
         return {}, settings, {}
 
     def preprocess(self, input_: Prompt, **_: Any) -> dict[str, Any]:
-        return {"prompt": read_abc(input_) if isinstance(input_, str) and "\n" in input_ else input_}
+        return {"prompt": loads(input_, "abc") if isinstance(input_, str) and "\n" in input_ else input_}
 
     def _forward(self, input_tensors: dict[str, Any], **settings: Any) -> Any:
         return {"melodies": sample(self.model, self.tokenizer, **input_tensors, **settings)}

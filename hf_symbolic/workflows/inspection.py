@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..data.sources import folk_files, is_plain_path
 from ..encodings import DEFAULT_ENCODING, Settings, get_grammar
 from ..errors import EncodingError, ReadError
-from ..formats import Outcome, scan, scan_files, summarize_skipped
+from ..formats import Outcome, Reading, scan, scan_files, summarize_skipped
 from ..melody import Melody
 from ..training.recipe import Recipe
 
@@ -41,7 +41,7 @@ class Inspection:
         self.encoding = get_grammar(settings.pop("encoding", DEFAULT_ENCODING), Settings(**settings)).encoding
 
     def melodies(self) -> Iterator[Inspected]:
-        for source, melody, reason in self._outcomes():
+        for source, melody, reason, *_ in self._outcomes():
             if melody is None:
                 self.skipped.append(f"{source}: {reason}")
             else:
@@ -67,7 +67,7 @@ class Inspection:
     def _outcomes(self) -> Iterable[Outcome]:
         """Plain files are read directly, since importing `datasets` takes a second."""
         if is_plain_path(self.source):
-            return scan(Path(self.source), self.recipe.track)
+            return scan(Path(self.source), Reading(self.recipe.track))
         if self.source == "folk":
             return scan_files(folk_files())
         from ..data.corpus import load_corpus

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import melody
+from helpers import melody, read_abc
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from strategies import melodies
@@ -10,7 +10,6 @@ from transformers import AutoTokenizer
 
 import hf_symbolic as hs
 from hf_symbolic.encodings import ENCODINGS
-from hf_symbolic.formats import read_abc
 
 VARIANTS = [
     {"encoding": name, "pitch": pitch, **grid}

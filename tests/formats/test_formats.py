@@ -9,15 +9,14 @@ import miditoolkit
 import numpy as np
 import pytest
 import symusic
-from helpers import made_up_tunes, melody
+from helpers import made_up_tunes, melody, read_abc
 from hypothesis import assume, given, settings
 from matplotlib.image import imread
 from strategies import melodies
 
 import hf_symbolic as hs
 from hf_symbolic.errors import UserError
-from hf_symbolic.formats import read_abc
-from hf_symbolic.formats.midi import to_miditoolkit
+from hf_symbolic.formats.midi.writer import to_miditoolkit
 
 TUNE = "X:1\nT:Café reel\nM:4/4\nL:1/8\nK:D\nA2|:FA (3Bcd e>f g2-|g2 z2 =f2 f2:|\n"
 XML = """<?xml version="1.0"?>{doctype}<score-partwise><movement-title>{title}</movement-title>

@@ -3,13 +3,12 @@ import math
 import numpy as np
 import pytest
 import torch
-from helpers import made_up_tunes, melody, tiny_model
+from helpers import made_up_tunes, melody, read_abc, tiny_model
 from scipy.stats import chisquare
 from transformers import AutoModelForCausalLM, GenerationConfig, pipeline
 
 import hf_symbolic as hs
 from hf_symbolic.encodings import ENCODINGS
-from hf_symbolic.formats import read_abc
 from hf_symbolic.generation.sample import draw
 from hf_symbolic.training.architectures import build
 

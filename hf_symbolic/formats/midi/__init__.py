@@ -1,0 +1,1 @@
+"""MIDI: read with symusic, written with miditoolkit."""

@@ -1,0 +1,50 @@
+"""A `Melody` as MIDI."""
+
+from __future__ import annotations
+
+import io
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...errors import UserError
+from ...key import MAX_SIGNATURE, Key
+from ...melody import QUARTER, Melody, to_steps
+
+if TYPE_CHECKING:
+    import miditoolkit
+
+# A marker that tells a reader to take the times as they are, however odd they look.
+WRITTEN_MARK = "written rhythm"
+
+
+def to_miditoolkit(melody: Melody) -> miditoolkit.MidiFile:
+    import miditoolkit
+
+    # The usual 480 ticks a quarter, or the least multiple that holds this melody exactly.
+    times = np.concatenate([melody.onsets, melody.ends, [meter.tick for meter in melody.meters]])
+    clock = min(QUARTER // math.gcd(QUARTER // 480, int(np.gcd.reduce(times))), QUARTER // 2)
+    midi = miditoolkit.MidiFile(ticks_per_beat=clock)
+    midi.tempo_changes = [miditoolkit.TempoChange(120, 0)]
+    for meter in melody.meters:
+        if meter.unit & (meter.unit - 1) or meter.beats > 255:
+            raise UserError(f"MIDI cannot hold the meter {meter}")
+        tick = int(to_steps(meter.tick, clock))
+        midi.time_signature_changes.append(miditoolkit.TimeSignature(meter.beats, meter.unit, tick))
+    if melody.key and abs(melody.key.fifths) <= MAX_SIGNATURE:
+        name = f"{melody.key.tonic}m" if melody.key.mode == "minor" else Key(melody.key.fifths).tonic
+        midi.key_signature_changes = [miditoolkit.KeySignature(name, 0)]
+    midi.markers = [miditoolkit.Marker(WRITTEN_MARK, 0)]
+    instrument = miditoolkit.Instrument(program=0, name="Melody")
+    columns = to_steps(melody.onsets, clock).tolist(), to_steps(melody.ends, clock).tolist(), melody.pitches.tolist()
+    instrument.notes = [miditoolkit.Note(80, pitch, start, end) for start, end, pitch in zip(*columns, strict=True)]
+    midi.instruments = [instrument]
+    midi.max_tick = int(to_steps(melody.end, clock))
+    return midi
+
+
+def to_midi(melody: Melody) -> bytes:
+    buffer = io.BytesIO()
+    to_miditoolkit(melody).dump(file=buffer)
+    return buffer.getvalue()

@@ -1,0 +1,1 @@
+"""From played notes to written ones: the melody track, the grid, bar lines and lengths. Only here is rhythm guessed."""

@@ -1,0 +1,36 @@
+"""The one step from a `Performance` to a `Melody`."""
+
+from typing import NamedTuple
+
+from ..errors import ReadError
+from ..melody import Melody
+from .grid import find_grid
+from .melody_track import choose_melody_track
+from .played import Performance
+from .rhythm import written_line
+from .top_line import top_line
+
+
+class Interpretation(NamedTuple):
+    """A melody, and what was done to its timing, in words. Without a steady beat, its rhythm cannot be trusted."""
+
+    melody: Melody
+    remarks: tuple[str, ...] = ()
+    has_steady_beat: bool = True
+
+
+def interpret(performance: Performance, wanted: str | int | None = None, as_played: bool = False) -> Interpretation:
+    """`wanted` names the melody's track, or numbers it from 1. `as_played` leaves all timing as it is."""
+    if not performance.tracks:
+        raise ReadError("no pitched notes")
+    index, label = choose_melody_track(performance, wanted)
+    track = performance.tracks[index]
+    if as_played or performance.is_written:
+        line, meters, remarks, has_steady_beat = top_line(track), performance.meters, [], True
+    else:
+        grid = find_grid(performance, track)
+        line, remarks = written_line(grid.retimed(track), grid.meters, performance.clock)
+        meters, remarks, has_steady_beat = grid.meters, [*grid.remarks, *remarks], grid.has_steady_beat
+    if not len(line.pitches):
+        raise ReadError("no pitched notes")
+    return Interpretation(Melody(*line, meters, performance.key, track=label), tuple(remarks), has_steady_beat)

@@ -1,0 +1,54 @@
+"""Music as it was played. Times are ticks from the start of the file, at `QUARTER` to its quarter note."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ..key import Key
+from ..melody import Ints, Meter
+
+
+def _no_times() -> Ints:
+    return np.zeros(0, dtype=np.int64)
+
+
+class Line(NamedTuple):
+    """One note at a time."""
+
+    onsets: Ints
+    ends: Ints
+    pitches: Ints
+
+
+@dataclass(frozen=True)
+class PlayedTrack:
+    """Notes in the order of their onsets. They may overlap. Each press of the sustain pedal has its release."""
+
+    onsets: Ints
+    ends: Ints
+    pitches: Ints
+    velocities: Ints
+    name: str = ""
+    program: int = 0
+    pedal_presses: Ints = field(default_factory=_no_times)
+    pedal_releases: Ints = field(default_factory=_no_times)
+
+
+class Tempo(NamedTuple):
+    tick: int
+    quarters_a_minute: float
+
+
+@dataclass(frozen=True)
+class Performance:
+    """`meters` and `tempos` are the file's own, which may be wrong or missing."""
+
+    tracks: list[PlayedTrack]  # the pitched ones, none of them empty
+    drums: list[PlayedTrack]
+    meters: tuple[Meter, ...]
+    tempos: tuple[Tempo, ...]
+    clock: int  # the file's own ticks to a quarter note, which is as exact as its times can be
+    key: Key | None = None
+    syllables: Ints = field(default_factory=_no_times)  # when the lyrics are sung
+    is_written: bool = False  # the file says that its times are the written ones
