@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from ..melody import QUARTER
+from ..melody import QUARTER, Ints
 from .played import Line, PlayedTrack
 
 _ROLLED_CHORD_TICKS = QUARTER // 16
+# A player may hold a note into the next ones by this share of its length, up to this long.
+_LEGATO_SHARE = 0.2
+_LONGEST_LEGATO = QUARTER
 
 
 def top_line(track: PlayedTrack) -> Line:
@@ -14,17 +17,35 @@ def top_line(track: PlayedTrack) -> Line:
     A chord keeps its top note, and a note that sounds wholly under a higher one is dropped. Any
     other overlap is legato: the earlier note ends where the next begins.
     """
-    onsets, ends, pitches = track.onsets, track.ends, track.pitches
-    if (ends > onsets).all() and (ends[:-1] <= onsets[1:]).all():
-        return Line(onsets, ends, pitches)
+    if _is_one_line(track):
+        return Line(track.onsets, track.ends, track.pitches)
+    kept = _top_notes(track.onsets, track.ends, track.pitches)
+    onsets, ends = track.onsets[kept], track.ends[kept]
+    ends[:-1] = np.minimum(ends[:-1], onsets[1:])
+    return Line(onsets, ends, track.pitches[kept])
+
+
+def played_top_line(track: PlayedTrack) -> Line:
+    """The top line with its overlaps left in. The tail of a long note does not hide a short one that follows."""
+    if _is_one_line(track):
+        return Line(track.onsets, track.ends, track.pitches)
+    tails = np.minimum(_LEGATO_SHARE * (track.ends - track.onsets), _LONGEST_LEGATO).astype(np.int64)
+    kept = _top_notes(track.onsets, track.ends - tails, track.pitches)
+    return Line(track.onsets[kept], track.ends[kept], track.pitches[kept])
+
+
+def _is_one_line(track: PlayedTrack) -> bool:
+    return bool((track.ends > track.onsets).all() and (track.ends[:-1] <= track.onsets[1:]).all())
+
+
+def _top_notes(onsets: Ints, ends: Ints, pitches: Ints) -> Ints:
+    """The indices of the notes that stay."""
     order = np.lexsort((-ends, -pitches, onsets))
     order = order[(ends > onsets)[order]]
-    order = order[np.diff(onsets[order], prepend=-1) > 0]
+    order = order[np.diff(onsets[order], prepend=onsets[order[:1]] - 1) > 0]
     if (np.diff(onsets[order]) < _ROLLED_CHORD_TICKS).any() or (np.diff(ends[order]) <= 0).any():
         order = order[_uncovered(onsets[order].tolist(), ends[order].tolist(), pitches[order].tolist())]
-    onsets, ends = onsets[order], ends[order]
-    ends[:-1] = np.minimum(ends[:-1], onsets[1:])
-    return Line(onsets, ends, pitches[order])
+    return order
 
 
 def _uncovered(onsets: list[int], ends: list[int], pitches: list[int]) -> list[int]:

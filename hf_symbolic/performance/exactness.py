@@ -1,0 +1,44 @@
+"""Telling times that a program wrote from times that a player made."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..melody import QUARTER, Ints
+from .played import Line
+
+Bools = NDArray[np.bool_]
+
+STEP = QUARTER // 24  # the finest grid that the encodings use by default
+# Written music divides a quarter into these, or their factors.
+_DIVISIONS = np.array([24, 32, 20, 14, 18])
+# On a coarser clock nearly every tick is the rounding of some tuplet, so only 24ths count.
+_COARSEST_CLOCK_FOR_TUPLETS = 96
+_EXACT_SHARE = 0.9
+
+
+def is_on_steps(line: Line) -> bool:
+    return not (line.onsets % STEP).any() and not (line.ends % STEP).any()
+
+
+def are_exact(times: Ints, clock: int) -> Bools:
+    """Whether each time is a written position, as nearly as the file's clock can give it."""
+    if clock < _COARSEST_CLOCK_FOR_TUPLETS:
+        return np.asarray(times % STEP == 0)
+    units = QUARTER // _DIVISIONS[:, None]
+    distances = np.abs((times + units // 2) % units - units // 2)  # (divisions, times)
+    return np.asarray(distances.min(axis=0) <= max(QUARTER // clock - 2, 0))
+
+
+def is_written(line: Line, clock: int) -> bool:
+    """Whether all times are exact, except a few where one note meets the next, as inside a rare tuplet."""
+    exact_onsets = are_exact(line.onsets, clock)
+    if exact_onsets.mean() < _EXACT_SHARE:
+        return False
+    # Rounding a tuplet's onset and its length apart can leave a tick between two notes.
+    gaps = line.onsets[1:] - line.ends[:-1]
+    meets = gaps == 0
+    if 2 * meets.sum() > len(meets):
+        meets = gaps <= QUARTER // clock + 1
+    good_onsets = exact_onsets | np.append(False, meets)
+    good_ends = are_exact(line.ends, clock) | np.append(meets, False)
+    return bool(good_onsets.all() and good_ends.all())

@@ -1,0 +1,147 @@
+"""Written lengths for held ones. A note's span runs from its onset to the next; its gate is the share that is held."""
+
+import numpy as np
+
+from ..melody import QUARTER, Floats, Ints
+from .exactness import STEP
+from .played import Line, PlayedTrack
+from .swing import middle
+
+EIGHTH, SIXTEENTH, TRIPLET = QUARTER // 2, QUARTER // 4, QUARTER // 3
+
+# A gate or a gap that a program applied to every note.
+_STEADY_SHARE = 0.6
+_LOWEST_STEADY_GATE = 0.45
+_WIDEST_STEADY_GAP = QUARTER // 8
+_FEWEST_FOR_CLEAR_GATE = 8
+
+# A player's gates.
+_USUAL_GATES = (0.8, 0.98)  # these always pass for a whole note
+_GATE_LIMITS = (0.95, 1.25)  # the most that the ends of a player's range may be
+_LONGEST_LIFT = 0.75 * QUARTER  # however detached the playing, a longer silence is more than articulation
+_GATE_DOUBT = 0.02
+_TIME_DOUBT = 0.025 * QUARTER
+
+# The cost, as a negative log probability, of ending a note on a bar line, on a beat, or on a finer position.
+_BAR_COST, _BEAT_COST = 0.0, 0.7
+_FINER_COSTS = {EIGHTH: 2.2, SIXTEENTH: 5.0, TRIPLET: 4.0, TRIPLET // 2: 7.0}
+_REST_COST = 2.0
+_SHORT_REST_COST = 3.0  # more, for one shorter than an eighth
+_TIED_LENGTH_COST = 1.0  # for a length that no plain or dotted note has
+_PLAIN_LENGTHS = [round(QUARTER * length) for length in (1 / 6, 1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 1, 1.5, 2, 3, 4)]
+_IS_PLAIN = np.isin(np.arange(4 * 24 + 2) * STEP, _PLAIN_LENGTHS)  # by steps; the last stands for all longer ones
+
+
+def with_pedal(line: Line, track: PlayedTrack) -> Line:
+    """A note whose key is let go under the pedal sounds until the pedal is lifted, or the next note starts."""
+    order = np.argsort(track.pedal_presses)
+    press = np.searchsorted(track.pedal_presses[order], line.ends, "left") - 1
+    releases = np.where(press >= 0, track.pedal_releases[order][press], line.ends)
+    releases[:-1] = np.minimum(releases[:-1], line.onsets[1:])
+    return line._replace(ends=np.maximum(line.ends, releases))
+
+
+def steady_lengths(line: Line, clock: int) -> Floats | None:
+    """The lengths before a program shortened them all by one gap or to one gate, if it did."""
+    held = (line.ends - line.onsets).astype(float)
+    spans = np.diff(line.onsets).astype(float)
+    if not len(spans):
+        return None
+    tick = QUARTER / clock
+    gap, gate = middle(spans - held[:-1]), middle(held[:-1] / spans)
+    candidates = []
+    if 0 < gap <= _WIDEST_STEADY_GAP:
+        candidates.append(held + gap)
+    if _LOWEST_STEADY_GATE <= gate < 1:
+        candidates.append(held / gate)
+    shares = [np.mean(np.abs(lengths[:-1] - spans) <= _tolerance(spans, tick)) for lengths in candidates]
+    if not candidates or max(shares) < _STEADY_SHARE:
+        return None
+    return candidates[int(np.argmax(shares))]
+
+
+def has_clear_gate(line: Line, clock: int) -> bool:
+    """Whether silences that could be written rests are a gate: no note fills its span, and they scale alike."""
+    if len(line.onsets) < _FEWEST_FOR_CLEAR_GATE or (line.ends[:-1] == line.onsets[1:]).any():
+        return False
+    lengths = steady_lengths(line, clock)
+    if lengths is None:
+        return False
+    spans = np.diff(line.onsets)
+    excess = lengths[:-1] - spans
+    return bool((excess < STEP / 2).all()) and len(np.unique(spans[excess > -STEP / 2])) > 1
+
+
+def restored_ends(onsets: Ints, lengths: Floats, guesses: Ints, clock: int) -> Ints:
+    """Ends for `steady_lengths`, which the clock has rounded. One that fits no position is taken from `guesses`."""
+    tolerance = _tolerance(lengths, QUARTER / clock)
+    rough = onsets + lengths
+    ends = guesses
+    for unit in (STEP, QUARTER // 12, QUARTER // 8, TRIPLET, SIXTEENTH):  # the simplest that fits wins
+        nearest = np.rint(rough / unit).astype(np.int64) * unit
+        close_enough = tolerance if unit >= SIXTEENTH else np.minimum(tolerance, STEP / 5)
+        ends = np.where((np.abs(nearest - rough) <= close_enough) & (nearest > onsets), nearest, ends)
+    ends[:-1] = np.where(rough[:-1] + tolerance[:-1] >= onsets[1:], onsets[1:], np.minimum(ends[:-1], onsets[1:]))
+    return ends
+
+
+def _tolerance(lengths: Floats, tick: float) -> Floats:
+    return np.asarray(np.minimum(2.1 * tick, 0.7 * STEP) + 0.006 * lengths)
+
+
+def likely_ends(onsets: Ints, held: Floats, origins: Ints, bars: Ints, beats: Ints) -> Ints:
+    """A note lasts until the next, unless it was held too briefly for this player: then a rest follows.
+
+    For each note, `origins` gives the start of its meter, and `bars` and `beats` their lengths.
+    """
+    following = np.append(onsets[1:], onsets[-1] + 2 * int(held[-1]) + 4 * bars[-1])
+    gates = _gates(held[:-1] / np.diff(onsets))
+    lenient_gates = min(gates[0], _USUAL_GATES[0]), gates[1]
+    is_short = held < _shortest_hold(following - onsets, lenient_gates[0]) + _TIME_DOUBT
+    is_short[-1] = True
+    short = np.flatnonzero(is_short)
+    ends = following.copy()
+    onsets, held, origins, following = onsets[short], held[short], origins[short], following[short]
+
+    # The candidates are the next onset, and the positions of each kind on both sides of the release.
+    units = np.vstack([bars[short], beats[short], np.repeat(np.array(list(_FINER_COSTS))[:, None], len(short), 1)])
+    costs = np.repeat(np.array([_BAR_COST, _BEAT_COST, *_FINER_COSTS.values()])[:, None], len(short), 1)
+    in_triplets = ((onsets - origins) % (QUARTER // 8) != 0) | ((following - origins) % (QUARTER // 8) != 0)
+    costs[-2:, ~in_triplets] = np.inf
+    usual_gate = (max(gates[0], _USUAL_GATES[0]) + gates[1]) / 2
+    before = origins + (onsets + held / usual_gate - origins).astype(np.int64) // units * units
+    candidates = np.vstack([before, before + units])  # (candidates, notes)
+    lengths, rests = candidates - onsets, following - candidates
+
+    costs = np.vstack([costs, costs]) + _REST_COST + np.where(rests < EIGHTH, _SHORT_REST_COST, 0.0)
+    costs += np.where(_IS_PLAIN[np.clip(lengths // STEP, 0, len(_IS_PLAIN) - 1)], 0.0, _TIED_LENGTH_COST)
+    costs += _misfit(held, np.maximum(lengths, STEP), gates)
+    costs[(lengths < TRIPLET // 2) | (rests < SIXTEENTH)] = np.inf
+    has_rest = costs.min(axis=0) < _misfit(held, following - onsets, lenient_gates)
+    has_rest[-1] = True
+    best = candidates[costs.argmin(axis=0), np.arange(len(short))]
+    ends[short] = np.where(has_rest, best, following)
+    return ends
+
+
+def _gates(ratios: Floats) -> tuple[float, float]:
+    """The player's range of gates, as if even: the quartiles, and as far again. Rests are left out."""
+    if len(ratios) < 4:
+        return _USUAL_GATES
+    ratios = np.sort(ratios)
+    ratios = ratios[np.searchsorted(ratios, 0.6 * min(ratios[3 * len(ratios) // 4], 1.0)) :]
+    lower, upper = float(ratios[len(ratios) // 4]), float(ratios[3 * len(ratios) // 4])
+    reach = (upper - lower) / 2
+    return min(lower - reach, _GATE_LIMITS[0]), min(max(upper + reach, _USUAL_GATES[1]), _GATE_LIMITS[1])
+
+
+def _shortest_hold(lengths: Ints, lowest_gate: float) -> Floats:
+    return np.maximum(lowest_gate * lengths, np.minimum(_USUAL_GATES[0] * lengths, lengths - _LONGEST_LIFT))
+
+
+def _misfit(held: Floats, lengths: Ints, gates: tuple[float, float]) -> Floats:
+    """The cost of holding notes of these lengths for so long."""
+    outside = np.maximum(_shortest_hold(lengths, gates[0]) - held, held - gates[1] * lengths).clip(min=0)
+    sloppiness = max((gates[1] - gates[0]) / (_USUAL_GATES[1] - _USUAL_GATES[0]), 1.0) ** 0.5
+    doubt = sloppiness * np.hypot(_TIME_DOUBT, _GATE_DOUBT * lengths)
+    return np.asarray((outside / doubt) ** 2 / 2 + np.log(lengths / QUARTER))
