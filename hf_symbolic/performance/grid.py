@@ -1,32 +1,219 @@
-"""Where the beats and the bar lines are."""
+"""Where the beats and the bar lines are. A file's own stand unless its notes speak clearly against them."""
 
 from dataclasses import dataclass, replace
 
-from ..melody import Meter
+import numpy as np
+
+from ..melody import MAX_QUARTERS, QUARTER, Floats, Ints, Meter
+from .bar_lines import Barring, bar_scores, find_barring
+from .beat_tracking import track_beats
+from .beats import Phase, find_phase, pulse_clarity
+from .downbeats import downbeat_odds
+from .ensemble import Ensemble
+from .pickups import without_pickup_bars
 from .played import Performance, PlayedTrack
+from .tidiness import is_notated, is_on_written_grid
+
+_FEWEST_ONSETS = 24  # fewer say too little to overrule the file
+_LONE_LINE_SHARE = 0.8  # of a lone line's notes, this many start well apart from the one before
+_TOGETHER = QUARTER // 12
+
+# Pulse clarity runs from 0 to 1.
+_CLEAR_PULSE = 0.3  # the file's tempo is the music's
+_FAINT_PULSE = 0.15  # the file's tempo may be, if no better one is found
+_CLEAR_TRACKED_PULSE = 0.5  # higher, since tracking finds a little pulse in anything
+
+_LEAST_MOVE = 0.015  # beats
+_MOST_LAG = 0.1  # beats; playing that is less late or early than this is still on the file's beat
+_DOUBTFUL_SUPPORT = 0.6  # the file's beat has under this share of the accents that the best place has
+_NO_SUPPORT = 0.25
+_REBARRING_GAIN = 2.0  # log odds a bar by which other bar lines must beat the file's own
+_FEWEST_BARS = 16
+_WALTZ_GAIN = 0.1  # log odds a beat by which bars of three must beat bars of four
 
 
 @dataclass(frozen=True)
 class Grid:
+    """The meters, and how the file's ticks map to theirs: through `beats`, if the tempo is new, then by `shift`."""
+
     meters: tuple[Meter, ...]
     shift: int = 0
     remarks: tuple[str, ...] = ()
     has_steady_beat: bool = True
+    beats: Floats | None = None  # the file's tick at each quarter note of the music
+
+    def ticks(self, times: Ints) -> Ints:
+        if self.beats is not None:
+            quarters = np.interp(times, self.beats, np.arange(len(self.beats)))
+            times = np.rint(quarters * QUARTER).astype(np.int64)
+        return np.maximum(times + self.shift, 0)
 
     def retimed(self, track: PlayedTrack) -> PlayedTrack:
         """The track with its times counted on this grid, from its first bar line."""
-        return replace(track, onsets=track.onsets + self.shift, ends=track.ends + self.shift)
+        if not self.shift and self.beats is None:
+            return track
+        return replace(
+            track,
+            onsets=self.ticks(track.onsets),
+            ends=self.ticks(track.ends),
+            pedal_presses=self.ticks(track.pedal_presses),
+            pedal_releases=self.ticks(track.pedal_releases),
+        )
 
 
 def find_grid(performance: Performance, melody_track: PlayedTrack) -> Grid:
-    """Notation programs export a pickup as one bar in a tiny meter, such as 1/4 before 4/4."""
-    if len(performance.meters) < 2:
-        return Grid(performance.meters)
-    first, second = performance.meters[:2]
-    most_beats = 3 if first.unit > 4 else 1  # up to 3/8, but only 1/4
-    is_tiny = first.beats <= most_beats and first.bar_ticks <= second.bar_ticks // 2
-    if not is_tiny or second.tick != first.bar_ticks:
-        return Grid(performance.meters)
-    gap = second.bar_ticks - second.tick
-    later = (meter._replace(tick=meter.tick + gap) for meter in performance.meters[1:])
-    return Grid((second._replace(tick=0), *later), gap)
+    own = _own_grid(performance)
+    is_lone_line = _is_lone_line(performance)
+    if is_lone_line and is_on_written_grid(melody_track.onsets, performance.clock):
+        return own
+    ensemble = Ensemble.of(performance, melody_track.onsets)
+    end = int(ensemble.ends.max())
+    if len(ensemble.onsets) < _FEWEST_ONSETS or end > MAX_QUARTERS * QUARTER or ensemble.onsets.min() < 0:
+        return own
+
+    meter = _main_meter(own.meters, end)
+    beat = _beat_ticks(meter)
+    times, weights = ensemble.accents()
+    in_bars = _since_meter(times + own.shift, own.meters)
+    clarity = pulse_clarity(in_bars, beat)
+    if clarity < _CLEAR_PULSE:
+        if is_notated(performance):
+            return own
+        tracked = _tracked_grid(performance, ensemble, meter)
+        if tracked:
+            return tracked
+        if clarity < _FAINT_PULSE + 1.5 / np.sqrt(len(times)) and clarity < _CLEAR_PULSE:
+            return replace(own, remarks=("no steady beat",), has_steady_beat=False)
+        return own
+
+    phase = find_phase(in_bars, weights, beat)
+    if _is_off_the_beat(phase, beat, meter, is_lone_line):
+        found = _moved_grid(ensemble, meter, find_phase(times, weights, beat).ticks)
+    elif is_lone_line:
+        return own
+    elif meter.beats == 1:
+        found = _moved_grid(ensemble, meter, 0)
+    else:
+        found = _rebarred_grid(ensemble, own)
+    return own if found is own or is_notated(performance) else found
+
+
+def _own_grid(performance: Performance) -> Grid:
+    """The file's meters in order from tick 0, with pickups made part of full bars."""
+    by_tick = {0: Meter()} | {meter.tick: meter for meter in performance.meters}
+    if len(by_tick) == 1:
+        return Grid((by_tick[0],))
+    end = max(int(track.ends.max()) for track in performance.tracks)
+    meters = tuple(meter for tick, meter in sorted(by_tick.items()) if 0 <= tick < max(end, 1))
+    return Grid(*without_pickup_bars(meters, end))
+
+
+def _is_lone_line(performance: Performance) -> bool:
+    """A tune with no accompaniment may be as syncopated as it likes, so its accents prove little."""
+    if len(performance.tracks) > 1 or performance.drums:
+        return False
+    onsets = performance.tracks[0].onsets
+    return bool(np.count_nonzero(onsets[1:] - onsets[:-1] > _TOGETHER) >= _LONE_LINE_SHARE * (len(onsets) - 1))
+
+
+def _main_meter(meters: tuple[Meter, ...], end: int) -> Meter:
+    """The one that holds longest."""
+    return meters[int(np.diff([*(meter.tick for meter in meters), end]).argmax())]
+
+
+def _beat_ticks(meter: Meter) -> int:
+    """A quarter note, unless bars are counted in eighths or less: then one of those, or three in compound time."""
+    if meter.unit <= 4 or meter.beats == 1:
+        return QUARTER
+    unit = max(meter.bar_ticks // meter.beats, QUARTER // 8)
+    return 3 * unit if meter.is_compound else unit
+
+
+def _since_meter(times: Ints, meters: tuple[Meter, ...]) -> Ints:
+    """Ticks since the meter in force was stated, if that was at a place that a score could have."""
+    starts = np.array([meter.tick for meter in meters if meter.tick % (QUARTER // 4) == 0])
+    if len(starts) == 1:
+        return times
+    return times - starts[np.searchsorted(starts, times, "right") - 1]
+
+
+def _is_off_the_beat(phase: Phase, beat: int, meter: Meter, is_lone_line: bool) -> bool:
+    distance = abs(phase.ticks) / beat
+    if is_lone_line:
+        return _MOST_LAG < distance < 1 / 2 - _MOST_LAG and phase.support_for_file < _NO_SUPPORT
+    if distance <= _MOST_LAG:
+        # With a true meter, a small lag is the players' feel. With a stand-in, the file never knew the beat.
+        return _is_stand_in(meter) and distance > _LEAST_MOVE and (phase.is_tight or meter.beats == 1)
+    return phase.support_for_file < _DOUBTFUL_SUPPORT or meter.beats == 1
+
+
+def _is_stand_in(meter: Meter) -> bool:
+    """Whether this is a meter that programs write when they know none. Two beats count only once the beat is off."""
+    return meter.beats == 1 or meter.signature == (2, 4)
+
+
+def _moved_grid(ensemble: Ensemble, meter: Meter, phase: int) -> Grid:
+    """Beats at the file's tempo that fall `phase` ticks after its own."""
+    remarks = (
+        [f"beats moved {abs(phase) / QUARTER:.2f} quarters {'later' if phase > 0 else 'earlier'}"] if phase else []
+    )
+    shift = -phase if phase <= 0 else _beat_ticks(meter) - phase
+    return _with_bar_lines(Grid((), shift, tuple(remarks)), ensemble, meter)
+
+
+def _tracked_grid(performance: Performance, ensemble: Ensemble, meter: Meter) -> Grid | None:
+    """Beats at the music's own tempo, if it has one."""
+    times, weights = ensemble.accents()
+    beats = track_beats(times, weights, performance.tempos, int(max(ensemble.ends.max(), times.max())))
+    if beats is None:
+        return None
+    grid = Grid((), remarks=("beats found at another tempo than the file's",), beats=beats)
+    if pulse_clarity(grid.ticks(times), QUARTER) < _CLEAR_TRACKED_PULSE:
+        return None
+    return _with_bar_lines(grid, ensemble, meter if meter.unit == 4 else Meter())
+
+
+def _with_bar_lines(grid: Grid, ensemble: Ensemble, meter: Meter) -> Grid:
+    """Add bar lines to beats that are not the file's. Its meter then may well be a default, and is checked."""
+    beat = _beat_ticks(meter)
+    odds = downbeat_odds(ensemble.retimed(grid.ticks), beat)
+    if _is_stand_in(meter) or meter.signature == (4, 4):
+        three, four = find_barring(odds, 3), find_barring(odds, 4)
+        barring = three if three.score > four.score + _WALTZ_GAIN * len(odds) else four
+        meter = Meter(barring.beats_in_bar, 4)
+    else:
+        barring = find_barring(odds, max(meter.bar_ticks // beat, 1))
+    return _barred(grid, barring, meter, int(grid.ticks(ensemble.onsets).min()))
+
+
+def _rebarred_grid(ensemble: Ensemble, own: Grid) -> Grid:
+    """Keep the file's beats, and its bar lines too unless others fit far better. Changes of meter show care."""
+    meter = own.meters[0]
+    beat = _beat_ticks(meter)
+    beats_in_bar = meter.bar_ticks // beat
+    if len(own.meters) > 1 or beats_in_bar < 2 or ensemble.onsets.max() < _FEWEST_BARS * meter.bar_ticks:
+        return own
+    odds = downbeat_odds(ensemble, beat)
+    scores = bar_scores(odds, beats_in_bar)
+    own_scores = scores[::beats_in_bar]
+    if own_scores.mean() >= max(scores[first::beats_in_bar].mean() for first in range(1, beats_in_bar)):
+        return own
+    barring = find_barring(odds, beats_in_bar)
+    if barring.score - own_scores.sum() < _REBARRING_GAIN * len(own_scores):
+        return own
+    return _barred(own, barring, meter, int(ensemble.onsets.min()))
+
+
+def _barred(grid: Grid, barring: Barring, meter: Meter, first_onset: int) -> Grid:
+    """The grid with these bar lines, counted from the last that comes before any note."""
+    beat = _beat_ticks(meter)
+    restarts = [restart * beat for restart in barring.restarts]
+    opening = first_onset + int(_MOST_LAG * beat)
+    origin = max(tick for tick in restarts if tick <= opening)
+    origin += (opening - origin) // meter.bar_ticks * meter.bar_ticks
+    meters = (meter._replace(tick=0), *(meter._replace(tick=tick - origin) for tick in restarts if tick > origin))
+    short_bars = len(meters) - 1
+    remark = f"bar lines found in {meter}"
+    if short_bars:
+        remark += f", with {short_bars} short bar{'s' if short_bars > 1 else ''}"
+    return replace(grid, meters=meters, shift=grid.shift - origin, remarks=(*grid.remarks, remark))
