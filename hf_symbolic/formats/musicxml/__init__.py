@@ -7,15 +7,15 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from ..errors import ReadError
-from ..key import MODES, NATURAL_PITCH_CLASSES, Key
-from ..melody import QUARTER, Melody, Meter
-from ..performance.track_names import choose_track
-from .abc.fields import parse_ending
-from .loading import MEGABYTE, check_size, decode_text, load_member, open_zip
-from .names import is_litter, suffix_of
-from .repeats import check_played_length, unfold
-from .written import JUMPS, Bar, Note, Sign, perform
+from ...errors import ReadError
+from ...key import MODES, NATURAL_PITCH_CLASSES, Key
+from ...melody import QUARTER, Melody, Meter
+from ...performance.track_names import choose_track
+from ..abc.fields import parse_ending
+from ..loading import MEGABYTE, check_size, decode_text, load_member, open_zip
+from ..names import is_litter, suffix_of
+from ..repeats import check_played_length, unfold
+from ..written import JUMPS, Bar, Note, Sign, perform
 
 MAX_XML_BYTES = 64 * MEGABYTE
 _HALF_TICK = 0.5  # times closer than this differ only by rounding
