@@ -4,7 +4,6 @@ import os
 import re
 import warnings
 from functools import partial
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from datasets import Dataset, DatasetDict, DatasetInfo, IterableDataset, Iterabl
 
 from ..errors import ReadError, UserError
 from ..files import claim
-from ..formats import READ_SUFFIXES, Track, summarize_skipped
+from ..formats import READ_SUFFIXES, Reading, Track, Tracks, summarize_skipped
 from ..formats.finding import find_files
 from ..measures.versions import group_tunes
 from .prepared import (
@@ -26,7 +25,7 @@ from .prepared import (
     read_manifest,
     sketch,
 )
-from .reading import holds_melodies, is_corpus, load_from_hub, notes_on, read_dataset, read_files
+from .reading import Intake, is_corpus, load_from_hub, notes_on, read_dataset, read_files
 from .rows import FEATURES
 from .selection import Selection as Selection
 from .selection import select
@@ -45,7 +44,10 @@ def load_corpus(
     max_bars: int | None = None,
     white_keys: bool = False,
     track: Track = None,
+    tracks: Tracks = None,
+    as_played: bool = False,
     column: str | None = None,
+    group_by: str | None = None,
     streaming: bool = False,
 ) -> DatasetDict:
     """Melodies in train, validation and test splits that keep the versions of a tune together.
@@ -57,29 +59,30 @@ def load_corpus(
         meter: keep only melodies that are wholly in full bars of this meter.
         min_bars, max_bars: keep only melodies of this length, as played.
         white_keys: transpose every melody to the signature with no sharps or flats.
-        track: the MIDI track or MusicXML part, by name or by number from 1.
+        track, tracks, as_played: as for `read`.
         column: the column of ABC text in a dataset. By default, the one that holds ABC.
+        group_by: also keep together the melodies that agree in a column, such as "title", or in what a regular
+            expression finds in their file's name.
         streaming: give iterable splits. A prepared corpus on the Hub is then not downloaded first.
     """
     selection = Selection(meter, min_bars, max_bars, white_keys)
-    _check_settings(selection, track, column)
+    selection.check()
+    intake = Intake(Reading.of(track, tracks, as_played), column, group_by)
     if streaming not in (True, False):
         raise UserError(f"streaming must be True or False, not {streaming!r}")
     if isinstance(source, Dataset | IterableDataset):
         source = {"train": source}
     if isinstance(source, dict):
         dataset = _as_dataset_dict(source)
-        _refuse_unused("a dataset", track=track)
-        if holds_melodies(dataset):
-            _refuse_unused("a dataset of melodies", column=column)
-        corpus = _open_dataset(dataset, column)
+        intake.check_for_dataset("the dataset", dataset)
+        corpus = _open_dataset(dataset, intake)
     elif streaming and _is_hub_id(source):
-        _refuse_unused(source, track=track, column=column)
         corpus = load_from_hub(str(source), streaming=True)
+        intake.check_for_dataset(source, corpus)
         if not is_corpus(corpus):
             raise UserError(f"{source} must be read whole to be split: prepare it, push that, and stream the result")
     else:
-        corpus = _open_and_warn(_whole_corpus(source, track, column))
+        corpus = _open_and_warn(_whole_corpus(source, intake))
 
     if isinstance(corpus, IterableDatasetDict):
         if selection == Selection():
@@ -96,11 +99,11 @@ def load_corpus(
     return corpus
 
 
-def prepare_corpus(source: Source, out: Path, selection: Selection, track: Track, column: str | None) -> None:
-    _check_settings(selection, track, column)
+def prepare_corpus(source: Source, out: Path, selection: Selection, intake: Intake) -> None:
+    selection.check()
     check_unicode(out)
     with claim(out):
-        folder = _whole_corpus(source, track, column)
+        folder = _whole_corpus(source, intake)
         whole = read_manifest(folder)
         notes = whole["notes"]
         if selection != Selection():
@@ -137,24 +140,8 @@ def load_split(name: str, default: str) -> Any:
     return load_corpus(source)[split] if source and split in SPLITS else load_corpus(name)[default]
 
 
-def folk_folder() -> Path:
-    return read_files(folk_files, DatasetInfo(dataset_name="folk", license=FOLK_TERMS), None)
-
-
-def _check_settings(selection: Selection, track: object, column: object) -> None:
-    selection.check()
-    is_number = isinstance(track, Integral) and not isinstance(track, bool) and int(track) >= 1
-    if not (track is None or isinstance(track, str) or is_number):
-        raise UserError(f"track must be a name, or a number from 1, not {track!r}")
-    if not (column is None or isinstance(column, str)):
-        raise UserError(f"column must be a name, not {column!r}")
-
-
-def _refuse_unused(source: Source, track: Track = None, column: str | None = None) -> None:
-    if track is not None:
-        raise UserError(f"{source} has no tracks to choose from: track applies when MIDI or MusicXML files are read")
-    if column is not None:
-        raise UserError(f"{source} has no column to choose: column applies to a dataset of ABC text")
+def folk_folder(group_by: str | None = None) -> Path:
+    return read_files(folk_files, DatasetInfo(dataset_name="folk", license=FOLK_TERMS), Intake(group_by=group_by))
 
 
 def _open_and_warn(folder: Path, stacklevel: int = 3) -> DatasetDict:
@@ -174,7 +161,7 @@ def _as_dataset_dict(splits: dict[Any, Any]) -> DatasetDict:
     raise UserError("a corpus given as a dictionary needs a Dataset for each split, such as train and test")
 
 
-def _open_dataset(dataset: DatasetDict, column: str | None) -> DatasetDict:
+def _open_dataset(dataset: DatasetDict, intake: Intake) -> DatasetDict:
     if isinstance(dataset, IterableDatasetDict):
         if not is_corpus(dataset):
             raise UserError("a stream needs the train, validation and test splits that load_corpus gives")
@@ -186,10 +173,10 @@ def _open_dataset(dataset: DatasetDict, column: str | None) -> DatasetDict:
     info = info_of(dataset)
     info.dataset_name = info.dataset_name or "a dataset"
     info.license = info.license or _UNKNOWN_TERMS
-    return _open_and_warn(read_dataset(dataset, info, column), stacklevel=4)
+    return _open_and_warn(read_dataset(dataset, info, intake), stacklevel=4)
 
 
-def _whole_corpus(source: Source, track: Track, column: str | None) -> Path:
+def _whole_corpus(source: Source, intake: Intake) -> Path:
     """A prepared folder with every melody of the source."""
     if not isinstance(source, str | os.PathLike):
         raise UserError(f"a corpus is a path, a name or a DatasetDict, not a {type(source).__name__}")
@@ -197,22 +184,21 @@ def _whole_corpus(source: Source, track: Track, column: str | None) -> Path:
         raise UserError("the name of the corpus is empty")
     path = _expand(source)
     if is_prepared(path):
-        return _from_disk(path, track, column)
+        return _from_disk(path, intake)
     if _is_hub_id(source):
-        _refuse_unused(source, track=track)
         dataset = load_from_hub(str(source))
-        if holds_melodies(dataset):
-            _refuse_unused(source, column=column)
+        intake.check_for_dataset(source, dataset)
         info = DatasetInfo(dataset_name=str(source), license=f"See the card of the Hub dataset {source}.")
-        return read_dataset(dataset, info, column)
+        return read_dataset(dataset, info, intake)
 
-    _refuse_unused(source, column=column)
+    intake.check_for_files(source)
     name, _, local_copy = str(source).partition("=")
     if os.path.exists(path):  # noqa: PTH110  (Path.exists raises on a name that is too long)
         info = _info_from_name(path)
     elif source == "folk":
-        _refuse_unused(source, track=track)
-        return folk_folder()
+        if intake.reading.track is not None or intake.reading.tracks:
+            raise UserError("folk has no tracks to choose from")
+        return folk_folder(intake.group_by)
     elif name in DOWNLOADS:
         info = DatasetInfo(dataset_name=name, license=DOWNLOADS[name].terms)
         warnings.warn(f"terms of {name}: {info.license}", stacklevel=4)
@@ -220,7 +206,7 @@ def _whole_corpus(source: Source, track: Track, column: str | None) -> Path:
     else:
         raise ReadError(f"{source}: no such file or folder, nor one of the corpora folk, {', '.join(DOWNLOADS)}")
     try:
-        return read_files(partial(find_files, path, READ_SUFFIXES), info, track)
+        return read_files(partial(find_files, path, READ_SUFFIXES), info, intake)
     except UserError as error:
         raise ReadError(f"{source}: {error}") from error
 
@@ -229,13 +215,11 @@ def _expand(path: Source) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser raises on a name such as ~tunes)
 
 
-def _from_disk(folder: Path, track: Track, column: str | None) -> Path:
+def _from_disk(folder: Path, intake: Intake) -> Path:
     """A prepared corpus, or another dataset that `save_to_disk` wrote."""
-    _refuse_unused(folder, track=track)
     dataset = _as_dataset_dict(open_prepared(folder))
-    if holds_melodies(dataset):
-        _refuse_unused(folder, column=column)
-    return folder if is_corpus(dataset) else read_dataset(dataset, _info_from_name(folder), column)
+    intake.check_for_dataset(folder, dataset)
+    return folder if is_corpus(dataset) else read_dataset(dataset, _info_from_name(folder), intake)
 
 
 def _info_from_name(path: Path) -> DatasetInfo:

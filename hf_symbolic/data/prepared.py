@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -17,17 +17,19 @@ from tqdm.auto import tqdm
 
 from ..errors import ReadError, UserError, check_format_version
 from ..files import DRAFT, describe, read_json
-from ..formats import Outcome, summarize_skipped
+from ..formats import Outcome, beat_warning, summarize_skipped
 from ..formats.rows import BATCH_ROWS, FORMAT_VERSION, from_table, iterate_tables
 from ..measures.versions import Sketches
 from ..melody import Ints
 from .given_split import given_splits
+from .grouping import Catalogue
 from .rows import FEATURES, to_table
 from .sources import INDEX
 from .split import SPLITS as SPLITS
 from .split import divide
 
 MANIFEST = "corpus.json"
+GROUPS = "groups.json"
 # The description of a split that was not drawn by this package.
 GIVEN = "This split came with the corpus."
 _END_OF_ARROW_STREAM = b"\xff\xff\xff\xff\x00\x00\x00\x00"
@@ -172,31 +174,45 @@ def save_outcomes(
     folder: Path,
     outcomes: Iterable[Outcome],
     info: DatasetInfo,
+    group_names: Callable[[Catalogue], Sequence[Hashable | None]] | None = None,
     find_given: Callable[[Sequence[str]], list[str | None]] = given_splits,
 ) -> None:
     """Split and save what was read, holding only a batch of melodies at a time."""
     skipped: list[str] = []
-    sources: list[str] = []
-    sketches: list[Sketches] = []
+    beatless: list[str] = []
+    catalogue = Catalogue()
 
     def tables() -> Iterator[pa.Table]:
         remaining = iter(tqdm(outcomes, desc="Reading", unit=" tunes", delay=1, leave=False, disable=None))
         while batch := list(islice(remaining, BATCH_ROWS)):
             skipped.extend(f"{outcome.source}: {outcome.reason}" for outcome in batch if outcome.melody is None)
-            if melodies := [outcome.melody for outcome in batch if outcome.melody is not None]:
-                sketches.append(Sketches.of(melodies))
-                sources.extend(outcome.source for outcome in batch if outcome.melody is not None)
-                yield to_table(melodies, sources[-len(melodies) :])
+            beatless.extend(outcome.source for outcome in batch if not outcome.has_steady_beat)
+            if melodies := [outcome.melody.trim() for outcome in batch if outcome.melody is not None]:
+                catalogue.add([outcome for outcome in batch if outcome.melody is not None], melodies)
+                yield to_table(melodies, catalogue.sources[-len(melodies) :])
 
     with spool(folder, {"all": tables()}) as read:
-        if not sketches:
+        if not catalogue.sources:
             raise UserError(f"no melody could be read: {summarize_skipped(skipped) or 'there are no music files'}")
+        sources, sketches = catalogue.sources, catalogue.sketches()
         given = find_given(sources)
-        division = divide(Sketches.join(sketches), given, sources)
-        splits = {name: rows_at(read["all"], division.indices[name]) for name in SPLITS}
+        groups = catalogue.groups(sketches, group_names(catalogue) if group_names else None)
+        originals = catalogue.originals(given)
+        kept = np.unique(originals)
+        division = divide(sketches.take(kept), groups[kept], [given[n] for n in kept], [sources[n] for n in kept])
+        splits = {name: rows_at(read["all"], kept[division.indices[name]]) for name in SPLITS}
         save_splits(folder, splits, info, set(filter(None, given)))
-    skipped += [f"{sources[row]}: in no split, and a version of a held-out tune" for row in division.left_out]
-    write_manifest(folder, Manifest(skipped, division.notes))
+    in_train = kept[division.indices["train"]]
+    (folder / "train" / GROUPS).write_text(json.dumps({"groups": {sources[n]: int(groups[n]) for n in in_train}}))
+    skipped += [f"{sources[n]}: an exact copy of {sources[first]}" for n, first in enumerate(originals) if n != first]
+    skipped += [f"{sources[n]}: in no split, and a version of a held-out tune" for n in kept[division.left_out]]
+    write_manifest(folder, Manifest(skipped, division.notes + ([beat_warning(beatless)] if beatless else [])))
+
+
+def saved_groups(train: Dataset) -> dict[str, int]:
+    """The group that the split gave each source. Arrangements and a user's groups do not show in the rows."""
+    files = [Path(file["filename"]).with_name(GROUPS) for file in train.cache_files[:1]]
+    return dict(read_json(files[0], "groups")["groups"]) if files and files[0].is_file() else {}
 
 
 def sketch(*splits: Dataset) -> Sketches:

@@ -1,7 +1,6 @@
 """Choosing the melodies of a corpus by meter and length."""
 
 from collections.abc import Iterator
-from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,12 +8,24 @@ import numpy as np
 import pyarrow as pa
 from datasets import DatasetDict
 
-from ..errors import UserError
+from ..errors import UserError, check_whole_number
 from ..formats.rows import from_table, iterate_tables
 from ..measures.versions import group_tunes
 from ..melody import Melody, Meter
 from .cache import cache_key, cached
-from .prepared import GIVEN, Manifest, info_of, is_as_prepared, rows_at, save_splits, sketch, spool, write_manifest
+from .grouping import first_of_each
+from .prepared import (
+    GIVEN,
+    Manifest,
+    info_of,
+    is_as_prepared,
+    rows_at,
+    save_splits,
+    saved_groups,
+    sketch,
+    spool,
+    write_manifest,
+)
 from .rows import content_digest, to_table
 from .split import HELD_OUT, SPLITS, carve, collapse_notes
 
@@ -31,8 +42,8 @@ class Selection(NamedTuple):
         if self.meter is not None:
             Meter.parse(self.meter)
         for name, bars, least in (("min_bars", self.min_bars, 0), ("max_bars", self.max_bars, 1)):
-            if bars is not None and (isinstance(bars, bool) or not isinstance(bars, Integral) or bars < least):
-                raise UserError(f"{name} must be a whole number of at least {least}, not {bars!r}")
+            if bars is not None:
+                check_whole_number(name, bars, least)
         if self.min_bars and self.max_bars and self.min_bars > self.max_bars:
             raise UserError(f"min_bars ({self.min_bars}) is more than max_bars ({self.max_bars})")
         if self.white_keys not in (True, False):
@@ -66,7 +77,9 @@ def select(corpus: DatasetDict, selection: Selection) -> Path:
             empty = [name for name in HELD_OUT if not len(kept[name]) and name not in given]
             if empty and len(kept["train"]):
                 sketches = sketch(kept["train"])
-                groups = group_tunes(sketches)
+                known = saved_groups(corpus["train"])
+                firsts = first_of_each([known.get(source) for source in kept["train"]["source"]])
+                groups = group_tunes(sketches, links=np.stack([np.arange(len(firsts)), firsts]))
                 carved = carve(sketches, groups, empty, np.ones(len(groups), dtype=bool))
                 splits |= {name: rows_at(kept["train"], indices) for name, indices in carved.items()}
                 notes += collapse_notes(groups, carved, kept["train"]["source"])

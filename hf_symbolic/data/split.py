@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..measures.versions import SCRAMBLER, Sketches, group_tunes
+from ..measures.versions import SCRAMBLER, Sketches
 from ..melody import Ints
 
 SPLITS = ("train", "validation", "test")
@@ -24,9 +24,8 @@ class Division(NamedTuple):
     notes: list[str]
 
 
-def divide(sketches: Sketches, given: Sequence[str | None], sources: Sequence[str]) -> Division:
+def divide(sketches: Sketches, groups: Ints, given: Sequence[str | None], sources: Sequence[str]) -> Division:
     """Keep the split that each melody was `given`, and carve any missing one from the rest."""
-    groups = group_tunes(sketches)
     labels = np.array([name or "" for name in given])
     loose = labels == ""  # given no split
     in_train = labels == "train"

@@ -2,8 +2,9 @@
 
 import csv
 import os
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Self
 from unicodedata import normalize
@@ -25,6 +26,7 @@ class Reading:
     track: Track = None
     tracks: Mapping[str, Track] = field(default_factory=dict)
     as_played: bool = False
+    with_lines: bool = False  # also give every track's top line, by which a corpus knows the arrangements of a song
 
     @classmethod
     def of(cls, track: Track = None, tracks: Tracks = None, as_played: bool = False) -> Self:
@@ -47,13 +49,15 @@ class Reading:
         path = PurePosixPath(_plain(file))
         return next((name for name in (str(path), path.name, path.stem) if name in self.tracks), None)
 
-    def for_file(self, file: str) -> "Reading":
-        name = self.listed_as(file)
-        return Reading(self.track if name is None else self.tracks[name] or self.track, {}, self.as_played)
+    def for_file(self, file: str) -> Self:
+        if not self.tracks:
+            return self
+        return replace(self, track=self.tracks.get(self.listed_as(file) or "") or self.track, tracks={})
 
 
 def _plain(name: object) -> str:
-    return normalize("NFC", str(name)).replace("\\", "/").removeprefix("./")
+    unescaped = re.sub(r"^'(?=[-=+@])", "", str(name))  # a CSV file guards such names against spreadsheets
+    return normalize("NFC", unescaped).replace("\\", "/").removeprefix("./")
 
 
 def read_track_list(file: Path) -> dict[str, Track]:

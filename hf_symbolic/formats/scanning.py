@@ -8,9 +8,10 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from ..errors import ReadError, UserError
-from ..melody import Melody
+from ..melody import Ints, Melody
 from ..performance.interpretation import interpret
 from ..performance.played import Performance
+from ..performance.top_line import top_line
 from .abc.book import split_tunes
 from .abc.reader import parse_tune
 from .finding import File, find_files, unread_format
@@ -49,6 +50,7 @@ class Outcome(NamedTuple):
     reason: str = ""
     remarks: tuple[str, ...] = ()  # what was done to the timing of MIDI
     has_steady_beat: bool = True
+    lines: tuple[Ints, ...] = ()  # the pitches of each track, where `Reading.with_lines` asks for them
 
 
 class _Job(NamedTuple):
@@ -121,7 +123,10 @@ def _jobs(file: File, reading: Reading) -> list[_Job]:
 
 def outcome_of(name: str, performance: Performance, reading: Reading) -> Outcome:
     melody, remarks, has_steady_beat = interpret(performance, reading.track, reading.as_played)
-    return Outcome(name, _titled(melody, name), "", remarks, has_steady_beat)
+    lines: tuple[Ints, ...] = ()
+    if reading.with_lines and len(performance.tracks) > 1:
+        lines = tuple(top_line(track).pitches for track in performance.tracks)
+    return Outcome(name, _titled(melody, name), "", remarks, has_steady_beat, lines)
 
 
 def _read_midi(name: str, data: bytes, reading: Reading) -> Outcome:

@@ -52,10 +52,11 @@ class Sketches(NamedTuple):
         return type(self)(self.openings[rows], self.runs[rows])
 
 
-def group_tunes(sketches: Sketches, min_similarity: float = MIN_SIMILARITY) -> Ints:
+def group_tunes(sketches: Sketches, min_similarity: float = MIN_SIMILARITY, links: Ints | None = None) -> Ints:
     """A number for each melody, shared by the versions of one tune.
 
     `min_similarity` is the least Jaccard similarity between two melodies' runs, as MinHash estimates it.
+    `links`, shaped (2, pairs), joins melodies that are known to belong together.
 
     >>> tune = Melody.from_dict({"notes": [[0, 1, 60], [1, 1, 64], [2, 1, 67]]})
     >>> other = Melody.from_dict({"notes": [[0, 1, 60], [1, 1, 59], [2, 1, 57]]})
@@ -64,14 +65,14 @@ def group_tunes(sketches: Sketches, min_similarity: float = MIN_SIMILARITY) -> I
     """
     openings, runs = sketches
     same_opening = _equal_neighbours(openings.ravel()) // openings.shape[1]
-    links = [same_opening]
+    joined = [same_opening] if links is None else [same_opening, links]
     # Only melodies that agree on a band of two hashes are compared, which spares trying every pair.
     bands = np.ascontiguousarray(runs).view(np.uint64).T
     for band in bands:
         pairs = _equal_neighbours(band)
         similarity = (runs[pairs[0]] == runs[pairs[1]]).mean(axis=1)
-        links.append(pairs[:, similarity >= min_similarity])
-    first, second = np.concatenate(links, axis=1)
+        joined.append(pairs[:, similarity >= min_similarity])
+    first, second = np.concatenate(joined, axis=1)
     graph = coo_array((np.ones(len(first), dtype=bool), (first, second)), shape=(len(runs), len(runs)))
     _, groups = connected_components(graph, directed=False)
     return np.asarray(groups)

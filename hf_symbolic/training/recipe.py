@@ -13,9 +13,14 @@ import yaml
 
 from ..encodings import Settings
 from ..errors import UserError
+from ..formats import Reading
 from ..formats.loading import decode_text
 from ..generation.settings import SETTINGS, split_settings
 
+# The settings that choose among melodies, and those that act while files are read and split.
+SELECTING = ("meter", "min_bars", "max_bars", "white_keys")
+READING = ("track", "tracks", "as_played")
+INTAKE = (*READING, "column", "group_by")
 PRESETS = Path(__file__).parent / "presets"
 # A rate that suits a new model would wipe out what a saved one knows.
 FINE_TUNING_RATE_SHARE = 0.1
@@ -36,6 +41,9 @@ class Recipe:
     max_bars: int | None = _setting(None, "keep only melodies of at most this many bars")
     white_keys: bool = _setting(False, "transpose every melody to the white keys")
     track: str | int | None = _setting(None, "the MIDI track or MusicXML part, by name or number")
+    tracks: str | None = _setting(None, "a CSV file that names the track of each file")
+    as_played: bool = _setting(False, "leave the timing of MIDI exactly as it is")
+    group_by: str | None = _setting(None, "keep together melodies that agree in this column, or this pattern on a name")
     column: str | None = _setting(None, "the column of ABC text in a Hub dataset")
     streaming: bool = _setting(False, "stream the training split; needs max_steps")
 
@@ -80,6 +88,10 @@ class Recipe:
         if not self.meter_tokens and not self.meter:
             raise UserError("without meter tokens, give the one meter to train on")
         split_settings(meter=self.meter, **self.sampling)
+
+    @property
+    def reading(self) -> Reading:
+        return Reading.of(self.track, self.tracks, self.as_played)
 
     @property
     def optimizer(self) -> str:

@@ -13,6 +13,7 @@ from helpers import made_up_tunes
 import hf_symbolic as hs
 from hf_symbolic.data import cache
 from hf_symbolic.data.corpus import Selection, prepare_corpus
+from hf_symbolic.data.reading import Intake
 from hf_symbolic.encodings import ENCODINGS, Settings
 from hf_symbolic.files import claim
 from hf_symbolic.workflows.baseline import ngram_scores
@@ -32,7 +33,7 @@ def home(tmp_path, monkeypatch):
 
 
 def prepare(source, out):
-    prepare_corpus(source, out, Selection(), None, None)
+    prepare_corpus(source, out, Selection(), Intake())
     return out
 
 

@@ -12,6 +12,7 @@ import hf_symbolic as hs
 from hf_symbolic.data import sources
 from hf_symbolic.data.collator import MelodyCollator
 from hf_symbolic.data.corpus import Selection, prepare_corpus
+from hf_symbolic.data.reading import Intake
 from hf_symbolic.formats import write_numbered
 from hf_symbolic.formats.abc.writer import to_abc
 
@@ -26,8 +27,8 @@ def sides(corpus):
 
 def test_folk_is_read_and_no_opening_crosses_the_split():
     corpus = hs.load_corpus("folk")
-    assert sum(corpus.num_rows.values()) >= 0.99 * 4248
-    assert corpus["test"].num_rows == pytest.approx(424, abs=8)
+    assert sum(corpus.num_rows.values()) >= 0.97 * 4248  # about a hundred are exact copies
+    assert corpus["test"].num_rows == pytest.approx(412, abs=8)
     train, validation, test = ({tuple(np.diff(t.pitches[:20])) for t in hs.to_melodies(s)} for s in corpus.values())
     assert not train & test
     assert not validation & (train | test)
@@ -84,7 +85,7 @@ def test_a_prepared_corpus_lists_bad_files_and_is_left_untouched(tunes, tmp_path
     shutil.copytree(tunes, tmp_path / "in")
     (tmp_path / "in" / "bad.mid").write_bytes(b"not MIDI")
     out = tmp_path / "out"
-    prepare_corpus(tmp_path / "in", out, Selection(meter="4/4"), None, None)
+    prepare_corpus(tmp_path / "in", out, Selection(meter="4/4"), Intake())
     files = sorted(out.rglob("*"))
     with pytest.warns(UserWarning, match=r"skipped 1: bad\.mid"):
         hs.tokenize_corpus(hs.load_corpus(out), hs.MelodyTokenizer())

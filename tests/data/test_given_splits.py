@@ -4,10 +4,11 @@ import shutil
 
 import pytest
 from datasets import Dataset, DatasetDict
-from helpers import made_up_tunes
+from helpers import made_up_tunes, melody
 
 import hf_symbolic as hs
 from hf_symbolic.data.corpus import Selection, check_splits, prepare_corpus
+from hf_symbolic.data.reading import Intake
 from hf_symbolic.formats.abc.writer import to_abc
 
 TUNES = made_up_tunes(40)
@@ -87,10 +88,12 @@ def test_a_dataset_dict_keeps_its_splits(tmp_path, tunes):
 
 
 def test_a_collapsed_split_names_its_cause_every_time(tmp_path):
-    source = save(tmp_path / "in", {"copies.abc": [TUNES[0].transpose(n % 5) for n in range(200)], "z.abc": TUNES[1:6]})
+    notes = TUNES[0].to_dict()["notes"]
+    copies = [melody([*notes, [16 + n // 20, 1, 60 + n % 20]]) for n in range(200)]
+    source = save(tmp_path / "in", {"copies.abc": copies, "z.abc": TUNES[1:6]})
     cause = r"200 of the 205 melodies are versions or near-copies of one tune \(copies"
     with pytest.warns(UserWarning, match=cause):
-        prepare_corpus(source, tmp_path / "out", Selection(meter="4/4"), None, None)
+        prepare_corpus(source, tmp_path / "out", Selection(meter="4/4"), Intake())
     for folder in (source, tmp_path / "out"):
         with pytest.warns(UserWarning, match=cause):
             hs.load_corpus(folder)

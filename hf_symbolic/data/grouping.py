@@ -1,0 +1,81 @@
+"""Deciding which melodies of a corpus must stay together, and which are copies."""
+
+import hashlib
+import re
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from ..errors import UserError
+from ..formats import Outcome
+from ..measures.arrangements import Riffs, riffs_of, same_song_pairs
+from ..measures.versions import Sketches, group_tunes
+from ..melody import Ints, Melody
+
+_NO_RIFFS = np.zeros(0, dtype=np.uint32)
+
+
+class Catalogue:
+    """What is kept of each melody while a corpus is read: enough to tell its copies, versions and arrangements."""
+
+    def __init__(self) -> None:
+        self.sources: list[str] = []
+        self.titles: list[str] = []
+        self._digests: list[bytes] = []
+        self._riffs: list[Riffs] = []
+        self._sketches: list[Sketches] = []
+
+    def add(self, outcomes: Sequence[Outcome], melodies: Sequence[Melody]) -> None:
+        self.sources += [outcome.source for outcome in outcomes]
+        self.titles += [melody.title for melody in melodies]
+        self._digests += map(_digest, melodies)
+        self._riffs += [riffs_of(outcome.lines) if outcome.lines else _NO_RIFFS for outcome in outcomes]
+        self._sketches.append(Sketches.of(melodies))
+
+    def sketches(self) -> Sketches:
+        return Sketches.join(self._sketches)
+
+    def originals(self, given: Sequence[str | None]) -> Ints:
+        """For each melody, the first with the same notes in the same given split."""
+        return first_of_each(list(zip(self._digests, given, strict=True)))
+
+    def groups(self, sketches: Sketches, names: Sequence[Hashable | None] | None) -> Ints:
+        """A number for each melody, shared by versions, arrangements, and those that the user gave one name."""
+        links = [same_song_pairs(self._riffs)]
+        if names is not None:
+            links.append(np.stack([np.arange(len(names)), first_of_each(names)]))
+        return group_tunes(sketches, links=np.concatenate(links, axis=1))
+
+
+def first_of_each(names: Sequence[Hashable | None]) -> Ints:
+    """Where each name first stands. None is equal to nothing.
+
+    >>> first_of_each(["a", None, "a", None]).tolist()
+    [0, 1, 0, 3]
+    """
+    first: dict[Hashable, int] = {}
+    return np.array([row if name is None else first.setdefault(name, row) for row, name in enumerate(names)])
+
+
+def names_by(group_by: str, catalogue: Catalogue) -> list[str | None]:
+    """Each melody's title, or what a pattern's first group matches in its file's name or else its path."""
+    if group_by == "title":
+        return [title.strip().casefold() or None for title in catalogue.titles]
+    pattern = compile_pattern(group_by)
+    paths = [re.sub(r", tune \d+$", "", source) for source in catalogue.sources]
+    matches = [pattern.search(path.rpartition("/")[2]) or pattern.search(path) for path in paths]
+    if not any(matches):
+        raise UserError(f"group_by {group_by!r} is no column, and matches no file's name, such as {paths[0]}")
+    return [match[min(pattern.groups, 1)] if match else None for match in matches]
+
+
+def compile_pattern(group_by: str) -> re.Pattern[str]:
+    try:
+        return re.compile(group_by)
+    except re.error as error:
+        raise UserError(f"group_by {group_by!r} is not a regular expression: {error}") from error
+
+
+def _digest(melody: Melody) -> bytes:
+    notes = melody.onsets.tobytes() + melody.ends.tobytes() + melody.pitches.tobytes()
+    return hashlib.blake2b(notes + np.array(melody.meters).tobytes(), digest_size=16).digest()
