@@ -7,7 +7,9 @@ from typing import Any, NoReturn, get_args
 
 from ..encodings import ENCODINGS
 from ..errors import UserError
+from ..formats import WRITE_FORMATS
 from ..generation.settings import SETTINGS
+from ..training.recipe import INTAKE, READING, SELECTING
 from ..version import __version__
 from . import commands
 from .inspection import inspect
@@ -42,12 +44,18 @@ def build_parser() -> Parser:
     command = add(inspect)
     command.add_argument("path", help=_CORPUS)
     command.add_argument("--all", action="store_true", help="show every melody, every token and everything skipped")
-    add_setting_flags(command, "encoding", "pitch", "resolution", "positions", "track")
+    add_setting_flags(command, "encoding", "pitch", "resolution", "positions", *READING)
 
     command = add(commands.prepare)
     command.add_argument("corpus", help=_CORPUS)
     command.add_argument("--out", type=Path, required=True, metavar="DIR")
-    add_setting_flags(command, "meter", "min_bars", "max_bars", "white_keys", "track", "column")
+    add_setting_flags(command, *SELECTING, *INTAKE)
+
+    command = add(commands.convert)
+    command.add_argument("source", help=_CORPUS)
+    command.add_argument("--out", type=Path, required=True, metavar="DIR")
+    command.add_argument("--format", default="mid", type=str.lower, choices=WRITE_FORMATS)
+    add_setting_flags(command, *READING)
 
     command = add(commands.train)
     command.add_argument("corpus", help=_CORPUS)
@@ -78,9 +86,9 @@ def _add_sample_flags(command: Parser) -> None:
     command.add_argument("run", metavar="RUN", help="a run folder or Hub id")
     command.add_argument("--out", type=Path, required=True, metavar="DIR")
     command.add_argument("-n", type=int, default=8, help="how many melodies, for each tune of a prompt (default: 8)")
-    command.add_argument("--format", default="mid", type=str.lower, choices=("mid", "abc", "wav", "png"))
+    command.add_argument("--format", default="mid", type=str.lower, choices=WRITE_FORMATS)
     command.add_argument("--prompt", metavar="FILE", help="continue this music")
-    add_setting_flags(command, "track")
+    add_setting_flags(command, *READING)
     command.add_argument("--seed", type=int, help="the same seed gives the same melodies")
     for name, setting in SETTINGS.items():
         flag, meaning = f"--{name.replace('_', '-')}", setting.metadata["help"]
@@ -96,5 +104,6 @@ def _add_evaluate_flags(command: Parser) -> None:
     command.add_argument("--training", metavar="SET", help="measure copying from this set, such as folk:train")
     command.add_argument("--bars", type=int, default=8, help="the span of the per-bar features (default: 8)")
     command.add_argument("--no-intervals", dest="intervals", action="store_false", help="skip the bootstrap")
+    command.add_argument("--as-played", action="store_true", help="leave the timing of MIDI exactly as it is")
     command.add_argument("--json", action="store_true", help="print every score as JSON")
     command.add_argument("--report", type=Path, metavar="FILE", help="write an HTML page")

@@ -1,6 +1,7 @@
 """What each command calls and prints. Heavy libraries are imported only by the commands that need them."""
 
 import argparse
+import warnings
 from pathlib import Path
 
 from ..errors import UserError
@@ -9,7 +10,7 @@ from ..generation.settings import SETTINGS
 from ..report.findings import findings
 from ..report.result_tables import measure_tables
 from ..report.tables import printable
-from ..training.recipe import Recipe
+from ..training.recipe import READING, Recipe
 from ..training.results import RunResults
 from .recipe_flags import given_settings, recipe_from
 
@@ -35,10 +36,11 @@ def prepare(arguments: argparse.Namespace) -> None:
     """Read and split a corpus once, and save it as a dataset."""
     from ..data.corpus import Selection, prepare_corpus
     from ..data.prepared import MANIFEST, open_prepared, read_manifest
+    from ..data.reading import Intake
 
     recipe = Recipe(**given_settings(arguments))
     selection = Selection(recipe.meter, recipe.min_bars, recipe.max_bars, recipe.white_keys)
-    prepare_corpus(arguments.corpus, arguments.out, selection, recipe.track, recipe.column)
+    prepare_corpus(arguments.corpus, arguments.out, selection, Intake(recipe.reading, recipe.column, recipe.group_by))
     print(
         ", ".join(f"{size:,} {name}" for name, size in open_prepared(arguments.out).num_rows.items()),
         "in",
@@ -46,6 +48,23 @@ def prepare(arguments: argparse.Namespace) -> None:
     )
     if skipped := read_manifest(arguments.out)["skipped"]:
         print(f"{len(skipped):,} skipped, listed with their reasons in {arguments.out / MANIFEST}")
+
+
+def convert(arguments: argparse.Namespace) -> None:
+    """Write out the melodies that are read from a source, to check them."""
+    from ..formats import beat_warning
+    from ..workflows.convert import TRACK_LIST
+    from ..workflows.convert import convert as convert_source
+
+    reading = Recipe(**given_settings(arguments)).reading
+    done = convert_source(arguments.source, arguments.out, arguments.format, reading)
+    for line in done.skipped:
+        print(f"skipped {printable(line)}")
+    print(f"Wrote {done.written:,} melodies to {arguments.out}.")
+    if done.tracks:
+        print(f"The tracks chosen are in {arguments.out / TRACK_LIST}: to change them, edit it and give --tracks.")
+    if done.beatless:
+        warnings.warn(beat_warning(done.beatless), stacklevel=1)
 
 
 def train(arguments: argparse.Namespace) -> None:
@@ -71,9 +90,9 @@ def sample(arguments: argparse.Namespace) -> None:
     from ..workflows.sample import sample_to_folder
 
     settings = {name: getattr(arguments, name) for name in (*SETTINGS, "seed")}
-    track = getattr(arguments, "track", None)
+    reading = Recipe(**{name: value for name, value in given_settings(arguments).items() if name in READING}).reading
     tally = sample_to_folder(
-        arguments.run, arguments.out, arguments.n, arguments.format, arguments.prompt, track, **settings
+        arguments.run, arguments.out, arguments.n, arguments.format, arguments.prompt, reading, **settings
     )
     if tally.prompt_track:
         print(printable(f"The prompt is track {tally.prompt_track}."))
@@ -89,7 +108,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
     from ..workflows.evaluate import evaluate as evaluate_sets
 
     sets = arguments.generated, arguments.reference, arguments.training
-    comparison = evaluate_sets(*sets, arguments.bars, arguments.intervals, arguments.report)
+    comparison = evaluate_sets(*sets, arguments.bars, arguments.intervals, arguments.report, arguments.as_played)
     if arguments.json:
         print(to_json(comparison.to_dict()), end="")
         return

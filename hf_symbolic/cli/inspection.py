@@ -3,6 +3,7 @@
 import argparse
 import warnings
 
+from ..formats import beat_warning
 from ..melody import off_grid_warning
 from ..report.tables import printable
 from ..training.recipe import Recipe
@@ -17,7 +18,8 @@ def inspect(arguments: argparse.Namespace) -> None:
     found = Inspection(arguments.path, Recipe(**given_settings(arguments)))
     for inspected in found.melodies():
         if arguments.all or found.read <= _MELODIES_SHOWN:
-            print(printable(_about(inspected)), _tokens(inspected, arguments.all), sep="\n  ")
+            timing = [f"timing: {'; '.join(inspected.remarks)}"] if inspected.remarks else []
+            print(printable(_about(inspected)), *timing, _tokens(inspected, arguments.all), sep="\n  ")
     for line in found.skipped if arguments.all else found.skipped[:_SKIPPED_SHOWN]:
         print(f"skipped {printable(line)}")
 
@@ -26,6 +28,8 @@ def inspect(arguments: argparse.Namespace) -> None:
     resolution = found.encoding.resolution
     grid = f"{resolution} steps a quarter move {found.moved:,} of {found.notes:,} notes and drop {found.dropped:,}"
     print(f"{found.encoding.name}: {found.tokens:,} tokens, {found.tokens / max(found.bars, 1):.1f} a bar; {grid}")
+    if found.beatless:
+        warnings.warn(beat_warning(found.beatless), stacklevel=1)
     if message := off_grid_warning(resolution, found.notes, found.moved, found.dropped):
         warnings.warn(message, stacklevel=1)
 

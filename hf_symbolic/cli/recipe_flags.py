@@ -24,7 +24,9 @@ def add_setting_flags(parser: argparse.ArgumentParser, *names: str) -> None:
     for name in names:
         kind = _SETTINGS[name].type
         options: dict[str, Any] = {"type": str if kind is str else _value, "metavar": "X"}
-        if kind is bool:
+        if kind == str | None:
+            options["type"] = _text
+        elif kind is bool:
             options = {"action": argparse.BooleanOptionalAction}
         elif name == "model_config":
             options = {"type": _assignment, "nargs": "+", "action": "extend", "metavar": "NAME=VALUE"}
@@ -68,6 +70,10 @@ def _training_settings(flags: list[str]) -> dict[str, Any]:
         if action.type is string_to_bool:  # so that every switch may stand alone
             action.nargs, action.const = "?", True
     return vars(parser.parse_args(flags))
+
+
+def _text(text: str) -> str | None:
+    return None if text.lower() in ("none", "null") else text
 
 
 def _value(text: str) -> Any:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from ..errors import UserError
 from ..melody import Melody
-from . import scan
 from .names import suffix_of
+from .scanning import Outcome, scan
 from .sniffing import UNREAD_SUFFIXES
 
 Melodies = str | os.PathLike[str] | Melody | Iterable[Any]
@@ -41,13 +41,14 @@ def each_melody(source: Any, failures: list[str]) -> Iterable[Melody]:
     elif isinstance(source, Mapping) and not hasattr(source, "with_format"):
         yield Melody.from_dict(source)
     elif isinstance(source, str | os.PathLike):
-        for outcome in scan(Path(source)):
-            if suffix_of(outcome.source) in UNREAD_SUFFIXES:  # no fault of the generator's
-                warnings.warn(f"left out {outcome.source}: {outcome.reason}", stacklevel=1)
-            elif outcome.melody is None:
-                failures.append(f"{outcome.source}: {outcome.reason}")
-            else:
-                yield outcome.melody
+        yield from each_melody(scan(Path(source)), failures)
+    elif isinstance(source, Outcome):
+        if suffix_of(source.source) in UNREAD_SUFFIXES:  # no fault of the generator's
+            warnings.warn(f"left out {source.source}: {source.reason}", stacklevel=1)
+        elif source.melody is None:
+            failures.append(f"{source.source}: {source.reason}")
+        else:
+            yield source.melody
     elif hasattr(source, "with_format"):
         from .rows import iterate_melodies
 

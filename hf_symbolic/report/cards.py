@@ -85,6 +85,7 @@ def _shareable(recipe: Recipe, model: str) -> dict[str, Any]:
     """What differs from an empty recipe, less anything that could hold a path or a secret."""
     defaults = asdict(Recipe())
     settings = {name: value for name, value in asdict(recipe).items() if value != defaults[name]} | {"model": model}
+    settings.pop("tracks", None)
     settings["training"] = {
         name: value
         for name, value in recipe.training.items()

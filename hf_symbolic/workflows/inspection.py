@@ -1,16 +1,15 @@
 """`inspect`: what a source holds, and how it would be encoded. It loads no tokenizer, so that it starts at once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
-from ..data.sources import folk_files, is_plain_path
 from ..encodings import DEFAULT_ENCODING, Settings, get_grammar
 from ..errors import EncodingError, ReadError
-from ..formats import Outcome, Reading, scan, scan_files, summarize_skipped
+from ..formats import summarize_skipped
 from ..melody import Melody
 from ..training.recipe import Recipe
+from .outcomes import outcomes_of
 
 
 class Inspected(NamedTuple):
@@ -20,6 +19,7 @@ class Inspected(NamedTuple):
     melody: Melody
     tokens: list[str]
     problem: str = ""
+    remarks: tuple[str, ...] = ()
 
 
 @dataclass
@@ -29,6 +29,7 @@ class Inspection:
     source: str
     recipe: Recipe
     skipped: list[str] = field(default_factory=list)
+    beatless: list[str] = field(default_factory=list)
     read: int = 0
     notes: int = 0
     moved: int = 0
@@ -41,11 +42,13 @@ class Inspection:
         self.encoding = get_grammar(settings.pop("encoding", DEFAULT_ENCODING), Settings(**settings)).encoding
 
     def melodies(self) -> Iterator[Inspected]:
-        for source, melody, reason, *_ in self._outcomes():
-            if melody is None:
-                self.skipped.append(f"{source}: {reason}")
-            else:
-                yield self._inspect(source, melody)
+        for outcome in outcomes_of(self.source, self.recipe.reading):
+            if outcome.melody is None:
+                self.skipped.append(f"{outcome.source}: {outcome.reason}")
+                continue
+            if not outcome.has_steady_beat:
+                self.beatless.append(outcome.source)
+            yield self._inspect(outcome.source, outcome.melody)._replace(remarks=outcome.remarks)
         if not self.read:
             raise ReadError(summarize_skipped(self.skipped))
 
@@ -63,15 +66,3 @@ class Inspection:
         self.tokens += len(tokens) - 1
         self.bars += melody.bars
         return Inspected(source, melody, tokens)
-
-    def _outcomes(self) -> Iterable[Outcome]:
-        """Plain files are read directly, since importing `datasets` takes a second."""
-        if is_plain_path(self.source):
-            return scan(Path(self.source), Reading(self.recipe.track))
-        if self.source == "folk":
-            return scan_files(folk_files())
-        from ..data.corpus import load_corpus
-        from ..formats.rows import iterate_melodies
-
-        splits = load_corpus(self.source, track=self.recipe.track).values()
-        return (Outcome(*row) for split in splits for row in zip(split["source"], iterate_melodies(split), strict=True))

@@ -7,7 +7,7 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from ..files import claim
-from ..formats import Track, read, write
+from ..formats import Reading, read, write
 
 
 @dataclass
@@ -20,10 +20,12 @@ class Tally:
 
 
 def sample_to_folder(
-    run: str, out: Path, n: int, suffix: str, prompt_file: str | None, track: Track, **settings: Any
+    run: str, out: Path, n: int, suffix: str, prompt_file: str | None, reading: Reading, **settings: Any
 ) -> Tally:
     with claim(out):
-        prompts = read(prompt_file, track) if prompt_file else None
+        prompts = None
+        if prompt_file:
+            prompts = read(prompt_file, reading.track, tracks=reading.tracks, as_played=reading.as_played)
         # Torch takes seconds to import, so the folder and the prompt are checked first.
         from ..generation.sample import draw_batches
         from ..models.loading import load_checkpoint

@@ -14,7 +14,7 @@ from transformers import GenerationConfig, PreTrainedModel, TrainerCallback, Tra
 
 from ..data.corpus import Source, check_splits, folk_folder, load_corpus
 from ..data.prepared import SPLITS
-from ..data.reading import holds_melodies
+from ..data.reading import is_corpus
 from ..data.windows import tokenize_with_counts
 from ..errors import ResumeError, UserError
 from ..files import FolderInUseError, claim, drafting, is_unused, to_json, write_whole
@@ -29,7 +29,7 @@ from ..training.arguments import apply_token_budget, training_arguments
 from ..training.callbacks import OverlapCallback, pitch_token_ids
 from ..training.fitting import CannotStartError, fit, standard_callbacks
 from ..training.process import process_restored
-from ..training.recipe import Recipe
+from ..training.recipe import INTAKE, SELECTING, Recipe
 from ..training.results import CorpusFacts, RunResults
 from .baseline import first_melodies
 from .publish import Destination, PushOnSaveCallback, push_run
@@ -99,11 +99,9 @@ def train_demo(recipe: Recipe) -> tuple[Path, RunResults | None]:
 
 
 def load_for(corpus: Any, recipe: Recipe) -> Any:
-    names = "meter", "min_bars", "max_bars", "white_keys", "track", "column", "streaming"
-    settings = {name: getattr(recipe, name) for name in names}
-    if isinstance(corpus, DatasetDict) and holds_melodies(corpus):  # its files have been read already
-        settings |= {"track": None, "column": None}
-    return load_corpus(corpus, **settings)
+    is_read = isinstance(corpus, DatasetDict) and is_corpus(corpus)
+    names = SELECTING if is_read else (*SELECTING, *INTAKE)
+    return load_corpus(corpus, streaming=recipe.streaming, **{name: getattr(recipe, name) for name in names})
 
 
 @contextmanager
