@@ -23,6 +23,8 @@ MAX_NOTES = 200_000
 MAX_BARS = 20_000
 MAX_QUARTERS = 100_000
 OFF_GRID_SHARE = 0.05
+# A shift of no more than one tick of the coarsest usual MIDI clock does not count as moving a note.
+UNHEARD_TICKS = QUARTER // 96
 HIGHEST_PITCH = 127
 
 # What a span holds when it does not start a note.
@@ -260,12 +262,12 @@ class Melody:
             kept = longest_first[np.unique(onsets[longest_first], return_index=True)[1]]
         ends = to_ticks(np.maximum(ends, onsets + 1)[kept], resolution)
         onsets = to_ticks(onsets[kept], resolution)
-        moved = int(np.count_nonzero((onsets != self.onsets[kept]) | (ends != self.ends[kept])))
+        shifts = np.maximum(np.abs(onsets - self.onsets[kept]), np.abs(ends - self.ends[kept]))
         dropped = len(self) - len(onsets)
-        if not moved and not dropped and meters == self.meters:
+        if not shifts.any() and not dropped and meters == self.meters:
             return Quantized(self, 0, 0)
         melody = replace(self, onsets=onsets, ends=ends, pitches=self.pitches[kept], meters=meters)
-        return Quantized(melody, moved, dropped)
+        return Quantized(melody, int(np.count_nonzero(shifts > UNHEARD_TICKS)), dropped)
 
     def spans(self, cuts: ArrayLike = ()) -> tuple[Ints, Ints]:
         """Tile the melody with no gaps, splitting notes and rests at the ticks in `cuts`.

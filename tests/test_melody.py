@@ -111,3 +111,8 @@ def test_a_wrong_argument_is_named(mistake, cause):
 
 def test_no_bars_of_a_held_note_are_empty():
     assert len(melody([[0, 12, 60]]).cut(1, 1)) == len(melody([[0, 12, 60]]).cut(7)) == 0
+
+
+def test_a_gap_of_one_midi_tick_is_closed_but_not_counted():
+    rounded = melody([[0, 479 / 480, 60], [1, 0.95, 62]]).quantize(8)
+    assert (rounded.melody.to_dict()["notes"], rounded.moved) == ([[0, 1, 60], [1, 1, 62]], 1)
