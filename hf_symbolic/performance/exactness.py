@@ -13,7 +13,7 @@ STEP = QUARTER // 24  # the finest grid that the encodings use by default
 _DIVISIONS = np.array([24, 32, 20, 14, 18])
 # On a coarser clock nearly every tick is the rounding of some tuplet, so only 24ths count.
 _COARSEST_CLOCK_FOR_TUPLETS = 96
-_EXACT_SHARE = 0.9
+EXACT_SHARE = 0.9
 
 
 def is_on_steps(line: Line) -> bool:
@@ -32,13 +32,12 @@ def are_exact(times: Ints, clock: int) -> Bools:
 def is_written(line: Line, clock: int) -> bool:
     """Whether all times are exact, except a few where one note meets the next, as inside a rare tuplet."""
     exact_onsets = are_exact(line.onsets, clock)
-    if exact_onsets.mean() < _EXACT_SHARE:
+    if exact_onsets.mean() < EXACT_SHARE:
         return False
     # Rounding a tuplet's onset and its length apart can leave a tick between two notes.
     gaps = line.onsets[1:] - line.ends[:-1]
-    meets = gaps == 0
-    if 2 * meets.sum() > len(meets):
-        meets = gaps <= QUARTER // clock + 1
+    is_rounded = line.onsets % STEP != 0
+    meets = (gaps == 0) | ((gaps <= QUARTER // clock + 1) & (is_rounded[:-1] | is_rounded[1:]) & (gaps == 0).any())
     good_onsets = exact_onsets | np.append(False, meets)
     good_ends = are_exact(line.ends, clock) | np.append(meets, False)
     return bool(good_onsets.all() and good_ends.all())

@@ -12,20 +12,21 @@ EIGHTH, SIXTEENTH, TRIPLET = QUARTER // 2, QUARTER // 4, QUARTER // 3
 # A gate or a gap that a program applied to every note.
 _STEADY_SHARE = 0.6
 _LOWEST_STEADY_GATE = 0.45
-_WIDEST_STEADY_GAP = QUARTER // 8
+_WIDEST_STEADY_GAP = QUARTER // 6
 _FEWEST_FOR_CLEAR_GATE = 8
 
 # A player's gates.
 _USUAL_GATES = (0.8, 0.98)  # these always pass for a whole note
 _GATE_LIMITS = (0.95, 1.25)  # the most that the ends of a player's range may be
 _LONGEST_LIFT = 0.75 * QUARTER  # however detached the playing, a longer silence is more than articulation
-_GATE_DOUBT = 0.02
+_GATE_DOUBT = 0.007
 _TIME_DOUBT = 0.025 * QUARTER
 
 # The cost, as a negative log probability, of ending a note on a bar line, on a beat, or on a finer position.
 _BAR_COST, _BEAT_COST = 0.0, 0.7
 _FINER_COSTS = {EIGHTH: 2.2, SIXTEENTH: 5.0, TRIPLET: 4.0, TRIPLET // 2: 7.0}
-_REST_COST = 2.0
+_REST_COST = 1.5
+_LIFT_COST = 4.0  # for a usual gate from a player who otherwise holds notes longer
 _SHORT_REST_COST = 3.0  # more, for one shorter than an eighth
 _TIED_LENGTH_COST = 1.0  # for a length that no plain or dotted note has
 _PLAIN_LENGTHS = [round(QUARTER * length) for length in (1 / 6, 1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 1, 1.5, 2, 3, 4)]
@@ -97,7 +98,7 @@ def likely_ends(onsets: Ints, held: Floats, origins: Ints, bars: Ints, beats: In
     following = np.append(onsets[1:], onsets[-1] + 2 * int(held[-1]) + 4 * bars[-1])
     gates = _gates(held[:-1] / np.diff(onsets))
     lenient_gates = min(gates[0], _USUAL_GATES[0]), gates[1]
-    is_short = held < _shortest_hold(following - onsets, lenient_gates[0]) + _TIME_DOUBT
+    is_short = held < _shortest_hold(following - onsets, gates[0]) + _TIME_DOUBT
     is_short[-1] = True
     short = np.flatnonzero(is_short)
     ends = following.copy()
@@ -117,7 +118,9 @@ def likely_ends(onsets: Ints, held: Floats, origins: Ints, bars: Ints, beats: In
     costs += np.where(_IS_PLAIN[np.clip(lengths // STEP, 0, len(_IS_PLAIN) - 1)], 0.0, _TIED_LENGTH_COST)
     costs += _misfit(held, np.maximum(lengths, STEP), gates)
     costs[(lengths < TRIPLET // 2) | (rests < SIXTEENTH)] = np.inf
-    has_rest = costs.min(axis=0) < _misfit(held, following - onsets, lenient_gates)
+    spans = following - onsets
+    cost_of_no_rest = np.minimum(_misfit(held, spans, gates), _misfit(held, spans, lenient_gates) + _LIFT_COST)
+    has_rest = costs.min(axis=0) < cost_of_no_rest
     has_rest[-1] = True
     best = candidates[costs.argmin(axis=0), np.arange(len(short))]
     ends[short] = np.where(has_rest, best, following)
@@ -142,6 +145,6 @@ def _shortest_hold(lengths: Ints, lowest_gate: float) -> Floats:
 def _misfit(held: Floats, lengths: Ints, gates: tuple[float, float]) -> Floats:
     """The cost of holding notes of these lengths for so long."""
     outside = np.maximum(_shortest_hold(lengths, gates[0]) - held, held - gates[1] * lengths).clip(min=0)
-    sloppiness = max((gates[1] - gates[0]) / (_USUAL_GATES[1] - _USUAL_GATES[0]), 1.0) ** 0.5
-    doubt = sloppiness * np.hypot(_TIME_DOUBT, _GATE_DOUBT * lengths)
+    sloppiness = max((gates[1] - gates[0]) / (_USUAL_GATES[1] - _USUAL_GATES[0]), 1.0)
+    doubt = np.hypot(_TIME_DOUBT * sloppiness**0.5, _GATE_DOUBT * sloppiness * lengths)
     return np.asarray((outside / doubt) ** 2 / 2 + np.log(lengths / QUARTER))

@@ -35,6 +35,7 @@ _NEAR = 0.125  # a note this near an eighth tells the player's lag and deviation
 _DEVIATIONS = (0.01, 0.055)
 _DEVIATION_OF_MEDIAN = 1.48  # a normal distribution's deviation, over its median distance from the centre
 _FEWEST_FOR_LAG = 6
+_LARGE_LAG = 0.04
 
 
 class Timing(NamedTuple):
@@ -48,8 +49,11 @@ def find_timing(onsets: Floats) -> Timing:
     """Judged on the beats, since notes between them may be swung. With few notes there, on the eighths."""
     for unit in (1.0, 0.5):
         errors = (onsets + unit / 2) % unit - unit / 2
-        errors = errors[np.abs(errors) < _NEAR]
-        if len(errors) >= max(_FEWEST_FOR_LAG, len(onsets) // 8):
+        near = errors[np.abs(errors) < _NEAR]
+        if len(near) >= max(_FEWEST_FOR_LAG, len(onsets) // 8):
+            # Around a large lag the window is lopsided, so it is moved there.
+            centre = middle(near) if abs(middle(near)) > _LARGE_LAG else 0.0
+            errors = errors[np.abs(errors - centre) < _NEAR]
             lag = middle(errors)
             deviation = _DEVIATION_OF_MEDIAN * middle(np.abs(errors - lag))
             is_clear = abs(lag) * len(errors) ** 0.5 > 3 * deviation

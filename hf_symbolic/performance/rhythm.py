@@ -5,14 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..melody import QUARTER, Floats, Ints, Meter
-from .exactness import STEP, are_exact, is_on_steps, is_written
-from .lengths import SIXTEENTH, TRIPLET, has_clear_gate, likely_ends, restored_ends, steady_lengths, with_pedal
+from .exactness import EXACT_SHARE, STEP, are_exact, is_on_steps, is_written
+from .lengths import EIGHTH, SIXTEENTH, TRIPLET, has_clear_gate, likely_ends, restored_ends, steady_lengths, with_pedal
 from .onsets import find_timing, written_onsets
 from .played import Line, PlayedTrack
 from .swing import Swing, find_swing, straightened
 from .top_line import played_top_line, top_line
 
 _SEQUENCED_DEVIATION = 0.004  # in quarters; no hand is this steady
+_MOST_NEAR_MISSES = 0.03  # the share of onsets that may miss an eighth by a step or less
 
 
 class _Bars(NamedTuple):
@@ -59,24 +60,28 @@ def _interpreted(played: Line, meters: tuple[Meter, ...], clock: int) -> tuple[L
     remarks = []
     timing = find_timing(played.onsets / QUARTER)
     starts, stops = played.onsets / QUARTER - timing.lag, played.ends / QUARTER - timing.lag
-    is_sequenced = timing.deviation < _SEQUENCED_DEVIATION
     swing = _swing(starts, meters)
     if swing:
         starts, stops = straightened(starts, starts, swing), straightened(stops, starts, swing)
         remarks.append(f"swing of {swing.place:.0%} straightened")
 
-    onsets = _onsets(starts, timing.deviation, meters, clock)
-    held = np.maximum((stops - starts) * QUARTER, 1.0)
-    ends = likely_ends(onsets, held, *_bars(onsets, meters))
-    if is_sequenced:
-        ends = _sequenced_ends(Line(onsets, onsets + np.rint(held).astype(np.int64), played.pitches), ends, clock)
-
+    straight = Line(_to_ticks(starts), _to_ticks(stops), played.pitches)
+    onsets = _onsets(straight, timing.deviation, meters, clock)
+    held = Line(onsets, onsets + np.maximum(straight.ends - straight.onsets, 1), played.pitches)
+    ends = _likely_ends(held, meters)
     tick = QUARTER // clock
-    moved = np.count_nonzero(np.abs(onsets - played.onsets) > tick)
-    changed = np.count_nonzero(np.abs(ends - onsets - (played.ends - played.onsets)) > 1)
+    if np.mean(np.abs(onsets - straight.onsets) <= tick) >= EXACT_SHARE:
+        ends = _sequenced_ends(held, ends, clock)
+
+    moved = np.count_nonzero(onsets != played.onsets)
+    changed = np.count_nonzero(ends - onsets != played.ends - played.onsets)
     remarks += _counted(moved, "onset", "moved to the beat's subdivisions")
     remarks += _counted(changed, "note", "given a written length")
     return Line(onsets, ends, played.pitches), remarks
+
+
+def _to_ticks(quarters: Floats) -> Ints:
+    return np.rint(quarters * QUARTER).astype(np.int64)
 
 
 def _swing(onsets: Floats, meters: tuple[Meter, ...]) -> Swing | None:
@@ -86,21 +91,39 @@ def _swing(onsets: Floats, meters: tuple[Meter, ...]) -> Swing | None:
     return find_swing(onsets)
 
 
-def _onsets(starts: Floats, deviation: float, meters: tuple[Meter, ...], clock: int) -> Ints:
-    ticks = np.rint(starts * QUARTER).astype(np.int64)
-    if ticks[0] >= 0 and (np.diff(ticks) > 0).all():
-        if not (ticks % STEP).any():
-            return ticks
-        if deviation < _SEQUENCED_DEVIATION and are_exact(ticks, clock).all():
-            return _unrounded(ticks, clock)
-    return written_onsets(starts, _bars(ticks, meters).origins % QUARTER, deviation)
+def _onsets(played: Line, deviation: float, meters: tuple[Meter, ...], clock: int) -> Ints:
+    """Onsets that a program placed stay where they are."""
+    ticks = played.onsets
+    is_exact = are_exact(ticks, clock)
+    # Any playing is exact on a coarse clock, so a program must show itself in its beats or in its gate.
+    is_sequenced = is_exact.mean() >= EXACT_SHARE and (
+        (deviation < _SEQUENCED_DEVIATION and not _often_misses_eighths(ticks))
+        or steady_lengths(played, clock) is not None
+    )
+    if is_sequenced and is_exact.all() and _is_rising(ticks):
+        return _unrounded(ticks, clock)
+    onsets = written_onsets(ticks / QUARTER, _bars(ticks, meters).origins % QUARTER, deviation)
+    if is_sequenced:
+        mended = np.where((ticks % (QUARTER // 16) == 0) | (ticks % (QUARTER // 12) == 0), ticks, onsets)
+        if _is_rising(mended):
+            return mended
+    return onsets
+
+
+def _often_misses_eighths(onsets: Ints) -> bool:
+    distances = np.minimum(onsets % EIGHTH, -onsets % EIGHTH)
+    return bool(np.mean((distances > 0) & (distances <= STEP)) > _MOST_NEAR_MISSES)
+
+
+def _is_rising(onsets: Ints) -> bool:
+    return bool(onsets[0] >= 0 and (onsets[1:] > onsets[:-1]).all())
 
 
 def _unrounded(ticks: Ints, clock: int) -> Ints:
     """Put back on their steps the onsets that the clock cannot hit, such as triplets at 220 ticks a quarter."""
     nearest = (ticks + STEP // 2) // STEP * STEP
     unrounded = np.where(np.abs(nearest - ticks) < QUARTER // clock - 1, nearest, ticks)
-    return unrounded if (np.diff(unrounded) > 0).all() else ticks
+    return unrounded if _is_rising(unrounded) else ticks
 
 
 def _sequenced_ends(line: Line, guesses: Ints, clock: int) -> Ints:
