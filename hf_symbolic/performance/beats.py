@@ -30,6 +30,11 @@ def pulse_clarity(times: Ints, beat: int) -> float:
     return float(np.abs((_WAVES * counts).sum(axis=1)).max() / len(times))
 
 
+def share_on_beat(times: Ints, weights: Floats, beat: int) -> float:
+    """The share of the weight that lies within a tenth of a beat of one."""
+    return float(weights[(times + beat // 10) % beat <= beat // 5].sum() / weights.sum())
+
+
 def find_phase(times: Ints, weights: Floats, beat: int) -> Phase:
     support = _NEARNESS @ np.bincount(_place(times, beat), weights, minlength=_BINS)
     best = int(support.argmax())

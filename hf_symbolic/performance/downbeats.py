@@ -12,22 +12,26 @@ from .ensemble import Ensemble
 # What each cue adds to the log odds that a beat is the first of its bar, and that it is the middle one, against its
 # being a weak beat. `scripts/check_beats.py --fit` prints this table.
 CUE_WEIGHTS = {
-    "harmony changes, over 1 beat": (0.43, 0.26),
-    "harmony changes, over 2 beats": (0.11, -0.38),
-    "harmony changes, over 4 beats": (-0.08, -0.00),
-    "the bass note changes": (0.09, 0.17),
-    "the bass is lower than a beat before": (0.44, 0.45),
-    "the bass is lower than a beat after": (0.36, 0.58),
-    "the bass is lower than two beats away": (-0.35, -0.81),
-    "long notes start": (0.50, 0.17),
-    "notes are held across": (-0.25, -0.01),
-    "the melody comes to rest": (-0.02, 0.03),
-    "the melody was busy just before": (-0.01, 0.05),
-    "the pedal is pressed": (0.30, 0.35),
-    "kick drum": (1.23, 1.13),
-    "snare drum": (-1.19, -1.24),
+    "the harmony changes": (0.43, 0.17),
+    "the harmony changed two beats before": (0.00, 0.70),
+    "the harmony changes two beats after": (0.10, 0.66),
+    "the harmony changes, over two beats": (0.03, -0.33),
+    "the chord changes": (0.02, -0.19),
+    "the chord changes two beats after": (-0.27, 0.06),
+    "the bass is lower than a beat before": (0.46, 0.37),
+    "the bass is lower than a beat after": (0.38, 0.44),
+    "the bass is lower than two beats away": (-0.34, -0.51),
+    "long notes start": (0.40, 0.11),
+    "notes are held across": (-0.29, -0.07),
+    "the melody was busier just before": (-0.03, 0.05),
+    "the pedal is pressed": (0.29, 0.27),
+    "kick drum": (1.18, 0.95),
+    "snare drum": (-1.16, -1.18),
 }
 _WEIGHTS = np.array(list(CUE_WEIGHTS.values()))
+_TRIADS = np.array(
+    [np.isin((np.arange(OCTAVE) - root) % OCTAVE, (0, third, 7)) for third in (4, 3) for root in range(OCTAVE)], float
+)
 _ON_THE_BEAT = 1 / 8  # beats either side
 _LONGEST_NOTE = 4  # beats; a longer note counts as this long
 _LARGEST_CUE = 3  # standard deviations
@@ -62,25 +66,28 @@ def cues(ensemble: Ensemble, beat: int) -> Floats:
 
     bass = np.full(count, HIGHEST_PITCH)
     np.minimum.at(bass, starts, ensemble.pitches)
-    melody_starts, melody_on_beat = locate(ensemble.melody_onsets)
-    melody_gaps = np.minimum(np.diff(ensemble.melody_onsets, append=ensemble.melody_onsets[-1]) / beat, 2)
-    melody_notes = np.minimum(total(melody_starts), 4)
+    melody_notes = np.minimum(total(locate(ensemble.melody_onsets)[0]), 4)
+    change, slow_change = _harmony_changes(np.sqrt(sounding), spans=(1, 2))
+    durations = np.bincount(starts * OCTAVE + classes, np.clip(lengths, 0.2, 2), size).reshape(-1, OCTAVE)
+    chords = _chords(durations[:-1] + durations[1:], np.minimum(bass, _delayed(bass, -1)))
 
     def depth(distance: int) -> Floats:
         """By how many semitones, up to an octave, the bass is lower than `distance` beats earlier."""
         return np.clip(_delayed(bass, distance) - bass, -OCTAVE, OCTAVE).astype(float)
 
-    is_low = (depth(1) > 0) | (depth(-1) > 0)
     columns = np.array(
         [
-            *_harmony_changes(np.sqrt(sounding), spans=(1, 2, 4)),
-            is_low & ((bass - _delayed(bass, 1)) % OCTAVE > 0) & ((bass - _delayed(bass, 2)) % OCTAVE > 0),
+            change,
+            _delayed(change, 2),
+            _delayed(change, -2),
+            slow_change,
+            chords != _delayed(chords, 2),
+            chords != _delayed(chords, -2),
             depth(1),
             depth(-1),
             depth(2) + depth(-2),
             np.sqrt(total(starts, lengths * on_beat)),
             np.sqrt((sounding - struck).sum(axis=1)),
-            total(melody_starts, melody_gaps * melody_on_beat),
             _delayed(melody_notes, 1) - melody_notes,
             total(locate(ensemble.pedal_presses + early)[0]) > 0,
             total(*locate(ensemble.kicks)) > 0,
@@ -92,6 +99,12 @@ def cues(ensemble: Ensemble, beat: int) -> Floats:
     deviations = np.sqrt((columns**2).mean(axis=1, keepdims=True)) + 1e-9
     standard: Floats = np.clip(columns / deviations, -_LARGEST_CUE, _LARGEST_CUE)
     return standard.T
+
+
+def _chords(durations: Floats, bass: Ints) -> Ints:
+    """For each row of pitch classes' durations, the index of the triad that covers most. The bass counts extra."""
+    coverage = durations @ _TRIADS.T + _TRIADS.T[bass % OCTAVE]
+    return np.asarray(coverage.argmax(axis=1), dtype=np.int64)
 
 
 def _harmony_changes(sounding: Floats, spans: tuple[int, ...]) -> list[Floats]:

@@ -7,7 +7,7 @@ import numpy as np
 from ..melody import MAX_QUARTERS, QUARTER, Floats, Ints, Meter
 from .bar_lines import Barring, bar_scores, find_barring
 from .beat_tracking import track_beats
-from .beats import Phase, find_phase, pulse_clarity
+from .beats import Phase, find_phase, pulse_clarity, share_on_beat
 from .downbeats import downbeat_odds
 from .ensemble import Ensemble
 from .pickups import without_pickup_bars
@@ -15,13 +15,17 @@ from .played import Performance, PlayedTrack
 from .tidiness import is_notated, is_on_written_grid
 
 _FEWEST_ONSETS = 24  # fewer say too little to overrule the file
+_FEWEST_FREE_ONSETS = 48  # and fewer than this, too little to deny that there is a beat
 _LONE_LINE_SHARE = 0.8  # of a lone line's notes, this many start well apart from the one before
 _TOGETHER = QUARTER // 12
 
 # Pulse clarity runs from 0 to 1.
-_CLEAR_PULSE = 0.3  # the file's tempo is the music's
-_FAINT_PULSE = 0.15  # the file's tempo may be, if no better one is found
-_CLEAR_TRACKED_PULSE = 0.5  # higher, since tracking finds a little pulse in anything
+_CLEAR_PULSE = 0.6  # the file's tempo is the music's
+_FAINT_PULSE = 0.3  # the file's tempo stands unless a better one is found
+_TRACKED_PULSE = 0.4  # what tracking finds in any long piece
+_TRACKED_PULSE_BY_CHANCE = 2.0  # and what it adds in a short one, times the root of the number of onsets
+_TRACKING_GAIN = 0.25
+_CLICK_SHARE = 0.35  # of the accents, on the file's beats; chance puts a fifth there
 
 _LEAST_MOVE = 0.015  # beats
 _MOST_LAG = 0.1  # beats; playing that is less late or early than this is still on the file's beat
@@ -76,25 +80,27 @@ def find_grid(performance: Performance, melody_track: PlayedTrack) -> Grid:
     times, weights = ensemble.accents()
     in_bars = _since_meter(times + own.shift, own.meters)
     clarity = pulse_clarity(in_bars, beat)
-    if clarity < _CLEAR_PULSE:
+    is_on_click = share_on_beat(in_bars, weights, beat) >= _CLICK_SHARE
+    if is_lone_line and is_on_click:
+        return own
+    if clarity < (_FAINT_PULSE if is_lone_line else _CLEAR_PULSE):
         if is_notated(performance):
             return own
-        tracked = _tracked_grid(performance, ensemble, meter)
+        tracked = _tracked_grid(performance, ensemble, meter, clarity)
         if tracked:
             return tracked
-        if clarity < _FAINT_PULSE + 1.5 / np.sqrt(len(times)) and clarity < _CLEAR_PULSE:
-            return replace(own, remarks=("no steady beat",), has_steady_beat=False)
-        return own
+    if clarity < _FAINT_PULSE:
+        is_free = not is_on_click and len(times) >= _FEWEST_FREE_ONSETS
+        return replace(own, has_steady_beat=not is_free)
 
     phase = find_phase(in_bars, weights, beat)
     if _is_off_the_beat(phase, beat, meter, is_lone_line):
-        found = _moved_grid(ensemble, meter, find_phase(times, weights, beat).ticks)
-    elif is_lone_line:
+        if _could_be_syncopation(phase) and is_notated(performance):
+            return own
+        return _moved_grid(ensemble, meter, find_phase(times, weights, beat).ticks)
+    if is_lone_line:
         return own
-    elif meter.beats == 1:
-        found = _moved_grid(ensemble, meter, 0)
-    else:
-        found = _rebarred_grid(ensemble, own)
+    found = _grid_on_own_beats(performance, ensemble, own, meter)
     return own if found is own or is_notated(performance) else found
 
 
@@ -147,6 +153,11 @@ def _is_off_the_beat(phase: Phase, beat: int, meter: Meter, is_lone_line: bool) 
     return phase.support_for_file < _DOUBTFUL_SUPPORT or meter.beats == 1
 
 
+def _could_be_syncopation(phase: Phase) -> bool:
+    """Whether the accents are on a sixteenth or a triplet, where a composer may have put them."""
+    return any((phase.ticks + QUARTER // 200) % (QUARTER // steps) <= QUARTER // 100 for steps in (3, 4))
+
+
 def _is_stand_in(meter: Meter) -> bool:
     """Whether this is a meter that programs write when they know none. Two beats count only once the beat is off."""
     return meter.beats == 1 or meter.signature == (2, 4)
@@ -161,14 +172,16 @@ def _moved_grid(ensemble: Ensemble, meter: Meter, phase: int) -> Grid:
     return _with_bar_lines(Grid((), shift, tuple(remarks)), ensemble, meter)
 
 
-def _tracked_grid(performance: Performance, ensemble: Ensemble, meter: Meter) -> Grid | None:
+def _tracked_grid(performance: Performance, ensemble: Ensemble, meter: Meter, own_clarity: float) -> Grid | None:
     """Beats at the music's own tempo, if it has one."""
     times, weights = ensemble.accents()
     beats = track_beats(times, weights, performance.tempos, int(max(ensemble.ends.max(), times.max())))
     if beats is None:
         return None
     grid = Grid((), remarks=("beats found at another tempo than the file's",), beats=beats)
-    if pulse_clarity(grid.ticks(times), QUARTER) < _CLEAR_TRACKED_PULSE:
+    moments = len(np.unique(times // _TOGETHER))
+    by_chance = _TRACKED_PULSE + _TRACKED_PULSE_BY_CHANCE / np.sqrt(moments)
+    if pulse_clarity(grid.ticks(times), QUARTER) < max(by_chance, own_clarity + _TRACKING_GAIN):
         return None
     return _with_bar_lines(grid, ensemble, meter if meter.unit == 4 else Meter())
 
@@ -184,6 +197,16 @@ def _with_bar_lines(grid: Grid, ensemble: Ensemble, meter: Meter) -> Grid:
     else:
         barring = find_barring(odds, max(meter.bar_ticks // beat, 1))
     return _barred(grid, barring, meter, int(grid.ticks(ensemble.onsets).min()))
+
+
+def _grid_on_own_beats(performance: Performance, ensemble: Ensemble, own: Grid, meter: Meter) -> Grid:
+    if meter.beats == 1:
+        return _moved_grid(ensemble, meter, 0)
+    if not performance.meters:
+        found = _moved_grid(ensemble, meter, 0)
+        if found.meters[0].signature != meter.signature:
+            return found
+    return _rebarred_grid(ensemble.retimed(own.ticks) if own.shift else ensemble, own)
 
 
 def _rebarred_grid(ensemble: Ensemble, own: Grid) -> Grid:

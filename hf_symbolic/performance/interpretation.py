@@ -29,7 +29,11 @@ def interpret(performance: Performance, wanted: str | int | None = None, as_play
         line, meters, remarks, has_steady_beat = top_line(track), performance.meters, [], True
     else:
         grid = find_grid(performance, track)
-        line, remarks = written_line(grid.retimed(track), grid.meters, performance.clock)
+        track = grid.retimed(track)
+        if grid.has_steady_beat:
+            line, remarks = written_line(track, grid.meters, performance.clock)
+        else:
+            line, remarks = top_line(track), []
         meters, remarks, has_steady_beat = grid.meters, [*grid.remarks, *remarks], grid.has_steady_beat
     if not len(line.pitches):
         raise ReadError("no pitched notes")
