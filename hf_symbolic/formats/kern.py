@@ -61,7 +61,7 @@ def parse_kern(data: bytes, track: str | int | None = None) -> Melody:
     spines = [spine for spine in reversed(_read_spines(text)) if spine.is_kern and spine.has_notes]
     if not spines:
         raise ReadError("no notes")
-    index, label = choose_track([spine.name for spine in spines], track, lambda: 0)
+    index, label = choose_track([spine.name for spine in spines], track)
     part = _Part()
     for token in spines[index].tokens:
         part.read(token)

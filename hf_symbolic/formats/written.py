@@ -1,8 +1,9 @@
 """Written music, as ABC and MusicXML give it, and how to play it into a `Melody`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..melody import MAX_NOTES, QUARTER, Melody, Meter
 
 # Notation programs round tuplets to their own clock, so a full bar can be out by a little.
 _BAR_TOLERANCE = QUARTER / 48
+HALF_TICK = 0.5  # times closer than this differ only by rounding
 _MAX_EXACT_TICKS = 2**52  # past this, floats no longer count single ticks
 
 
@@ -20,7 +22,6 @@ class Sign(Enum):
 
     SEGNO = auto()
     CODA = auto()
-    CODA_AT_THE_END = auto()  # after the bar's notes; a reader decides whether it means CODA or TO_CODA
     TO_CODA = auto()
     FINE = auto()
     DA_CAPO = auto()
@@ -28,6 +29,17 @@ class Sign(Enum):
 
 
 JUMPS = frozenset({Sign.DA_CAPO, Sign.DAL_SEGNO})
+
+
+class Mark(NamedTuple):
+    """A sign as it stands in a bar."""
+
+    sign: Sign
+    position: float = 0.0  # from 0 at the bar's start to 1 at its end
+    name: str = ""  # pairs a jump with one of several segnos or codas
+    passes: frozenset[int] = frozenset()  # the times through its bar on which it counts, if the score says
+    until: Sign | None = None  # of a jump: FINE for "al Fine", TO_CODA for "al Coda"
+    with_repeats: bool = False  # of a jump
 
 
 @dataclass(slots=True)
@@ -40,6 +52,9 @@ class Note:
     # The pitch without its accidental, and whether one is written: a tie carries an accidental over the bar line.
     natural: int | None = None
     has_accidental: bool = True
+    # A tie whose end is written elsewhere does not reach a note that has no end of a tie, as in a second ending.
+    has_tie_partner: bool = False
+    is_struck: bool = False
 
 
 @dataclass(slots=True)
@@ -51,21 +66,51 @@ class Bar:
     starts_repeat: bool = False
     plays: int = 0  # at a closing repeat sign, how often its section is played
     ending: frozenset[int] = frozenset()  # the passes of an ending that starts here
-    closes_section: bool = False  # a double bar, or the end of an ending's bracket
-    signs: frozenset[Sign] = frozenset()
+    repeats_after_jump: bool = False
+    closes_section: bool = False  # a double bar
+    closes_ending: bool = False  # the end of an ending's bracket
+    marks: tuple[Mark, ...] = ()
+    ticks_cut_off: float = 0.0  # how much more of the written bar follows, if a sign divides it
+
+    @property
+    def ticks(self) -> float:
+        return sum([note.ticks for note in self.notes])
+
+
+def split_bar(bar: Bar, positions: Sequence[float]) -> list[Bar]:
+    """The pieces between rising positions from 0 to 1, with no marks. A note across a cut is tied."""
+    length = bar.ticks
+    cuts = [position * length for position in reversed(positions)]
+    pieces = [Bar(bar.meter, starts_repeat=bar.starts_repeat, ending=bar.ending)]
+    time = 0.0
+    for note in bar.notes:
+        end = time + note.ticks
+        while cuts and cuts[-1] < end - HALF_TICK:
+            cut = cuts.pop()
+            if cut > time + HALF_TICK:
+                pieces[-1].notes.append(replace(note, ticks=cut - time, tied=True))
+                note, time = replace(note, ticks=end - cut, is_struck=False), cut
+            pieces[-1].ticks_cut_off = length - time + bar.ticks_cut_off
+            pieces.append(Bar(bar.meter))
+        pieces[-1].notes.append(note)
+        time = end
+    pieces += [Bar(bar.meter) for _ in cuts]
+    pieces[-1] = replace(bar, notes=pieces[-1].notes, starts_repeat=False, ending=frozenset(), marks=())
+    return pieces
 
 
 def perform(bars: Sequence[Bar], key: Key | None, title: str, track: str = "") -> Melody:
     """Join bars, already in playing order, into a melody whose bar lines are the written ones."""
     if sum(len(bar.notes) for bar in bars) > 2 * MAX_NOTES:
         raise ReadError(f"more notes than the limit of {MAX_NOTES:,}")
-    lengths = [sum(note.ticks for note in bar.notes) for bar in bars]
+    lengths = [bar.ticks for bar in bars]
     if sum(lengths) > _MAX_EXACT_TICKS:
         raise ReadError("a note or rest is impossibly long")
     opening = bars[0].meter if bars else None
     meters = [opening or Meter()]
-    has_pickup = opening and len(bars) > 1 and not _fills_bars(lengths[0], opening)
-    time = -lengths[0] % meters[0].bar_ticks if has_pickup else 0.0
+    first_bar = lengths[0] + bars[0].ticks_cut_off if bars else 0.0
+    has_pickup = opening and len(bars) > 1 and not fills_bars(first_bar, opening)
+    time = -first_bar % meters[0].bar_ticks if has_pickup else 0.0
 
     onsets: list[float] = []
     ends: list[float] = []
@@ -79,6 +124,8 @@ def perform(bars: Sequence[Bar], key: Key | None, title: str, track: str = "") -
             if note.pitch is None:
                 held = None
                 continue
+            if held and held.has_tie_partner and note.is_struck:
+                held = None
             if held and (note.pitch == pitches[-1] or (not note.has_accidental and note.natural == held.natural)):
                 ends[-1] = time
             else:
@@ -96,11 +143,11 @@ def perform(bars: Sequence[Bar], key: Key | None, title: str, track: str = "") -
 
 def _starts_meter(meter: Meter, bar_length: float, time: float, in_force: Meter) -> bool:
     """Whether a written bar that begins at `time` must state its meter."""
-    if _fills_bars(time - in_force.tick, in_force):
+    if fills_bars(time - in_force.tick, in_force):
         return meter.signature != in_force.signature
     # A full written bar always starts a bar, so one short bar cannot push the rest off the beat.
-    return _fills_bars(bar_length, meter)
+    return fills_bars(bar_length, meter)
 
 
-def _fills_bars(ticks: float, meter: Meter) -> bool:
+def fills_bars(ticks: float, meter: Meter) -> bool:
     return (ticks + _BAR_TOLERANCE) % meter.bar_ticks < 2 * _BAR_TOLERANCE

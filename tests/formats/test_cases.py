@@ -16,13 +16,16 @@ EXPECTED = json.loads((CASES / "expected.json").read_text())
 @pytest.mark.parametrize("name", EXPECTED)
 def test_case_reads_as_expected(name):
     expected = EXPECTED[name]
-    if cause := expected.get("error") or (name == "midi/smpte.mid" and expected["or_error"]):
-        with pytest.raises(hs.ReadError) as refusal:
-            hs.read(CASES / name)
-        assert cause in str(refusal.value)
-        assert Path(name).name in str(refusal.value)
+    try:
+        (melody,) = hs.read(CASES / name)
+    except hs.ReadError as refusal:
+        cause = expected.get("error") or expected.get("or_error")
+        if not cause:
+            raise
+        assert cause in str(refusal)
+        assert Path(name).name in str(refusal)
         return
-    (melody,) = hs.read(CASES / name)
+    assert "error" not in expected
     read = melody.to_dict()
     notes = np.array(read["notes"])
     first = notes[0, 0]
@@ -30,3 +33,5 @@ def test_case_reads_as_expected(name):
     assert read["meter"] == expected["meter"]
     meter = Meter.parse(read["meter"])
     assert first % (4 * meter.beats / meter.unit) == expected["first_onset_in_bar"]
+    if expected.get("one_meter"):
+        assert len(melody.meters) == 1

@@ -7,7 +7,13 @@ FIELD = re.compile(r"([A-Za-z+]):(?!\||:)\s*(.*)")
 _COMMENT = re.compile(r"(?<!\\)%.*")
 _PLAYBACK_DIRECTIVE = re.compile(r"%%(?=propagate-accidentals)")
 _TYPESET_TEXT = re.compile(r"^%%begin(?:text|ps|svg)\b.*?(?:^%%end\w+|\Z)", re.MULTILINE | re.DOTALL)
-_QUOTED = re.compile(r'"[^"]*"|![^! ]*!|\+[^+ ]*\+|\[[A-Za-z]:[^][]*\]')
+# A lone ! is a line break, so what has spaces in it is a decoration only if it holds a word.
+DECORATION = "|".join(
+    rf"{sign}(?:[^{sign}\s|:\[\]]*|(?=[^{sign}|]{{0,80}}[h-tw])[^{sign}|\s\"][^{sign}|\"]{{0,80}}){sign}"
+    for sign in ("!", r"\+")
+)
+QUOTED = re.compile(rf'"[^"]*"|{DECORATION}|\[[A-Za-z]:[^][]*\]')
+_CHORD = re.compile(r"[A-G][#b]?(?:(?:m|maj|min|dim|aug|sus|add)\d{0,2}|7){0,2}(?:/[A-G][#b]?)?|[/.-]")
 # Letters that have no meaning in music code unless a file defines them.
 _PROSE_LETTER = re.compile(r"[h-jl-twÀ-ɏ]")
 # folk-rnn's records have no X:, a key on C or with no tonic, and a space between all symbols.
@@ -17,7 +23,7 @@ _FOLK_RNN = re.compile(r"\s*(?:T:.*\n)?M: ?\S+ *\nK: ?C?(?:maj|min|dor|mix) *\n(
 def is_prose(line: str) -> bool:
     if "|" in line or not _PROSE_LETTER.search(line):
         return False
-    line = _QUOTED.sub("", line)
+    line = QUOTED.sub("", line)
     return len(_PROSE_LETTER.findall(line)) > 1 or bool(re.search(r"[a-z][h-jl-tw]\b", line))
 
 
@@ -43,11 +49,11 @@ def split_tunes(text: str) -> Iterator[list[str]]:
                 yield defaults + tune
             tune, has_music, seen_tune = [], False, True
         elif not seen_tune:
-            defaults += [line for line in paragraph if line[:2] in ("L:", "M:", "I:")]
+            defaults += [line for line in paragraph if line[:2] in ("L:", "M:", "I:", "U:")]
             continue
         elif not tune:
             continue
-        elif has_music and body and not is_music(body[0]):
+        elif has_music and body and (not is_music(body[0]) or _is_chord_chart(body[0], tune[-1])):
             # A blank line ends a tune, unless plain music follows: files get double-spaced.
             yield defaults + tune
             tune = []
@@ -59,7 +65,15 @@ def split_tunes(text: str) -> Iterator[list[str]]:
 
 
 def is_music(line: str) -> bool:
-    return bool(re.search(r"[A-Ga-gzZ][^|]{0,99}\|", line)) and len(_PROSE_LETTER.findall(_QUOTED.sub("", line))) < 2
+    return bool(re.search(r"[A-Ga-gzZ][^|]{0,99}\|", line)) and len(_PROSE_LETTER.findall(QUOTED.sub("", line))) < 2
+
+
+def _is_chord_chart(line: str, previous: str) -> bool:
+    """`G | C | D7` could be notes as well, so it counts only after a closing bar line."""
+    words = re.findall(r"[^][|: ]+", line)
+    could_be_notes = not re.search(r"[#im]|sus|aug", line)
+    has_ended = previous.endswith(("|]", "||", ":|"))
+    return all(map(_CHORD.fullmatch, words)) and (has_ended or not could_be_notes)
 
 
 def _paragraphs(text: str) -> Iterator[list[str]]:

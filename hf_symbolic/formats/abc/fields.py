@@ -3,11 +3,12 @@
 import html
 import re
 import unicodedata
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
 
 from ...errors import ReadError
-from ...key import MODES, Key
+from ...key import MODES, NATURAL_PITCH_CLASSES, OCTAVE, Key
 from ...melody import Meter
 from ..repeats import MAX_PASSES, check_played_length
 
@@ -17,6 +18,17 @@ UPPER_CASE_OCTAVE = 5
 LOWER_CASE_OCTAVE = 6
 _MODE_NAMES = {mode[:3]: mode for mode in MODES} | {"": "major", "m": "minor", "ion": "major", "aeo": "minor"}
 _CLEF = r"(?:treble|bass|alto|tenor|baritone|soprano|mezzo|perc)"
+_PITCH = r"(?:\^\^?|__?|=)?[A-Ga-g][,']*"
+_SETTING_VALUE = r'(?:"[^"]*"|\S+)'
+# Settings such as `clef=bass` or `m=d`. In `Amix =g` and `A mix=g`, the = is a natural sign.
+_SETTING = re.compile(
+    rf"\b(?:clef|middle|transpose|octave|staff[a-z]+|score|sound|shift|instrument) *= *{_SETTING_VALUE}"
+    rf"|(?:^(?![A-Ga-g]b?(?i:m|{'|'.join(filter(None, _MODE_NAMES))}|exp|=))|(?<=\s))"
+    rf"(?!(?i:{'|'.join(name for name in _MODE_NAMES if len(name) > 1)}|exp))[A-Za-z]+={_SETTING_VALUE}"
+    rf"|\b{_CLEF}\S*|(?<=\s)none\b"
+)
+_CLEF_OCTAVES = {None: 0, "+8": 1, "-8": -1, "+15": 2, "-15": -2}
+_FRACTION = r"\(?(\d{1,3}(?:\+\d{1,3}){0,9})\)?/(\d{1,3})(?!\d)"
 # Combining marks for the standard's backslash mnemonics, as in \'e.
 _MARKS = dict(zip("`'^~\"cuvHo", "\u0300\u0301\u0302\u0303\u0308\u0327\u0306\u030c\u030b\u030a", strict=True))
 _LIGATURES = {"ss": "ß", "ae": "æ", "AE": "Æ", "oe": "œ", "OE": "Œ", "aa": "å", "AA": "Å", "/o": "ø", "/O": "Ø"}
@@ -38,17 +50,32 @@ def parse_text(value: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def parse_meter(value: str) -> Meter | None:
-    """None is free meter."""
-    value = value.replace(" ", "")
-    if value.lower() in ("", "none"):
-        return None
-    if value.upper() in ("C", "C|"):
-        return Meter(2, 2) if "|" in value else Meter(4, 4)
-    match = re.match(r"\(?(\d{1,3}(?:\+\d{1,3}){0,9})\)?/(\d{1,3})(?!\d)", value)
-    if not match:
+def parse_meters(value: str) -> tuple[Meter, ...]:
+    """None for free meter, and several for `3/4 4/4`, where each bar is in one of them. `3/8+2/4` is summed."""
+    text = re.sub(r" ?([/+]) ?", r"\1", " ".join(value[:100].split()))
+    if text.lower() in ("", "none"):
+        return ()
+    text = re.sub(r"(?i)\bC(?!\w)( ?\|)?", lambda sign: "2/2" if sign[1] else "4/4", text)
+    text = text.replace("( ", "(").replace(" )", ")")
+    if not re.match(_FRACTION, text):
         raise ReadError(f"M:{value[:20]} is not a meter")
-    return Meter.parse(f"{sum(map(int, match[1].split('+')))}/{int(match[2])}")
+    meters = []
+    for group in re.finditer(rf"{_FRACTION}(?:\+{_FRACTION})*", text):
+        terms = [(sum(map(int, beats.split("+"))), int(unit)) for beats, unit in re.findall(_FRACTION, group[0])]
+        meters.append(sum_meters(terms))
+    return tuple(meters)
+
+
+def sum_meters(terms: Sequence[tuple[float, int]]) -> Meter:
+    """One meter for pairs of beats and unit, counted in the shortest of the units."""
+    shortest = max(unit for _, unit in terms)
+    return Meter.parse(f"{round(sum(beats * shortest / max(unit, 1) for beats, unit in terms))}/{shortest}")
+
+
+def natural_pitch(text: str) -> int:
+    """The pitch of a letter with its octave marks."""
+    octave = LOWER_CASE_OCTAVE if text[0].islower() else UPPER_CASE_OCTAVE
+    return OCTAVE * (octave + text.count("'") - text.count(",")) + NATURAL_PITCH_CLASSES[text[0].upper()]
 
 
 def parse_unit(value: str) -> Fraction:
@@ -75,12 +102,11 @@ def parse_length(text: str) -> float:
 def parse_key(value: str) -> tuple[Key | None, dict[str, int]] | None:
     """The key and the semitones added to each letter, or None when the field only sets a clef."""
     value = value.replace("♯", "#").replace("♭", "b")
-    value = re.sub(rf"\b[a-zA-Z]{{4,}} *= *(?:\"[^\"]*\"|\S+)|\b{_CLEF}\S*", "", value).strip()
+    value = _SETTING.sub("", value).strip()
     if not value:
         return None
-    if value in ("HP", "Hp"):
-        value = "Amix"
-    match = re.match(r"(?i:none)|(?=[_^=])|([A-Ga-g][#b]?) *(?!exp)([A-Za-z]*)", value)
+    value = re.sub(r"^H[Pp]\b", "Amix", value)
+    match = re.match(r"(?i:none)|(?=[_^=])|([A-Ga-g][#b]?) *([A-Za-z]*)", value)
     mode = _MODE_NAMES.get((match[2] or "").lower()[:3].replace("exp", "")) if match else None
     if not match or not mode:
         raise ReadError(f"K:{value[:20]} is not a key")
@@ -91,15 +117,28 @@ def parse_key(value: str) -> tuple[Key | None, dict[str, int]] | None:
     return key, signature
 
 
-def parse_shifts(value: str) -> dict[str, int]:
+@lru_cache(maxsize=256)
+def parse_shifts(value: str) -> Mapping[str, int]:
     """The semitones by which a K: or V: field moves what is played, for each setting that it names."""
-    shifts = {
-        name: int(amount) * (12 if name == "octave" else 1)
-        for name, amount in re.findall(r"\b(transpose|octave)=([+-]?\d{1,3})", value)
-    }
-    if clef := re.search(rf"(?:^|\s|clef=){_CLEF}\d?([+-]8)?(?!\S)", value):
-        shifts["clef"] = {"+8": 12, "-8": -12, None: 0}[clef[1]]
+    value = re.sub(r'"[^"]*"', "", value)
+    shifts = {}
+    for name, amount in re.findall(r"\b(transpose|t|octave) ?= ?([+-]?\d{1,3})", value):
+        if name == "octave":
+            shifts["octave"] = OCTAVE * int(amount)
+        else:
+            shifts["sound"] = int(amount)
+    if interval := re.search(rf"\b(?:sound|shift)=({_PITCH})({_PITCH})", value):
+        shifts["sound"] = _pitch(interval[2]) - _pitch(interval[1])
+    if instrument := re.search(rf"\binstrument=({_PITCH})(?:/({_PITCH}))?(?!\S)", value):
+        shifts["sound"] = _pitch(instrument[2] or instrument[1]) - _pitch("c")
+    if clef := re.search(rf"(?:(?:^|\s|clef=){_CLEF}|clef=[GFC])\d?(?:([+-](?:8|15))|[_^](?:8|15))?(?!\S)", value):
+        shifts["clef"] = OCTAVE * _CLEF_OCTAVES[clef[1]]
     return shifts
+
+
+def _pitch(text: str) -> int:
+    body = text.lstrip("^_=")
+    return natural_pitch(body) + ACCIDENTALS.get(text[: -len(body)], 0)
 
 
 def parse_ending(text: str) -> frozenset[int]:

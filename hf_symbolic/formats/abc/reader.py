@@ -1,17 +1,18 @@
 """One ABC 2.1 tune to a `Melody`."""
 
+import math
 import re
 from functools import lru_cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from ...errors import ReadError
-from ...key import NATURAL_PITCH_CLASSES, Key
+from ...key import Key
 from ...melody import MAX_NOTES, QUARTER, Melody, Meter
+from ..marks import place_marks, read_words
 from ..repeats import check_played_length, unfold
-from ..written import Bar, Note, perform
+from ..written import JUMPS, Bar, Mark, Note, Sign, fills_bars, perform
 from . import fields as fields
-from .book import FIELD, is_music, is_prose
-from .fields import LOWER_CASE_OCTAVE, UPPER_CASE_OCTAVE
+from .book import DECORATION, FIELD, QUOTED, is_music, is_prose
 
 _LENGTH = r"(?: *(?:\d+(?: ?/+\d*)?|/+\d*))?"
 _PASSES = r"\d+(?:[,-]\d+)*"
@@ -19,19 +20,23 @@ _PASSES = r"\d+(?:[,-]\d+)*"
 _SYMBOL = re.compile(
     rf"""(?P<note>(?:\^\^?|__?|=)?[A-Ga-g][,']*{_LENGTH})"""
     rf"""|(?P<bar_line>(?:(?::+ ?)?(?:\[\||\|)[|\]]*:*|::+|:\])(?: ?{_PASSES})?)"""
-    r"""|(?P<dropped>"[^"]*"|\{[^{}|]*\}|![^!\s|:\[\]]*!|\+[^+\s|]*\+)"""
+    rf"""|(?P<text>"[^"]*"|{DECORATION}|[HOS])"""
+    r"""|(?P<grace_notes>\{[^{}|]*\})"""
     rf"""|(?P<rest>[zxZX]{_LENGTH})"""
     r"""|(?P<broken>>+|<+)"""
-    r"""|(?P<tie>-)"""
+    r"""|(?P<tie>-(?:\d+(?:/+\d*)?|/+\d*)?)"""
     r"""|(?P<tuplet>\(\d+(?::\d*){0,2})"""
     r"""|(?P<field>\[[A-Za-z]:[^][]*\])"""
     rf"""|(?P<ending>\[{_PASSES})"""
     r"""|(?P<open_chord>\[)"""
     rf"""|(?P<close_chord>\]{_LENGTH})"""
-    r"""|(?P<overlay>&)"""
+    r"""|(?P<overlay>\(&|&\)|&+)"""
     r"""|(?P<spacer>y\d*)"""
     r"""|(?P<stray>\d+|/|")"""
 )
+_SHORTHANDS = {"H": "!fermata!", "O": "!coda!", "S": "!segno!"}
+_DEFINABLE = re.compile(rf"{QUOTED.pattern}|[H-Wh-w~]")
+_DEFINITION = re.compile(r'([H-Wh-w~]) *= *([!+][^!+]{0,40}[!+]|"[^"]{0,40}")?')
 # (3 puts three notes in the time of two, and so on. Other numbers depend on the meter.
 _TUPLET_TIMES = {2: 3, 3: 2, 4: 3, 6: 2, 8: 3}
 _MAX_BROKEN_SIGNS = 8
@@ -45,9 +50,9 @@ def parse_tune(lines: list[str]) -> Melody:
     for line in lines:
         if field := FIELD.match(line):
             tune.read_field(field[1], field[2])
-        elif not tune.in_header and not is_prose(line):
-            tune.read_music(line)
-        elif tune.in_header and is_music(line):
+        elif not tune.in_header:
+            tune.read_line(line)
+        elif is_music(line):
             raise ReadError("music comes before any K: line")
     if tune.in_header:
         raise ReadError("the tune has no K: line")
@@ -59,9 +64,7 @@ def _parse_note(text: str) -> tuple[int | None, str, int, float]:
     """The accidental, the letter, the pitch of the plain letter, and the length in unit notes."""
     body = text.lstrip("^_=")
     letter, length = body[0], body[1:].lstrip(",'")
-    octave = LOWER_CASE_OCTAVE if letter.islower() else UPPER_CASE_OCTAVE
-    octave += body.count("'") - body.count(",")
-    natural = 12 * octave + NATURAL_PITCH_CLASSES[letter.upper()]
+    natural = fields.natural_pitch(body)
     return fields.ACCIDENTALS.get(text[: -len(body)]), letter.upper(), natural, fields.parse_length(length)
 
 
@@ -81,6 +84,14 @@ def _open_repeats_at_double_bars(bars: list[Bar]) -> None:
             is_open = 1 in bar.ending and not bar.plays
 
 
+def _end_at_fermata(bars: list[Bar], fermatas: list[Bar]) -> None:
+    """Older books have no Fine: after the jump, the tune ends at the fermata on a double bar."""
+    ending = next((bar for bar in fermatas if bar.closes_section), None)
+    signs = {mark.sign for bar in bars for mark in bar.marks} if ending else set()
+    if ending and signs & JUMPS and not signs & {Sign.FINE, Sign.CODA, Sign.TO_CODA}:
+        ending.marks += (Mark(Sign.FINE),)
+
+
 class _Tune:
     """Reads a tune's first voice into bars, one symbol at a time."""
 
@@ -91,8 +102,11 @@ class _Tune:
         self.signature = Key(0).signature
         self.shifts: dict[str, int] = {}
         self.shift = 0
+        self.opening_shift = 0
         self.meter: Meter | None = Meter()
+        self.meters: tuple[Meter, ...] = ()  # all that the M: field names
         self.unit = 0.0
+        self.defined_symbols: dict[str, str] = {}
         self.accidental_scope = "pitch"
         self.part_order = ""
         self.part_starts: dict[str, int] = {}
@@ -101,7 +115,10 @@ class _Tune:
 
         self.bars: list[Bar] = []
         self.bar = Bar(None)
-        self.in_overlay = False
+        self.marks: list[tuple[int, Mark]] = []  # of this bar, each with the number of notes before it
+        self.fermatas: list[Bar] = []
+        self.overlaid_bars = 0.0  # how many more bar lines a second voice runs for
+        self.in_long_overlay = False
         self.accidentals: dict[str | int, int] = {}
         self.last: Note | None = None
         self.chord: list[Note] | None = None
@@ -117,12 +134,17 @@ class _Tune:
         elif name == "P" and self.part_order and re.fullmatch(r"[A-Z]\b.*", value):
             self._close_bar()
             self.part_starts.setdefault(value[0], len(self.bars))
+        elif name == "U" and (definition := _DEFINITION.match(value)):
+            self.defined_symbols[definition[1]] = definition[2] or ""
         elif self.in_other_voice:
             return
+        elif name == "P":
+            self._text(value)
         elif name == "T" and not self.title:
             self.title = fields.parse_text(value)
         elif name == "M":
-            self.meter = fields.parse_meter(value)
+            self.meters = fields.parse_meters(value)
+            self.meter = self.meters[0] if self.meters else None
         elif name == "L":
             self.unit = float(4 * QUARTER * fields.parse_unit(value))
         elif name == "I" and value.startswith("propagate-accidentals"):
@@ -130,15 +152,23 @@ class _Tune:
         elif name == "K":
             self._key(value)
 
-    def read_music(self, line: str) -> None:
+    def read_line(self, line: str) -> None:
+        if self.defined_symbols:
+            line = _DEFINABLE.sub(lambda symbol: self.defined_symbols.get(symbol[0], symbol[0]), line)
+        if is_prose(line):
+            return
         for symbol in _SYMBOL.finditer(line):
             kind, text = symbol.lastgroup, symbol[0]
             if kind == "field":
                 self.read_field(text[1], text[3:-1].strip())
-            elif self.in_other_voice or (self.in_overlay and kind != "bar_line"):
+            elif self.in_other_voice:
                 continue
+            elif self.overlaid_bars:
+                self._skip_overlaid(kind, text)
             elif kind == "note":
                 self._note(text)
+            elif kind == "bar_line":
+                self._bar_line(text)
             elif kind == "stray":
                 raise ReadError(f"stray {text[:9]!r} in {line[max(symbol.start() - 12, 0) : symbol.start() + 8]!r}")
             else:
@@ -148,8 +178,12 @@ class _Tune:
     def play(self) -> Melody:
         self._close_bar()
         _open_repeats_at_double_bars(self.bars)
+        key = self.key.transpose(self.opening_shift) if self.key else None
         if not self.part_order or not set(self.part_order) <= set(self.part_starts):
-            return perform(unfold(self.bars), self.key, self.title)
+            _end_at_fermata(self.bars, self.fermatas)
+            return perform(unfold(place_marks(self.bars)), key, self.title)
+        for bar in self.bars:
+            bar.marks = ()  # the order of the parts already says where to go
         starts = list(self.part_starts.values())
         stops = [*starts[1:], len(self.bars)]
         parts = {name: self.bars[a:b] for name, a, b in zip(self.part_starts, starts, stops, strict=True)}
@@ -157,19 +191,19 @@ class _Tune:
         for name in self.part_order:
             played += unfold(parts[name])
             check_played_length(len(played))
-        return perform(played, self.key, self.title)
+        return perform(played, key, self.title)
 
     def _sign(self, kind: str | None, text: str) -> None:
-        """Dropped text and spacers have no effect."""
+        """Grace notes and spacers have no effect."""
         match kind:
-            case "bar_line":
-                self._bar_line(text)
+            case "text":
+                self._text(_SHORTHANDS.get(text, text)[1:-1])
             case "rest":
                 self._rest(text)
             case "broken":
                 self._broken(text)
             case "tie":
-                self._tie()
+                self._tie(text)
             case "tuplet":
                 self._tuplet(text)
             case "ending":
@@ -179,7 +213,29 @@ class _Tune:
             case "close_chord":
                 self._close_chord(text)
             case "overlay":
-                self.in_overlay = True
+                self._overlay(text)
+
+    def _text(self, words: str) -> None:
+        if words in ("fermata", "H"):
+            self.fermatas.append(self.bar)
+        elif mark := read_words(words):
+            self.marks.append((len(self.bar.notes), mark))
+
+    def _overlay(self, text: str) -> None:
+        """Each & takes a second voice back by a bar. Between `(&` and `&)`, it goes back to the `(&`."""
+        if text in ("(&", "&)"):
+            self.in_long_overlay = text == "(&"
+            self.overlaid_bars = 0
+        else:
+            self.overlaid_bars = math.inf if self.in_long_overlay else len(text)
+
+    def _skip_overlaid(self, kind: str | None, text: str) -> None:
+        if text == "&)":
+            self._overlay(text)
+        elif kind == "bar_line":
+            self.overlaid_bars -= 1
+            if not self.overlaid_bars:
+                self._bar_line(text)
 
     def _voice(self, value: str) -> None:
         voice = (value.split() or ["1"])[0]
@@ -201,10 +257,10 @@ class _Tune:
         self.in_header = False
 
     def _shift(self, value: str) -> None:
-        self.shifts |= fields.parse_shifts(value)
+        self.shifts.update(fields.parse_shifts(value))
         self.shift = sum(self.shifts.values())
-        if self.key and not self.last and self.shift % 12:
-            self.key = None
+        if not self.last:
+            self.opening_shift = self.shift
 
     def _note(self, text: str) -> None:
         accidental, letter, natural, length = _parse_note(text)
@@ -243,10 +299,12 @@ class _Tune:
             before, self.broken_factor = (2 - short, short) if text[0] == ">" else (short, 2 - short)
             self.last.ticks *= before
 
-    def _tie(self) -> None:
+    def _tie(self, text: str) -> None:
+        """Some write the tie before the length, as in `A-3`."""
         note = self.chord[-1] if self.chord else self.last
         if note:
             note.tied = True
+            note.ticks *= fields.parse_length(text[1:])
 
     def _tuplet(self, text: str) -> None:
         """`(notes:time:count` puts `notes` in the time of `time`, for the next `count` notes."""
@@ -274,7 +332,6 @@ class _Tune:
 
     def _bar_line(self, text: str) -> None:
         self._close_bar()
-        self.in_overlay = False
         self.accidentals = {}
         if text == "|":
             return
@@ -291,8 +348,27 @@ class _Tune:
             self._ending(text)
 
     def _close_bar(self) -> None:
-        self._close_chord("]")
+        if self.chord is not None:
+            self._close_chord("]")
+        if self.marks:
+            self._attach_marks()
+        if not self.bar.notes:
+            return
+        if len(self.meters) > 1:
+            fitting = (meter for meter in self.meters if fills_bars(self.bar.ticks, meter))
+            self.meter = self.bar.meter = max(fitting, key=lambda meter: meter.bar_ticks, default=self.meter)
+        self.bars.append(self.bar)
+        self.bar = Bar(None)
+        check_played_length(len(self.bars))
+
+    def _attach_marks(self) -> None:
+        """A mark between two bar lines with no notes stands at the end of the bar before."""
         if self.bar.notes:
-            self.bars.append(self.bar)
-            self.bar = Bar(None)
-            check_played_length(len(self.bars))
+            times = [0.0, *accumulate(note.ticks for note in self.bar.notes)]
+            length = times[-1] or 1
+            self.bar.marks += tuple(mark._replace(position=times[notes] / length) for notes, mark in self.marks)
+        elif self.bars:
+            self.bars[-1].marks += tuple(mark._replace(position=1) for _, mark in self.marks)
+        else:
+            return
+        self.marks = []

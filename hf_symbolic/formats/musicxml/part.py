@@ -1,0 +1,206 @@
+"""The notes of one MusicXML part, bar by bar."""
+
+import math
+import re
+from collections import defaultdict
+from xml.etree.ElementTree import Element
+
+from ...errors import ReadError
+from ...key import MODES, NATURAL_PITCH_CLASSES, Key
+from ...melody import QUARTER, Meter
+from ..abc.fields import sum_meters
+from ..written import HALF_TICK, Bar, Note
+
+_WHOLE = 4 * QUARTER
+_TYPES = ("breve", "whole", "half", "quarter", "eighth", "16th", "32nd", "64th", "128th", "256th", "512th", "1024th")
+_TYPE_TICKS = {name: 2 * _WHOLE / 2**halvings for halvings, name in enumerate(_TYPES)}
+# A tuplet's last note may take up the rounding of all the others, which changes it by less than this share.
+_TUPLET_SLACK = 0.08
+
+_Line = list[tuple[float, Note]]  # notes with their onsets
+
+
+def number(text: str | None, what: str) -> float:
+    try:
+        value = float(text or "")
+    except ValueError:
+        value = math.nan
+    if not abs(value) < 1e9:
+        raise ReadError(f"<{what}> holds {(text or '')[:20]!r} in place of a number")
+    return value
+
+
+class _Clock:
+    """The time in a bar. A file's durations are rounded, so its count can drift from the true time."""
+
+    def __init__(self) -> None:
+        self.time = 0.0
+        self.counted = 0.0
+        self.true_times = {0: 0.0}  # at each count so far
+
+    def advance(self, counted: float, ticks: float) -> None:
+        self.time += ticks
+        self.counted += counted
+        self.true_times[round(self.counted)] = self.time
+
+    def move(self, ticks: float) -> None:
+        """Follow a <forward> or a <backup>, which may be there only to make up for the drift."""
+        is_correction = abs(self.counted + ticks - self.time) < HALF_TICK
+        self.counted = max(self.counted + ticks, 0.0)
+        if not is_correction:
+            self.time = self.true_times.get(round(self.counted), max(self.time + ticks, 0.0))
+
+
+class Part:
+    """Reads the first voice of a part's top staff."""
+
+    def __init__(self, bars: list[Element]) -> None:
+        self.ticks_per_division = float(QUARTER)
+        self.meter: Meter | None = Meter()
+        self.transposition = 0
+        self.key: Key | None = None
+        self.has_notes = False
+        self.open_tie: Note | None = None  # the last note of the bar before, if it is tied
+        pitched = [note for bar in bars for note in bar.findall("note") if note.find("pitch") is not None]
+        self.staff, voice = min(
+            {(note.findtext("staff", "1"), note.findtext("voice", "1")) for note in pitched}, key=_top
+        )
+        self.first_voice = voice.strip()
+
+    def read_bar(self, element: Element) -> Bar:
+        voices: defaultdict[str, _Line] = defaultdict(list)
+        other_staves: defaultdict[str, _Line] = defaultdict(list)
+        taken: defaultdict[str, float] = defaultdict(float)  # how much of the bar each voice fills
+        clock = _Clock()
+        onset = length = 0.0
+        voice = "1"
+        for place, child in enumerate(element):
+            if child.tag == "note" and child.find("grace") is None:
+                ticks = counted = self._ticks(child)
+                if child.find("time-modification") is not None:
+                    ticks = self._tuplet_ticks(child, counted)
+                elif self.meter and clock.time == 0 and _is_bar_rest(element, place, counted, self.meter):
+                    ticks = self.meter.bar_ticks
+                if child.find("chord") is None:
+                    onset, voice = clock.time, child.findtext("voice", "1").strip()
+                    clock.advance(counted, ticks)
+                    taken[voice] += ticks
+                note = self._read_note(child, ticks, opens_bar=onset == 0)
+                # A voice that has only hidden rests here gives way to the next.
+                if note.pitch is not None or child.get("print-object") != "no":
+                    lines = voices if child.findtext("staff", "1") == self.staff else other_staves
+                    lines[voice].append((onset, note))
+            elif child.tag == "attributes":
+                self._read_attributes(child)
+            elif child.tag == "forward":
+                clock.move(self._ticks(child))
+            elif child.tag == "backup":
+                clock.move(-self._ticks(child))
+            if clock.time > length:
+                length = clock.time
+        for voice, line in other_staves.items():
+            # A voice may cross to another staff. One that overfills the bar is two voices with the same number.
+            if (voice in voices or voice == self.first_voice) and taken[voice] < length + HALF_TICK:
+                voices[voice] += line
+        line = voices[min(voices, key=_voice_order)] if voices else []
+        notes = _in_sequence(line, length or (self.meter or Meter()).bar_ticks)
+        self.open_tie = notes[-1] if notes and notes[-1].tied else None
+        return Bar(self.meter, notes)
+
+    def _ticks(self, element: Element) -> float:
+        return max(number(element.findtext("duration"), "duration"), 0) * self.ticks_per_division
+
+    def _tuplet_ticks(self, note: Element, counted: float) -> float:
+        """The written length, if the duration is a rounding of it."""
+        actual = number(note.findtext("time-modification/actual-notes") or "0", "actual-notes")
+        normal = number(note.findtext("time-modification/normal-notes") or "0", "normal-notes")
+        if min(actual, normal, counted) < 1:
+            return counted
+        plain = _TYPE_TICKS.get(note.findtext("type", "").strip())
+        if plain is None:
+            plain = QUARTER * 2.0 ** round(math.log2(counted * actual / normal / QUARTER))
+        written = plain * (2 - 0.5 ** len(note.findall("dot"))) * normal / actual
+        divisions_off = abs(written - counted) / self.ticks_per_division
+        is_rounded = divisions_off < 1 or (divisions_off < actual and abs(counted / written - 1) < _TUPLET_SLACK)
+        return written if is_rounded else counted
+
+    def _read_note(self, element: Element, ticks: float, opens_bar: bool) -> Note:
+        pitch = element.find("pitch")
+        if pitch is None or element.find("cue") is not None or element.findtext("notehead") == "slash":
+            return Note(ticks)
+        step = pitch.findtext("step", "").strip().upper()
+        if step not in NATURAL_PITCH_CLASSES:
+            raise ReadError(f"<step> holds {step[:20]!r} in place of a letter from A to G")
+        natural = NATURAL_PITCH_CLASSES[step] + 12 * (int(number(pitch.findtext("octave"), "octave")) + 1)
+        alter = pitch.findtext("alter")
+        sounding = natural + (round(number(alter, "alter")) if alter else 0) + self.transposition
+        ties = [tie.get("type") for tie in element.findall("tie") or element.iter("tied")]
+        note = Note(ticks, sounding, tied="start" in ties or "continue" in ties)
+        if opens_bar:
+            ends_tie = "stop" in ties or "continue" in ties
+            note.is_struck = not ends_tie and not self.open_tie
+            if ends_tie and self.open_tie and self.open_tie.pitch == sounding:
+                self.open_tie.has_tie_partner = True
+        self.has_notes = True
+        return note
+
+    def _for_staff(self, attributes: Element, tag: str) -> Element | None:
+        return next((each for each in attributes.findall(tag) if each.get("number", self.staff) == self.staff), None)
+
+    def _read_attributes(self, element: Element) -> None:
+        if divisions := element.findtext("divisions"):
+            if number(divisions, "divisions") < 1e-3:
+                raise ReadError("<divisions> must be positive")
+            self.ticks_per_division = QUARTER / float(divisions)
+        if (time := self._for_staff(element, "time")) is not None:
+            self.meter = _read_meter(time)
+        if (transpose := self._for_staff(element, "transpose")) is not None:
+            octaves = int(number(transpose.findtext("octave-change", "0"), "octave-change"))
+            self.transposition = round(number(transpose.findtext("chromatic", "0"), "chromatic")) + 12 * octaves
+        key = None if self.has_notes else self._for_staff(element, "key")
+        if key is not None and re.fullmatch(r"-?\d", fifths := key.findtext("fifths", "").strip()):
+            mode = key.findtext("mode", "").replace("aeolian", "minor")
+            self.key = Key(int(fifths), mode if mode in MODES else "major").transpose(self.transposition)
+
+
+def _read_meter(time: Element) -> Meter | None:
+    """Additive and composite signatures, such as 3+2/8 or 3/8 + 2/4, are summed."""
+    pairs = [
+        (sum(number(part, "beats") for part in (beats.text or "").split("+")), int(number(unit.text, "beat-type")))
+        for beats, unit in zip(time.findall("beats"), time.findall("beat-type"), strict=False)
+    ]
+    return sum_meters(pairs) if pairs else None
+
+
+def _in_sequence(line: _Line, length: float) -> list[Note]:
+    """One note after another: chords give their top note, and rests fill the gaps."""
+    notes: list[Note] = []
+    time = 0.0
+    for onset, note in sorted(line, key=lambda placed: (placed[0], -(placed[1].pitch or 0))):
+        if note.pitch is None or onset < time - HALF_TICK:
+            continue
+        if onset > time + HALF_TICK:
+            notes.append(Note(onset - time))
+        note.ticks = min(note.ticks, length - onset)
+        notes.append(note)
+        time = onset + note.ticks
+    return [*notes, Note(length - time)] if length > time + HALF_TICK else notes
+
+
+def _voice_order(name: str) -> tuple[int, str]:
+    return len(name), name
+
+
+def _top(staff_and_voice: tuple[str, str]) -> tuple[str, tuple[int, str]]:
+    staff, voice = staff_and_voice
+    return staff, _voice_order(voice.strip())
+
+
+def _is_bar_rest(bar: Element, place: int, ticks: float, meter: Meter) -> bool:
+    """A whole rest that stands alone fills its bar in any meter."""
+    rest = bar[place].find("rest")
+    if rest is None:
+        return False
+    is_whole = abs(ticks - _WHOLE) < HALF_TICK or (rest.get("measure") == "yes" and ticks > meter.bar_ticks)
+    later = (bar[index].tag for index in range(place + 1, len(bar)))
+    return is_whole and next((tag for tag in later if tag in ("note", "forward", "backup")), "backup") == "backup"
