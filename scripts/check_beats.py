@@ -100,7 +100,7 @@ def main() -> None:
         fit(examples + [labelled_cues(song) for song in bands])
         return
     for name, half in halves.items():
-        notes, in_beat, in_bar, changes = sum(count_right(song, arguments.beats) for song in half)
+        notes, in_beat, in_bar, changes = np.sum([count_right(song, arguments.beats) for song in half], axis=0)
         print(
             f"{len(half)} {name}-numbered songs, {notes:,} notes: {in_beat / notes:.1%} right in the beat, "
             f"{in_bar / notes:.1%} in the bar; {changes / len(half):.1f} short bars a song"

@@ -34,12 +34,13 @@ _TRIADS = np.array(
 )
 _ON_THE_BEAT = 1 / 8  # beats either side
 _LONGEST_NOTE = 4  # beats; a longer note counts as this long
+_CHORD_NOTE_LENGTHS = (0.2, 2)  # beats; the least and the most that a note counts towards a chord
 _LARGEST_CUE = 3  # standard deviations
 
 
 def downbeat_odds(ensemble: Ensemble, beat: int) -> Floats:
     """(beats, 2): the log odds of a first beat and of a middle one, for beats that are `beat` ticks apart from 0."""
-    return cues(ensemble, beat) @ _WEIGHTS
+    return np.asarray(cues(ensemble, beat) @ _WEIGHTS)
 
 
 def cues(ensemble: Ensemble, beat: int) -> Floats:
@@ -68,12 +69,12 @@ def cues(ensemble: Ensemble, beat: int) -> Floats:
     np.minimum.at(bass, starts, ensemble.pitches)
     melody_notes = np.minimum(total(locate(ensemble.melody_onsets)[0]), 4)
     change, slow_change = _harmony_changes(np.sqrt(sounding), spans=(1, 2))
-    durations = np.bincount(starts * OCTAVE + classes, np.clip(lengths, 0.2, 2), size).reshape(-1, OCTAVE)
-    chords = _chords(durations[:-1] + durations[1:], np.minimum(bass, _delayed(bass, -1)))
+    durations = np.bincount(starts * OCTAVE + classes, np.clip(lengths, *_CHORD_NOTE_LENGTHS), size).reshape(-1, OCTAVE)
+    chords = _chords((durations[:-1] + durations[1:]).astype(float), np.minimum(bass, _delayed(bass, -1)))
 
     def depth(distance: int) -> Floats:
         """By how many semitones, up to an octave, the bass is lower than `distance` beats earlier."""
-        return np.clip(_delayed(bass, distance) - bass, -OCTAVE, OCTAVE).astype(float)
+        return np.asarray(np.clip(_delayed(bass, distance) - bass, -OCTAVE, OCTAVE), dtype=float)
 
     columns = np.array(
         [

@@ -32,6 +32,7 @@ _MOST_LAG = 0.1  # beats; playing that is less late or early than this is still 
 _DOUBTFUL_SUPPORT = 0.6  # the file's beat has under this share of the accents that the best place has
 _NO_SUPPORT = 0.25
 _REBARRING_GAIN = 2.0  # log odds a bar by which other bar lines must beat the file's own
+_MOST_BEATS_IN_BAR = 16
 _FEWEST_BARS = 16
 _WALTZ_GAIN = 0.1  # log odds a beat by which bars of three must beat bars of four
 
@@ -72,11 +73,12 @@ def find_grid(performance: Performance, melody_track: PlayedTrack) -> Grid:
         return own
     ensemble = Ensemble.of(performance, melody_track.onsets)
     end = int(ensemble.ends.max())
-    if len(ensemble.onsets) < _FEWEST_ONSETS or end > MAX_QUARTERS * QUARTER or ensemble.onsets.min() < 0:
-        return own
-
     meter = _main_meter(own.meters, end)
     beat = _beat_ticks(meter)
+    is_outlandish = end > MAX_QUARTERS * beat or meter.bar_ticks > _MOST_BEATS_IN_BAR * beat
+    if len(ensemble.onsets) < _FEWEST_ONSETS or is_outlandish or ensemble.onsets.min() < 0:
+        return own
+
     times, weights = ensemble.accents()
     in_bars = _since_meter(times + own.shift, own.meters)
     clarity = pulse_clarity(in_bars, beat)
@@ -140,7 +142,7 @@ def _since_meter(times: Ints, meters: tuple[Meter, ...]) -> Ints:
     starts = np.array([meter.tick for meter in meters if meter.tick % (QUARTER // 4) == 0])
     if len(starts) == 1:
         return times
-    return times - starts[np.searchsorted(starts, times, "right") - 1]
+    return np.asarray(times - starts[np.searchsorted(starts, times, "right") - 1])
 
 
 def _is_off_the_beat(phase: Phase, beat: int, meter: Meter, is_lone_line: bool) -> bool:

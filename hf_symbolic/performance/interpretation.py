@@ -25,6 +25,7 @@ def interpret(performance: Performance, wanted: str | int | None = None, as_play
         raise ReadError("no pitched notes")
     index, label = choose_melody_track(performance, wanted)
     track = performance.tracks[index]
+    remarks: list[str]
     if as_played or performance.is_written:
         line, meters, remarks, has_steady_beat = top_line(track), performance.meters, [], True
     else:

@@ -45,12 +45,12 @@ def _join_split_bars(meters: tuple[Meter, ...], pickup: int, end: int) -> list[M
         is_completed = (
             index + 1 < len(meters) and meters[index + 1].bar_ticks == missing == stops[index + 1] - stops[index]
         )
+        is_two_halves = may_be_pickup and span == full.bar_ticks == 2 * missing  # their meter is stated only once
+        is_pickup_after_full_bar = span == meter.bar_ticks == pickup and _is_tiny(pickup, full)
         if may_be_pickup and span == meter.bar_ticks and is_completed:
             meter = full._replace(tick=meter.tick)
             index += 1
-        elif may_be_pickup and span == full.bar_ticks == 2 * missing:  # two halves, whose meter is stated once
-            meter = full._replace(tick=meter.tick)
-        elif span == meter.bar_ticks == pickup and _is_tiny(pickup, full):  # a pickup that follows a full bar
+        elif is_two_halves or is_pickup_after_full_bar:
             meter = full._replace(tick=meter.tick)
         kept.append(meter)
         index += 1
