@@ -10,7 +10,7 @@ Bools = NDArray[np.bool_]
 
 STEP = QUARTER // 24  # the finest grid that the encodings use by default
 # Written music divides a quarter into these, or their factors.
-_DIVISIONS = np.array([24, 32, 20, 14, 18])
+_DIVISIONS = np.array([24, 32, 10, 14, 18])
 # On a coarser clock nearly every tick is the rounding of some tuplet, so only 24ths count.
 _COARSEST_CLOCK_FOR_TUPLETS = 96
 EXACT_SHARE = 0.9
@@ -18,6 +18,11 @@ EXACT_SHARE = 0.9
 
 def is_on_steps(line: Line) -> bool:
     return not (line.onsets % STEP).any() and not (line.ends % STEP).any()
+
+
+def are_plain(times: Ints) -> Bools:
+    """Whether each time is on a sixteenth or a triplet eighth."""
+    return np.asarray((times % (QUARTER // 4) == 0) | (times % (QUARTER // 3) == 0))
 
 
 def are_exact(times: Ints, clock: int) -> Bools:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..melody import QUARTER, Floats, Ints
-from .exactness import STEP
+from .exactness import STEP, are_plain
 from .played import Line, PlayedTrack
 from .swing import middle
 
@@ -14,6 +14,8 @@ _STEADY_SHARE = 0.6
 _LOWEST_STEADY_GATE = 0.45
 _WIDEST_STEADY_GAP = QUARTER // 6
 _FEWEST_FOR_CLEAR_GATE = 8
+_GAPPED_SHARE = 0.9
+_PLAIN_SHARE = 0.75
 
 # A player's gates.
 _USUAL_GATES = (0.8, 0.98)  # these always pass for a whole note
@@ -62,15 +64,21 @@ def steady_lengths(line: Line, clock: int) -> Floats | None:
 
 
 def has_clear_gate(line: Line, clock: int) -> bool:
-    """Whether silences that could be written rests are a gate: no note fills its span, and they scale alike."""
-    if len(line.onsets) < _FEWEST_FOR_CLEAR_GATE or (line.ends[:-1] == line.onsets[1:]).any():
+    """Whether silences that could be written rests are articulation: plain notes of several lengths all have one."""
+    gaps = line.onsets[1:] - line.ends[:-1]
+    if len(line.onsets) < _FEWEST_FOR_CLEAR_GATE or np.count_nonzero(gaps) < _GAPPED_SHARE * len(gaps):
         return False
     lengths = steady_lengths(line, clock)
     if lengths is None:
         return False
     spans = np.diff(line.onsets)
     excess = lengths[:-1] - spans
-    return bool((excess < STEP / 2).all()) and len(np.unique(spans[excess > -STEP / 2])) > 1
+    # Longer silences are likely rests, so then a single note that is held for longer disproves the gate.
+    if middle(gaps.astype(float)) > _WIDEST_STEADY_GAP and excess.max() >= STEP / 2:
+        return False
+    fits = np.abs(excess) < STEP / 2
+    is_by_chance = fits.mean() < _GAPPED_SHARE and are_plain(line.onsets).mean() < _PLAIN_SHARE
+    return not is_by_chance and len(np.unique(spans[fits])) > 1
 
 
 def restored_ends(onsets: Ints, lengths: Floats, guesses: Ints, clock: int) -> Ints:
@@ -82,7 +90,12 @@ def restored_ends(onsets: Ints, lengths: Floats, guesses: Ints, clock: int) -> I
         nearest = np.rint(rough / unit).astype(np.int64) * unit
         close_enough = tolerance if unit >= SIXTEENTH else np.minimum(tolerance, STEP / 5)
         ends = np.where((np.abs(nearest - rough) <= close_enough) & (nearest > onsets), nearest, ends)
-    ends[:-1] = np.where(rough[:-1] + tolerance[:-1] >= onsets[1:], onsets[1:], np.minimum(ends[:-1], onsets[1:]))
+    following = onsets[1:]
+    reaches_next = (rough[:-1] + tolerance[:-1] >= following) | (ends[:-1] > following)
+    # No score has a tiny triplet rest between two straight notes.
+    is_straight = (onsets[:-1] % SIXTEENTH == 0) & (following % SIXTEENTH == 0)
+    leaves_sliver = is_straight & (following - ends[:-1] < SIXTEENTH) & (ends[:-1] % (QUARTER // 16) != 0)
+    ends[:-1] = np.where(reaches_next | leaves_sliver, following, ends[:-1])
     return ends
 
 

@@ -27,9 +27,11 @@ _DENOMINATORS = np.minimum(_FINE // np.gcd(np.arange(_FINE), _FINE), 24)
 _POSITION_CODES = np.random.default_rng(0).integers(1, 2**40, _FINE)
 
 _COLLISION_COST = 50.0  # two notes at one position
+_LOOSE_BEAT_COST = 6.0
 _FARTHEST_MOVE = 0.1
 _FAR_MOVE_COST = 1.5
 _GENERAL_WEIGHT = 12.0  # what is usual in general counts for as much as this many beats of the piece
+_FINEST_HABIT = 8  # finer subdivisions fit any playing, so using them often proves nothing
 _ANTICIPATION = 1 / 16  # a note this early is judged with the next quarter
 _NEAR = 0.125  # a note this near an eighth tells the player's lag and deviation
 _DEVIATIONS = (0.01, 0.055)
@@ -83,13 +85,17 @@ def written_onsets(onsets: Floats, origins: Ints, deviation: float) -> Ints:
     chosen = (_misfit(squares, deviation) + faults + oddness).argmin(axis=0)
     for _ in range(2):
         deviation = float(squares[chosen, beats].sum() / len(times)) ** 0.5
-        likelihood = _uses_elsewhere(rhythms, rhythms[chosen, beats]) + _GENERAL_WEIGHT * np.exp(-oddness)
+        habits = np.where(_PARTS > _FINEST_HABIT, 0, _uses_elsewhere(rhythms, rhythms[chosen, beats]))
+        likelihood = habits + _GENERAL_WEIGHT * np.exp(-oddness)
         chosen = (_misfit(squares, deviation) + faults - np.log(likelihood + 1e-300)).argmin(axis=0)
     return _rising(ticks[chosen[beat_of_note], np.arange(len(times))])
 
 
 def _misfit(squares: Floats, deviation: float) -> Floats:
-    return squares / (2 * min(max(deviation, _DEVIATIONS[0]), _DEVIATIONS[1]) ** 2)
+    """Even a steady player has a loose beat now and then, which is no reason to write a strange rhythm."""
+    steadiest, loosest = _DEVIATIONS
+    as_usual = squares / (2 * min(max(deviation, steadiest), loosest) ** 2)
+    return np.minimum(as_usual, squares / (2 * loosest**2) + _LOOSE_BEAT_COST)
 
 
 def _nearest_steps(times: Floats) -> Ints:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..melody import QUARTER, Floats, Ints, Meter
-from .exactness import EXACT_SHARE, STEP, are_exact, is_on_steps, is_written
-from .lengths import EIGHTH, SIXTEENTH, TRIPLET, has_clear_gate, likely_ends, restored_ends, steady_lengths, with_pedal
+from .exactness import EXACT_SHARE, STEP, are_exact, are_plain, is_on_steps, is_written
+from .lengths import EIGHTH, SIXTEENTH, has_clear_gate, likely_ends, restored_ends, steady_lengths, with_pedal
 from .onsets import find_timing, written_onsets
 from .played import Line, PlayedTrack
 from .swing import Swing, find_swing, straightened
@@ -131,7 +131,7 @@ def _sequenced_ends(line: Line, guesses: Ints, clock: int) -> Ints:
     lengths = steady_lengths(line, clock)
     if lengths is not None:
         return restored_ends(line.onsets, lengths, guesses, clock)
-    is_plain = (line.ends % SIXTEENTH == 0) | (line.ends % TRIPLET == 0)
+    is_plain = are_plain(line.ends)
     if is_plain.mean() <= 0.5:
         return guesses
     is_plain[:-1] &= line.ends[:-1] + SIXTEENTH <= line.onsets[1:]

@@ -5,7 +5,9 @@ import numpy as np
 from ..melody import QUARTER, Ints
 from .played import Line, PlayedTrack
 
+# Notes that start this close together and go on sounding together are a chord.
 _ROLLED_CHORD_TICKS = QUARTER // 16
+_PLAYED_CHORD_TICKS = QUARTER // 8
 # A player may hold a note into the next ones by this share of its length, up to this long.
 _LEGATO_SHARE = 0.2
 _LONGEST_LEGATO = QUARTER
@@ -19,7 +21,7 @@ def top_line(track: PlayedTrack) -> Line:
     """
     if _is_one_line(track):
         return Line(track.onsets, track.ends, track.pitches)
-    kept = _top_notes(track.onsets, track.ends, track.pitches)
+    kept = _top_notes(track.onsets, track.ends, track.pitches, _ROLLED_CHORD_TICKS)
     onsets, ends = track.onsets[kept], track.ends[kept]
     ends[:-1] = np.minimum(ends[:-1], onsets[1:])
     return Line(onsets, ends, track.pitches[kept])
@@ -30,7 +32,7 @@ def played_top_line(track: PlayedTrack) -> Line:
     if _is_one_line(track):
         return Line(track.onsets, track.ends, track.pitches)
     tails = np.minimum(_LEGATO_SHARE * (track.ends - track.onsets), _LONGEST_LEGATO).astype(np.int64)
-    kept = _top_notes(track.onsets, track.ends - tails, track.pitches)
+    kept = _top_notes(track.onsets, track.ends - tails, track.pitches, _PLAYED_CHORD_TICKS)
     return Line(track.onsets[kept], track.ends[kept], track.pitches[kept])
 
 
@@ -38,22 +40,22 @@ def _is_one_line(track: PlayedTrack) -> bool:
     return bool((track.ends > track.onsets).all() and (track.ends[:-1] <= track.onsets[1:]).all())
 
 
-def _top_notes(onsets: Ints, ends: Ints, pitches: Ints) -> Ints:
+def _top_notes(onsets: Ints, ends: Ints, pitches: Ints, chord_ticks: int) -> Ints:
     """The indices of the notes that stay."""
     order = np.lexsort((-ends, -pitches, onsets))
     order = order[(ends > onsets)[order]]
     order = order[np.diff(onsets[order], prepend=onsets[order[:1]] - 1) > 0]
-    if (np.diff(onsets[order]) < _ROLLED_CHORD_TICKS).any() or (np.diff(ends[order]) <= 0).any():
-        order = order[_uncovered(onsets[order].tolist(), ends[order].tolist(), pitches[order].tolist())]
+    if (np.diff(onsets[order]) < chord_ticks).any() or (np.diff(ends[order]) <= 0).any():
+        order = order[_uncovered(onsets[order].tolist(), ends[order].tolist(), pitches[order].tolist(), chord_ticks)]
     return order
 
 
-def _uncovered(onsets: list[int], ends: list[int], pitches: list[int]) -> list[int]:
+def _uncovered(onsets: list[int], ends: list[int], pitches: list[int], chord_ticks: int) -> list[int]:
     kept = [0]
     for index in range(1, len(onsets)):
         last = kept[-1]
         gap = onsets[index] - onsets[last]
-        struck_together = gap < _ROLLED_CHORD_TICKS and ends[last] - onsets[index] > 2 * gap
+        struck_together = gap < chord_ticks and ends[last] - onsets[index] > 2 * gap
         if pitches[index] < pitches[last] and (struck_together or ends[index] <= ends[last]):
             continue
         if struck_together:

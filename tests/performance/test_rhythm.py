@@ -154,3 +154,10 @@ def test_any_playing_gives_one_valid_line(played, clock, meters, pedals):
     line, _ = written_line(track, meters, clock)
     assert bool(len(line.onsets)) == lengths.any()
     assert (line.onsets >= 0).all() and (line.ends > line.onsets).all() and (line.ends[:-1] <= line.onsets[1:]).all()
+
+
+def test_a_few_stray_beats_in_a_sequenced_line_get_plain_rhythms(tmp_path):
+    melody = written(EIGHTHS)
+    starts, lengths = times(melody)
+    starts[10:18] += 0.05
+    assert notes(read_back(tmp_path, starts, lengths * 0.9, melody.pitches)) == notes(melody)
