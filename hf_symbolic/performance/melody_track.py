@@ -1,31 +1,44 @@
 """Choosing the melody among the tracks of a performance."""
 
+import numpy as np
+
 from .played import Performance
-from .top_line import top_line
+from .track_features import Features, track_features
 from .track_names import choose_track
 
-# The rule that picks a melody among tracks whose names do not tell.
-_BUSY_FACTOR = 3  # a busy track sounds for at least a third as long as the busiest
-_SINGLE_LINE_SHARE = 0.9  # of its notes, a single line keeps this many as its top line
-_LOWEST_MELODY_PITCH = 55  # the G below middle C; a line whose mean is lower is a bass
+# Where names do not tell, the melody is the track with the highest sum of features times these weights.
+# They are the output of scripts/fit_melody_track.py.
+WEIGHTS = Features(
+    activity=1.52,
+    sounding=2.05,
+    harmony=-2.91,
+    chords=-3.12,
+    depth=-1.30,
+    is_highest=0.82,
+    too_low=-2.02,
+    too_high=-3.49,
+    steps=1.17,
+    leaps=-4.91,
+    off_beat=-0.96,
+    repeated_rhythm=-2.52,
+    loudness=6.49,
+    volume=5.95,
+    off_centre=-1.32,
+    spread=-4.30,
+    late_entry=1.91,
+    is_first=1.44,
+    is_bass=-1.61,
+    is_wind_or_lead=0.45,
+    is_voice=0.67,
+    lyrics=4.75,
+)
 
 
 def choose_melody_track(performance: Performance, wanted: str | int | None) -> tuple[int, str]:
     """The index of the melody among the pitched tracks, and a label that says which it is and why."""
-    tracks = performance.tracks
 
-    def highest_busy_line() -> int:
-        """Prefer a busy track, then a single line that is no bass, then the highest."""
-        lines = [top_line(track) for track in tracks]
-        busiest = max(int((ends - onsets).sum()) for onsets, ends, _ in lines)
+    def most_like_a_melody(candidates: list[int]) -> int:
+        scores = np.array(track_features(performance)) @ WEIGHTS
+        return max(candidates, key=lambda index: scores[index])
 
-        def rank(index: int) -> tuple[bool, bool, float]:
-            onsets, ends, pitches = lines[index]
-            height = float(pitches.mean()) if len(pitches) else 0.0
-            is_busy = _BUSY_FACTOR * (ends - onsets).sum() >= busiest
-            is_single_line = len(pitches) >= _SINGLE_LINE_SHARE * len(tracks[index].pitches)
-            return is_busy, is_single_line and height >= _LOWEST_MELODY_PITCH, height
-
-        return max(range(len(tracks)), key=rank)
-
-    return choose_track([track.name for track in tracks], wanted, highest_busy_line)
+    return choose_track([track.name for track in performance.tracks], wanted, most_like_a_melody)

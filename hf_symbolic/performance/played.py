@@ -8,6 +8,8 @@ import numpy as np
 from ..key import Key
 from ..melody import Ints, Meter
 
+DEFAULT_VOLUME, CENTRE_PAN = 100, 64
+
 
 def _no_times() -> Ints:
     return np.zeros(0, dtype=np.int64)
@@ -33,6 +35,8 @@ class PlayedTrack:
     program: int = 0
     pedal_presses: Ints = field(default_factory=_no_times)
     pedal_releases: Ints = field(default_factory=_no_times)
+    volume: int = DEFAULT_VOLUME  # the mixer's settings, from 0 to 127, halfway through the notes
+    pan: int = CENTRE_PAN
 
 
 class Tempo(NamedTuple):

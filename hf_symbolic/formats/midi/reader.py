@@ -1,126 +1,152 @@
-"""A MIDI file as a `Performance`."""
+"""A MIDI file as a `Performance`.
 
-from __future__ import annotations
+symusic reads each track chunk. Where that loses something, the chunk is read again by `events`, which is slower.
+"""
 
 import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
 
-import numpy as np
 import symusic
 
-from ...errors import ReadError, UserError
-from ...key import MAX_SIGNATURE, Key
-from ...melody import Meter, to_ticks
-from ...performance.played import Performance, PlayedTrack, Tempo
-from ..loading import MEGABYTE, check_size, decode_text
-from .writer import WRITTEN_MARK
+from ...errors import ReadError
+from ...melody import QUARTER
+from ...performance.played import Performance, PlayedTrack
+from ..loading import MEGABYTE, check_size
+from .events import (
+    CONTROL,
+    DRUM_CHANNEL,
+    LYRIC,
+    META,
+    NOTE_OFF,
+    NOTE_ON,
+    SUSTAIN_PEDAL,
+    TEXT,
+    Events,
+    played_channel,
+    read_events,
+)
+from .scores import clock_of, from_object, name_of, performance_of, played_track
 
-if TYPE_CHECKING:
-    import miditoolkit
+__all__ = ["from_object", "parse_midi"]
 
 MAX_MIDI_BYTES = 16 * MEGABYTE
 # A whole system-exclusive message, a delta time, then a data byte where a status byte must be.
 _STATUS_MISSING_AFTER_SYSEX = re.compile(rb"\xf0([\x01-\x7f])([\x00-\x7f]{0,126}\xf7)[\x80-\xff]{0,3}[\x00-\x7f]{2}")
+_HEADER_BYTES = 14
+_LYRIC_EVENT, _TEXT_EVENT = bytes([META, LYRIC]), bytes([META, TEXT])
+_FEWEST_KARAOKE_SYLLABLES = 16  # fewer text events than this are remarks
+_LONGEST_SYLLABLE_BYTES = 16
+
+# symusic drops a note or a pedal that is never let go. So that these show, a chunk is given an ending that waits
+# as long as MIDI can, and then lets go of everything.
+_END_OF_TRACK, _EMPTY_TEXT = b"\xff\x2f\x00", b"\xff\x01\x00"
+_LONGEST_WAIT, _LONGEST_WAIT_TICKS = b"\xff\xff\xff\x7f", 2**28 - 1
+_EVERY_KEY = b"\x00".join(bytes([pitch, 0]) for pitch in range(128))
+_LET_GO = {
+    NOTE_ON + channel: bytes([0, CONTROL + channel, SUSTAIN_PEDAL, 0, 0, NOTE_OFF + channel]) + _EVERY_KEY
+    for channel in range(16)
+}
 
 
 def parse_midi(data: bytes) -> Performance:
+    data = _checked(data)
+    chunks = list(_track_chunks(data))
+    songs, syllables = [], []
+    tracks: list[PlayedTrack] = []
+    drums: list[PlayedTrack] = []
+    for index, chunk in enumerate(chunks):
+        song = _parse_chunk(data[:_HEADER_BYTES], chunk)
+        songs.append(song)
+        clock = clock_of(song)
+        pieces = [piece for piece in song.tracks if piece.note_num()]
+        if not pieces and not _may_have_words(chunk):
+            continue
+        if len(pieces) == 1 and chunk.endswith(_END_OF_TRACK) and not _may_have_words(chunk):
+            track = played_track(pieces[0], clock)
+            if not _is_left_sounding(track, clock):
+                (drums if pieces[0].is_drum else tracks).append(track)
+                continue
+
+        events = read_events(chunk)
+        syllables += _syllables(events)
+        channels = {number: channel for number, channel in events.channels.items() if channel.keys}
+        # The first chunk's name is the song's title, unless that chunk is one instrument's.
+        is_title = index == 0 and len(channels) > 1
+        name = name_of(pieces[0]) if pieces and not is_title else ""
+        for number, channel in channels.items():
+            if played := played_channel(channel, name, events.end, clock):
+                (drums if number == DRUM_CHANNEL else tracks).append(played)
+    if not songs:
+        raise ReadError("no pitched notes")
+    return performance_of(songs, tracks, drums, syllables)
+
+
+def _checked(data: bytes) -> bytes:
+    """The file from its header on, if it is one that can be read."""
     check_size(len(data), MAX_MIDI_BYTES)
     # RIFF and MacBinary put a short wrapper in front.
     start = data.find(b"MThd", 0, 256)
     if start < 0:
         raise ReadError("not a MIDI file (no MThd header)")
     data = data[start:]
-    if data[12:13] >= b"\x80":
+    if len(data) < _HEADER_BYTES:
+        raise ReadError("the file is truncated or damaged (the header is cut short)")
+    if data[12] >= 0x80:
         raise ReadError("SMPTE time division counts seconds, not beats: export the file with a beat-based clock")
     # symusic would lose the rest of that track without a word.
     if any(match[1][0] == len(match[2]) for match in _STATUS_MISSING_AFTER_SYSEX.finditer(data)):
         raise ReadError("running status after a system-exclusive message, which the MIDI standard forbids")
+    return data
+
+
+def _track_chunks(data: bytes) -> Iterator[bytes]:
+    """The events of as many tracks as the header counts. Chunks of other kinds are skipped."""
+    remaining, position = int.from_bytes(data[10:12], "big"), _HEADER_BYTES
+    while remaining:
+        start = position + 8
+        end = start + int.from_bytes(data[position + 4 : start], "big")
+        if end > len(data):
+            raise ReadError("the file is truncated or damaged (a track is missing or cut short)")
+        if data.startswith(b"MTrk", position):
+            yield data[start:end]
+            remaining -= 1
+        position = end
+
+
+def _parse_chunk(header: bytes, chunk: bytes) -> symusic.Score:
+    """The chunk as a song of its own, in which whatever is left sounding ends after the longest wait."""
+    let_go = b"".join([events for note_on, events in _LET_GO.items() if note_on in chunk])
+    if let_go:
+        if chunk.endswith(_END_OF_TRACK):
+            chunk = chunk.removesuffix(_END_OF_TRACK) + _EMPTY_TEXT
+        chunk += _LONGEST_WAIT + _EMPTY_TEXT + let_go + b"\x00" + _END_OF_TRACK
+    one_track_header = header[:10] + b"\x00\x01" + header[12:]
     try:
-        song = symusic.Score.from_midi(data, sanitize_data=True)
+        return symusic.Score.from_midi(
+            one_track_header + b"MTrk" + len(chunk).to_bytes(4, "big") + chunk, sanitize_data=True
+        )
     except (RuntimeError, ValueError) as error:
         cause = str(error).removeprefix("MiniMidi: ").removesuffix(": iostream error")
         raise ReadError(f"the file is truncated or damaged ({cause})") from error
-    return _from_symusic(song)
 
 
-def from_object(midi: Any) -> Performance:
-    if isinstance(midi, symusic.Score):
-        return _from_symusic(midi.to("tick"))
-    if hasattr(midi, "instruments") and hasattr(midi, "ticks_per_beat"):
-        try:
-            song = _miditoolkit_to_symusic(midi)
-        except TypeError as error:
-            raise ReadError("a time or a pitch is not a whole number within MIDI's range") from error
-        return _from_symusic(song)
-    raise UserError(f"expected a symusic.Score or a miditoolkit.MidiFile, not a {type(midi).__name__}")
+def _is_left_sounding(track: PlayedTrack, clock: int) -> bool:
+    after_the_wait = _LONGEST_WAIT_TICKS * QUARTER // clock
+    if len(track.pedal_releases) and track.pedal_releases[-1] >= after_the_wait:
+        return True
+    return bool(track.ends.max() >= after_the_wait)
 
 
-def _miditoolkit_to_symusic(midi: miditoolkit.MidiFile) -> symusic.Score:
-    song = symusic.Score(midi.ticks_per_beat)
-    for meter in midi.time_signature_changes:
-        song.time_signatures.append(symusic.TimeSignature(meter.time, meter.numerator, meter.denominator))
-    for key in midi.key_signature_changes:
-        minor, tonic = divmod(key.key_number, 12)
-        relative_major = Key(0).transpose(tonic + 3 if minor else tonic)
-        song.key_signatures.append(symusic.KeySignature(key.time, relative_major.fifths, minor))
-    for instrument in midi.instruments:
-        notes = [symusic.Note(n.start, n.end - n.start, n.pitch, n.velocity) for n in instrument.notes]
-        song.tracks.append(symusic.Track(instrument.name, instrument.program, instrument.is_drum, notes))
-    return song
+def _may_have_words(chunk: bytes) -> bool:
+    return _LYRIC_EVENT in chunk or chunk.count(_TEXT_EVENT) >= _FEWEST_KARAOKE_SYLLABLES
 
 
-def _from_symusic(song: symusic.Score) -> Performance:
-    clock = song.ticks_per_quarter
-    if clock <= 0:
-        raise ReadError("the header gives no ticks per quarter note")
-    tracks = [track for track in song.tracks if track.note_num()]
-    meters = tuple(
-        Meter(meter.numerator, meter.denominator, int(to_ticks(meter.time, clock)))
-        for meter in song.time_signatures
-        if meter.numerator and meter.denominator
-    )
-    return Performance(
-        tracks=[_played(track, clock) for track in tracks if not track.is_drum],
-        drums=[_played(track, clock) for track in tracks if track.is_drum],
-        meters=meters,
-        tempos=tuple(Tempo(int(to_ticks(tempo.time, clock)), tempo.qpm) for tempo in song.tempos if tempo.mspq),
-        clock=clock,
-        key=_key(song),
-        is_written=any(_text(lambda marker=marker: marker.text) == WRITTEN_MARK for marker in song.markers[:1]),
-    )
-
-
-def _played(track: symusic.Track, clock: int) -> PlayedTrack:
-    notes, pedals = track.notes.numpy(), track.pedals.numpy()
-    onsets, presses = notes["time"].astype(np.int64), pedals["time"].astype(np.int64)
-    return PlayedTrack(
-        onsets=to_ticks(onsets, clock),
-        ends=to_ticks(onsets + notes["duration"], clock),
-        pitches=notes["pitch"].astype(np.int64),
-        velocities=notes["velocity"].astype(np.int64),
-        name=_text(lambda: track.name),
-        program=track.program,
-        pedal_presses=to_ticks(presses, clock),
-        pedal_releases=to_ticks(presses + pedals["duration"], clock),
-    )
-
-
-def _text(get: Callable[[], object]) -> str:
-    try:
-        return str(get())
-    except UnicodeDecodeError as error:
-        return decode_text(error.object)
-
-
-def _key(song: symusic.Score) -> Key | None:
-    """The opening key. C major counts as unknown: sequencers write it whatever the music is in."""
-    for signature in song.key_signatures:
-        if (
-            abs(signature.key) <= MAX_SIGNATURE
-            and signature.tonality in (0, 1)
-            and (signature.key or signature.tonality)
-        ):
-            return Key(signature.key, "minor" if signature.tonality else "major")
-        break
-    return None
+def _syllables(events: Events) -> list[int]:
+    """When words are sung. Karaoke files have them as text events, after headings that start with @ or %."""
+    lyrics = [time for time, text in events.lyrics if text.strip()]
+    karaoke = [
+        time
+        for time, text in events.texts
+        if 0 < len(text.strip()) <= _LONGEST_SYLLABLE_BYTES and not text.startswith((b"@", b"%"))
+    ]
+    return lyrics or (karaoke if len(set(karaoke)) >= _FEWEST_KARAOKE_SYLLABLES else [])

@@ -1,0 +1,194 @@
+"""The objects of symusic and miditoolkit as a `Performance`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import symusic
+
+from ...errors import ReadError, UserError
+from ...key import MAX_SIGNATURE, Key
+from ...melody import Meter, to_ticks
+from ...performance.played import CENTRE_PAN, DEFAULT_VOLUME, Performance, PlayedTrack, Tempo
+from ..loading import decode_text
+from .events import PAN, SUSTAIN_PEDAL, VOLUME, pedal_spans
+from .writer import WRITTEN_MARK
+
+if TYPE_CHECKING:
+    import miditoolkit
+
+_NO_TIMES = np.zeros(0, dtype=np.int64)
+
+
+def from_object(midi: Any) -> Performance:
+    if isinstance(midi, symusic.Score):
+        song = midi.to("tick")
+        return _from_symusic(song, [lyric.time for track in song.tracks for lyric in track.lyrics])
+    if hasattr(midi, "instruments") and hasattr(midi, "ticks_per_beat"):
+        try:
+            song = _miditoolkit_to_symusic(midi)
+        except TypeError as error:
+            raise ReadError("a time or a pitch is not a whole number within MIDI's range") from error
+        return _from_symusic(song, [lyric.time for lyric in midi.lyrics])
+    raise UserError(f"expected a symusic.Score or a miditoolkit.MidiFile, not a {type(midi).__name__}")
+
+
+def _miditoolkit_to_symusic(midi: miditoolkit.MidiFile) -> symusic.Score:
+    song = symusic.Score(midi.ticks_per_beat)
+    for meter in midi.time_signature_changes:
+        song.time_signatures.append(symusic.TimeSignature(meter.time, meter.numerator, meter.denominator))
+    for key in midi.key_signature_changes:
+        minor, tonic = divmod(key.key_number, 12)
+        relative_major = Key(0).transpose(tonic + 3 if minor else tonic)
+        song.key_signatures.append(symusic.KeySignature(key.time, relative_major.fifths, minor))
+    for tempo in midi.tempo_changes:
+        if tempo.tempo > 0:
+            song.tempos.append(symusic.Tempo(tempo.time, qpm=tempo.tempo))
+    for marker in midi.markers:
+        if marker.text == WRITTEN_MARK:
+            song.markers.append(symusic.TextMeta(marker.time, marker.text))
+    for instrument in midi.instruments:
+        notes = [symusic.Note(n.start, n.end - n.start, n.pitch, n.velocity) for n in instrument.notes]
+        track = symusic.Track(instrument.name, instrument.program, instrument.is_drum, notes)
+        pedal = [(change.time, change.value) for change in instrument.control_changes if change.number == SUSTAIN_PEDAL]
+        presses, releases = pedal_spans(sorted(pedal, key=lambda event: event[0]), track.end())
+        for press, release in zip(presses.tolist(), releases.tolist(), strict=True):
+            track.pedals.append(symusic.Pedal(press, release - press))
+        for change in instrument.control_changes:
+            if change.number in (VOLUME, PAN):
+                track.controls.append(symusic.ControlChange(change.time, change.number, change.value))
+        song.tracks.append(track)
+    return song
+
+
+def _from_symusic(song: symusic.Score, syllables: list[int]) -> Performance:
+    clock = clock_of(song)
+    tracks: list[PlayedTrack] = []
+    drums = []
+    for track in song.tracks:
+        if not track.note_num():
+            continue
+        played = played_track(track.sort(inplace=False), clock)
+        if track.is_drum:
+            drums.append(played)
+        elif tracks and _is_split_by_program(tracks[-1], played):
+            tracks[-1] = _joined(tracks[-1], played)
+        else:
+            tracks.append(played)
+    return performance_of([song], tracks, drums, syllables)
+
+
+def _is_split_by_program(first: PlayedTrack, second: PlayedTrack) -> bool:
+    """An object has no channels. The pieces of one track share its name, and take turns."""
+    if first.name != second.name or first.program == second.program:
+        return False
+    return not _starts_during(first, second) and not _starts_during(second, first)
+
+
+def _starts_during(track: PlayedTrack, other: PlayedTrack) -> bool:
+    """Whether a note of `track` starts in the first half of a note of `other`."""
+    middles = (other.onsets + other.ends) // 2
+    return bool((np.searchsorted(track.onsets, other.onsets) < np.searchsorted(track.onsets, middles)).any())
+
+
+def _joined(first: PlayedTrack, second: PlayedTrack) -> PlayedTrack:
+    onsets = np.append(first.onsets, second.onsets)
+    order = np.argsort(onsets, kind="stable")
+    return replace(
+        max(first, second, key=lambda track: len(track.onsets)),
+        onsets=onsets[order],
+        ends=np.append(first.ends, second.ends)[order],
+        pitches=np.append(first.pitches, second.pitches)[order],
+        velocities=np.append(first.velocities, second.velocities)[order],
+        pedal_presses=np.sort(np.append(first.pedal_presses, second.pedal_presses)),
+        pedal_releases=np.sort(np.append(first.pedal_releases, second.pedal_releases)),
+    )
+
+
+def clock_of(song: symusic.Score) -> int:
+    if song.ticks_per_quarter <= 0:
+        raise ReadError("the header gives no ticks per quarter note")
+    return int(song.ticks_per_quarter)
+
+
+def performance_of(
+    songs: Sequence[symusic.Score], tracks: list[PlayedTrack], drums: list[PlayedTrack], syllables: list[int]
+) -> Performance:
+    """The tracks, with the meters, tempos, key and markers of `songs`, which are the parts of one file."""
+    clock = clock_of(songs[0])
+    meters, tempos, signatures, is_written = [], [], [], False
+    for song in songs:
+        for meter in song.time_signatures:
+            if meter.numerator and meter.denominator:
+                meters.append(Meter(meter.numerator, meter.denominator, _tick(meter.time, clock)))
+        tempos += [Tempo(_tick(tempo.time, clock), tempo.qpm) for tempo in song.tempos if tempo.mspq]
+        signatures += song.key_signatures
+        is_written = is_written or any(_is_written_mark(marker) for marker in song.markers)
+    return Performance(
+        tracks=tracks,
+        drums=drums,
+        meters=tuple(sorted(meters, key=lambda meter: meter.tick)),
+        tempos=tuple(sorted(tempos, key=lambda tempo: tempo.tick)),
+        clock=clock,
+        key=_key(min(signatures, key=lambda signature: signature.time)) if signatures else None,
+        syllables=np.unique(to_ticks(syllables, clock)) if syllables else _NO_TIMES,
+        is_written=is_written,
+    )
+
+
+def _tick(time: int, clock: int) -> int:
+    # Most meters and tempos stand at the start, and numpy is slow for one number.
+    return int(to_ticks(time, clock)) if time else 0
+
+
+def played_track(track: symusic.Track, clock: int) -> PlayedTrack:
+    notes = track.notes.numpy()
+    onsets = notes["time"].astype(np.int64)
+    presses = releases = _NO_TIMES
+    if len(track.pedals):
+        pedals = track.pedals.numpy()
+        presses = to_ticks(pedals["time"], clock)
+        releases = to_ticks(pedals["time"].astype(np.int64) + pedals["duration"], clock)
+    volume, pan = DEFAULT_VOLUME, CENTRE_PAN
+    if len(track.controls):
+        controls = track.controls.numpy()
+        by_halfway = controls["time"] <= onsets[len(onsets) // 2]
+        volumes, pans = (controls["value"][by_halfway & (controls["number"] == number)] for number in (VOLUME, PAN))
+        volume, pan = int(volumes[-1]) if len(volumes) else volume, int(pans[-1]) if len(pans) else pan
+    return PlayedTrack(
+        onsets=to_ticks(onsets, clock),
+        ends=to_ticks(onsets + notes["duration"], clock),
+        pitches=notes["pitch"].astype(np.int64),
+        velocities=notes["velocity"].astype(np.int64),
+        name=name_of(track),
+        program=track.program,
+        pedal_presses=presses,
+        pedal_releases=releases,
+        volume=volume,
+        pan=pan,
+    )
+
+
+def name_of(track: symusic.Track) -> str:
+    return _text(lambda: track.name)
+
+
+def _is_written_mark(marker: symusic.TextMeta) -> bool:
+    return _text(lambda: marker.text) == WRITTEN_MARK
+
+
+def _text(get: Callable[[], object]) -> str:
+    try:
+        return str(get())
+    except UnicodeDecodeError as error:
+        return decode_text(error.object)
+
+
+def _key(signature: symusic.KeySignature) -> Key | None:
+    """C major counts as unknown: sequencers write it whatever the music is in."""
+    if abs(signature.key) <= MAX_SIGNATURE and signature.tonality in (0, 1) and (signature.key or signature.tonality):
+        return Key(signature.key, "minor" if signature.tonality else "major")
+    return None
