@@ -161,8 +161,8 @@ def fit(examples: list[Example]) -> Floats:
         loss = PENALTY * weights @ weights - log_chances[melodies].sum()
         return loss, 2 * PENALTY * weights + expected - features[melodies].sum(axis=0)
 
-    weights: Floats = minimize(loss_and_gradient, np.zeros(len(scale)), jac=True, method="L-BFGS-B").x
-    return weights / scale
+    weights: Floats = minimize(loss_and_gradient, np.zeros(len(scale)), jac=True, method="L-BFGS-B").x / scale
+    return weights
 
 
 def cross_validate(examples: list[Example]) -> dict[str, list[bool]]:

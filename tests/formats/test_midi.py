@@ -113,3 +113,8 @@ def test_a_file_cut_anywhere_is_refused():
     for length in range(4, len(data)):
         with pytest.raises(ReadError, match="truncated"):
             parse_midi(data[:length])
+
+
+def test_a_pedal_that_was_never_pressed_holds_nothing():
+    for performance in every_reading(midi([event(3, "control_change", control=64, value=0), *scale(4)])):
+        assert not len(performance.tracks[0].pedal_presses)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,13 +21,15 @@ _SYSTEM_DATA_BYTES = {0xF1: 1, 0xF2: 2, 0xF3: 1}
 _LONGEST_UNRELEASED_QUARTERS = 4
 _UNRELEASED = -1
 
+Controls = dict[int, list[tuple[int, int]]]  # each controller's changes, as (time, value)
+
 
 @dataclass
 class Channel:
     """Events as (time, value), in the file's own ticks. A key's value is its velocity, and 0 lets it go."""
 
     keys: dict[int, list[tuple[int, int]]] = field(default_factory=lambda: defaultdict(list))
-    controls: dict[int, list[tuple[int, int]]] = field(default_factory=lambda: defaultdict(list))
+    controls: Controls = field(default_factory=lambda: defaultdict(list))
     programs: list[tuple[int, int]] = field(default_factory=list)
 
 
@@ -114,18 +116,26 @@ def played_channel(channel: Channel, name: str, track_end: int, clock: int) -> P
     ends[unreleased] = np.minimum(next_stops, onsets[unreleased] + _LONGEST_UNRELEASED_QUARTERS * clock)
 
     halfway = int(onsets[len(onsets) // 2])
-    presses, releases = pedal_spans(channel.controls[SUSTAIN_PEDAL], int(ends.max()))
-    return PlayedTrack(
+    played = PlayedTrack(
         onsets=to_ticks(onsets, clock),
         ends=to_ticks(ends, clock),
         pitches=np.minimum(pitches, 127),
         velocities=np.minimum(velocities, 127),
         name=name,
         program=_setting_at(halfway, channel.programs, 0),
-        volume=_setting_at(halfway, channel.controls[VOLUME], DEFAULT_VOLUME),
-        pan=_setting_at(halfway, channel.controls[PAN], CENTRE_PAN),
+    )
+    return with_controls(played, channel.controls, halfway, int(ends.max()), clock)
+
+
+def with_controls(track: PlayedTrack, controls: Controls, halfway: int, last_note_end: int, clock: int) -> PlayedTrack:
+    """The track with its pedal, and with the mixer's settings at the time `halfway`."""
+    presses, releases = _pedal_spans(controls[SUSTAIN_PEDAL], last_note_end)
+    return replace(
+        track,
         pedal_presses=to_ticks(presses, clock),
         pedal_releases=to_ticks(releases, clock),
+        volume=_setting_at(halfway, controls[VOLUME], DEFAULT_VOLUME),
+        pan=_setting_at(halfway, controls[PAN], CENTRE_PAN),
     )
 
 
@@ -157,7 +167,7 @@ def _strokes_with_missing_ends(events: list[tuple[int, int]]) -> list[tuple[int,
     return list(zip(onsets.tolist(), ends.tolist(), velocities.tolist(), strict=True))
 
 
-def pedal_spans(events: Iterable[tuple[int, int]], last_note_end: int) -> tuple[Ints, Ints]:
+def _pedal_spans(events: Iterable[tuple[int, int]], last_note_end: int) -> tuple[Ints, Ints]:
     """Presses and releases from the pedal's (time, value) events. A pedal left down rises with the last note."""
     presses: list[int] = []
     releases: list[int] = []

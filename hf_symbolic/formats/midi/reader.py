@@ -13,13 +13,11 @@ from ...melody import QUARTER
 from ...performance.played import Performance, PlayedTrack
 from ..loading import MEGABYTE, check_size
 from .events import (
-    CONTROL,
     DRUM_CHANNEL,
     LYRIC,
     META,
     NOTE_OFF,
     NOTE_ON,
-    SUSTAIN_PEDAL,
     TEXT,
     Events,
     played_channel,
@@ -37,15 +35,12 @@ _LYRIC_EVENT, _TEXT_EVENT = bytes([META, LYRIC]), bytes([META, TEXT])
 _FEWEST_KARAOKE_SYLLABLES = 16  # fewer text events than this are remarks
 _LONGEST_SYLLABLE_BYTES = 16
 
-# symusic drops a note or a pedal that is never let go. So that these show, a chunk is given an ending that waits
-# as long as MIDI can, and then lets go of everything.
+# symusic drops a note that is never let go. So that it shows, a chunk is given an ending that waits
+# as long as MIDI can, and then lets go of every key.
 _END_OF_TRACK, _EMPTY_TEXT = b"\xff\x2f\x00", b"\xff\x01\x00"
 _LONGEST_WAIT, _LONGEST_WAIT_TICKS = b"\xff\xff\xff\x7f", 2**28 - 1
 _EVERY_KEY = b"\x00".join(bytes([pitch, 0]) for pitch in range(128))
-_LET_GO = {
-    NOTE_ON + channel: bytes([0, CONTROL + channel, SUSTAIN_PEDAL, 0, 0, NOTE_OFF + channel]) + _EVERY_KEY
-    for channel in range(16)
-}
+_LET_GO = {NOTE_ON + channel: bytes([0, NOTE_OFF + channel]) + _EVERY_KEY for channel in range(16)}
 
 
 def parse_midi(data: bytes) -> Performance:
@@ -131,10 +126,7 @@ def _parse_chunk(header: bytes, chunk: bytes) -> symusic.Score:
 
 
 def _is_left_sounding(track: PlayedTrack, clock: int) -> bool:
-    after_the_wait = _LONGEST_WAIT_TICKS * QUARTER // clock
-    if len(track.pedal_releases) and track.pedal_releases[-1] >= after_the_wait:
-        return True
-    return bool(track.ends.max() >= after_the_wait)
+    return int(track.ends.max()) >= _LONGEST_WAIT_TICKS * QUARTER // clock
 
 
 def _may_have_words(chunk: bytes) -> bool:

@@ -12,9 +12,9 @@ import symusic
 from ...errors import ReadError, UserError
 from ...key import MAX_SIGNATURE, Key
 from ...melody import Meter, to_ticks
-from ...performance.played import CENTRE_PAN, DEFAULT_VOLUME, Performance, PlayedTrack, Tempo
+from ...performance.played import Performance, PlayedTrack, Tempo
 from ..loading import decode_text
-from .events import PAN, SUSTAIN_PEDAL, VOLUME, pedal_spans
+from .events import PAN, SUSTAIN_PEDAL, VOLUME, Controls, with_controls
 from .writer import WRITTEN_MARK
 
 if TYPE_CHECKING:
@@ -53,12 +53,8 @@ def _miditoolkit_to_symusic(midi: miditoolkit.MidiFile) -> symusic.Score:
     for instrument in midi.instruments:
         notes = [symusic.Note(n.start, n.end - n.start, n.pitch, n.velocity) for n in instrument.notes]
         track = symusic.Track(instrument.name, instrument.program, instrument.is_drum, notes)
-        pedal = [(change.time, change.value) for change in instrument.control_changes if change.number == SUSTAIN_PEDAL]
-        presses, releases = pedal_spans(sorted(pedal, key=lambda event: event[0]), track.end())
-        for press, release in zip(presses.tolist(), releases.tolist(), strict=True):
-            track.pedals.append(symusic.Pedal(press, release - press))
         for change in instrument.control_changes:
-            if change.number in (VOLUME, PAN):
+            if change.number in (VOLUME, PAN, SUSTAIN_PEDAL):
                 track.controls.append(symusic.ControlChange(change.time, change.number, change.value))
         song.tracks.append(track)
     return song
@@ -147,29 +143,30 @@ def _tick(time: int, clock: int) -> int:
 def played_track(track: symusic.Track, clock: int) -> PlayedTrack:
     notes = track.notes.numpy()
     onsets = notes["time"].astype(np.int64)
-    presses = releases = _NO_TIMES
-    if len(track.pedals):
-        pedals = track.pedals.numpy()
-        presses = to_ticks(pedals["time"], clock)
-        releases = to_ticks(pedals["time"].astype(np.int64) + pedals["duration"], clock)
-    volume, pan = DEFAULT_VOLUME, CENTRE_PAN
-    if len(track.controls):
-        controls = track.controls.numpy()
-        by_halfway = controls["time"] <= onsets[len(onsets) // 2]
-        volumes, pans = (controls["value"][by_halfway & (controls["number"] == number)] for number in (VOLUME, PAN))
-        volume, pan = int(volumes[-1]) if len(volumes) else volume, int(pans[-1]) if len(pans) else pan
-    return PlayedTrack(
+    ends = onsets + notes["duration"]
+    played = PlayedTrack(
         onsets=to_ticks(onsets, clock),
-        ends=to_ticks(onsets + notes["duration"], clock),
+        ends=to_ticks(ends, clock),
         pitches=notes["pitch"].astype(np.int64),
         velocities=notes["velocity"].astype(np.int64),
         name=name_of(track),
         program=track.program,
-        pedal_presses=presses,
-        pedal_releases=releases,
-        volume=volume,
-        pan=pan,
     )
+    if not len(track.controls) and not len(track.pedals):
+        return played
+    return with_controls(played, _controls(track), int(onsets[len(onsets) // 2]), int(ends.max()), clock)
+
+
+def _controls(track: symusic.Track) -> Controls:
+    changes = track.controls.numpy()
+    controls = {}
+    for number in (VOLUME, PAN, SUSTAIN_PEDAL):
+        chosen = changes["number"] == number
+        controls[number] = list(zip(changes["time"][chosen].tolist(), changes["value"][chosen].tolist(), strict=True))
+    # `pedals` counts only in a score made by hand: from a file, symusic invents a press before a first release.
+    if not controls[SUSTAIN_PEDAL]:
+        controls[SUSTAIN_PEDAL] = [event for pedal in track.pedals for event in ((pedal.time, 127), (pedal.end, 0))]
+    return controls
 
 
 def name_of(track: symusic.Track) -> str:
