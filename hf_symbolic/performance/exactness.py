@@ -10,9 +10,12 @@ Bools = NDArray[np.bool_]
 
 STEP = QUARTER // 24  # the finest grid that the encodings use by default
 # Written music divides a quarter into these, or their factors.
-_DIVISIONS = np.array([24, 32, 10, 14, 18])
+_DIVISIONS = (24, 32, 10, 14, 18)
+# These are also where a round number of ticks lands, so they count only in a line that is exact throughout.
+_RARE_DIVISIONS = (20, 36)
 # On a coarser clock nearly every tick is the rounding of some tuplet, so only 24ths count.
 _COARSEST_CLOCK_FOR_TUPLETS = 96
+_FINE_CLOCK = 480
 EXACT_SHARE = 0.9
 
 
@@ -25,24 +28,39 @@ def are_plain(times: Ints) -> Bools:
     return np.asarray((times % (QUARTER // 4) == 0) | (times % (QUARTER // 3) == 0))
 
 
-def are_exact(times: Ints, clock: int) -> Bools:
+def are_exact(times: Ints, clock: int, divisions: tuple[int, ...] = _DIVISIONS) -> Bools:
     """Whether each time is a written position, as nearly as the file's clock can give it."""
     if clock < _COARSEST_CLOCK_FOR_TUPLETS:
         return np.asarray(times % STEP == 0)
-    units = QUARTER // _DIVISIONS[:, None]
+    units = QUARTER // np.array(divisions)[:, None]
     distances = np.abs((times + units // 2) % units - units // 2)  # (divisions, times)
     return np.asarray(distances.min(axis=0) <= max(QUARTER // clock - 2, 0))
 
 
 def is_written(line: Line, clock: int) -> bool:
+    divisions = _DIVISIONS + _RARE_DIVISIONS if clock >= _FINE_CLOCK else _DIVISIONS
+    return _has_exact_times(line, clock, divisions) or _has_exact_lengths(line, clock, divisions)
+
+
+def _has_exact_times(line: Line, clock: int, divisions: tuple[int, ...]) -> bool:
     """Whether all times are exact, except a few where one note meets the next, as inside a rare tuplet."""
-    exact_onsets = are_exact(line.onsets, clock)
+    exact_onsets = are_exact(line.onsets, clock, divisions)
     if exact_onsets.mean() < EXACT_SHARE:
         return False
     # Rounding a tuplet's onset and its length apart can leave a tick between two notes.
     gaps = line.onsets[1:] - line.ends[:-1]
     is_rounded = line.onsets % STEP != 0
-    meets = (gaps == 0) | ((gaps <= QUARTER // clock + 1) & (is_rounded[:-1] | is_rounded[1:]) & (gaps == 0).any())
+    meets = gaps == 0
+    if meets.any():
+        meets |= (gaps <= QUARTER // clock + 1) & (is_rounded[:-1] | is_rounded[1:])
     good_onsets = exact_onsets | np.append(False, meets)
-    good_ends = are_exact(line.ends, clock) | np.append(meets, False)
+    good_ends = are_exact(line.ends, clock, divisions) | np.append(meets, False)
     return bool(good_onsets.all() and good_ends.all())
+
+
+def _has_exact_lengths(line: Line, clock: int, divisions: tuple[int, ...]) -> bool:
+    """Whether notes and rests have written lengths. One odd tuplet can shift all the times that follow it."""
+    rests = line.onsets - np.append(0, line.ends[:-1])
+    if (rests % STEP).any():
+        return False
+    return bool(are_exact(line.ends - line.onsets, clock, divisions).mean() >= EXACT_SHARE)

@@ -30,6 +30,7 @@ _FINER_COSTS = {EIGHTH: 2.2, SIXTEENTH: 5.0, TRIPLET: 4.0, TRIPLET // 2: 7.0}
 _REST_COST = 1.5
 _LIFT_COST = 4.0  # for a usual gate from a player who otherwise holds notes longer
 _SHORT_REST_COST = 3.0  # more, for one shorter than an eighth
+_TINY_NOTE_COST = 50.0
 _TIED_LENGTH_COST = 1.0  # for a length that no plain or dotted note has
 _PLAIN_LENGTHS = [round(QUARTER * length) for length in (1 / 6, 1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 1, 1.5, 2, 3, 4)]
 _IS_PLAIN = np.isin(np.arange(4 * 24 + 2) * STEP, _PLAIN_LENGTHS)  # by steps; the last stands for all longer ones
@@ -52,7 +53,7 @@ def steady_lengths(line: Line, clock: int) -> Floats | None:
         return None
     tick = QUARTER / clock
     gap, gate = middle(spans - held[:-1]), middle(held[:-1] / spans)
-    candidates = []
+    candidates: list[Floats] = []
     if 0 < gap <= _WIDEST_STEADY_GAP:
         candidates.append(held + gap)
     if _LOWEST_STEADY_GATE <= gate < 1:
@@ -108,7 +109,7 @@ def likely_ends(onsets: Ints, held: Floats, origins: Ints, bars: Ints, beats: In
 
     For each note, `origins` gives the start of its meter, and `bars` and `beats` their lengths.
     """
-    following = np.append(onsets[1:], onsets[-1] + 2 * int(held[-1]) + 4 * bars[-1])
+    following = np.append(onsets[1:], onsets[-1] + 2 * int(held[-1]) + 4 * max(bars[-1], QUARTER))
     gates = _gates(held[:-1] / np.diff(onsets))
     lenient_gates = min(gates[0], _USUAL_GATES[0]), gates[1]
     is_short = held < _shortest_hold(following - onsets, gates[0]) + _TIME_DOUBT
@@ -130,7 +131,8 @@ def likely_ends(onsets: Ints, held: Floats, origins: Ints, bars: Ints, beats: In
     costs = np.vstack([costs, costs]) + _REST_COST + np.where(rests < EIGHTH, _SHORT_REST_COST, 0.0)
     costs += np.where(_IS_PLAIN[np.clip(lengths // STEP, 0, len(_IS_PLAIN) - 1)], 0.0, _TIED_LENGTH_COST)
     costs += _misfit(held, np.maximum(lengths, STEP), gates)
-    costs[(lengths < TRIPLET // 2) | (rests < SIXTEENTH)] = np.inf
+    costs[lengths < TRIPLET // 2] += _TINY_NOTE_COST
+    costs[(lengths <= 0) | (rests < SIXTEENTH)] = np.inf
     spans = following - onsets
     cost_of_no_rest = np.minimum(_misfit(held, spans, gates), _misfit(held, spans, lenient_gates) + _LIFT_COST)
     has_rest = costs.min(axis=0) < cost_of_no_rest
@@ -152,7 +154,8 @@ def _gates(ratios: Floats) -> tuple[float, float]:
 
 
 def _shortest_hold(lengths: Ints, lowest_gate: float) -> Floats:
-    return np.maximum(lowest_gate * lengths, np.minimum(_USUAL_GATES[0] * lengths, lengths - _LONGEST_LIFT))
+    most_detached = np.minimum(_USUAL_GATES[0] * lengths, lengths - _LONGEST_LIFT)
+    return np.asarray(np.maximum(lowest_gate * lengths, most_detached))
 
 
 def _misfit(held: Floats, lengths: Ints, gates: tuple[float, float]) -> Floats:

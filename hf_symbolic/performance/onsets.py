@@ -107,7 +107,7 @@ def _nearest_steps(times: Floats) -> Ints:
     are_late = errors[:, 1:] + errors[:, :-1] > 0
     steps[:, 1:] += collide & are_late
     steps[:, :-1] -= collide & ~are_late
-    return steps
+    return np.asarray(steps)
 
 
 def _note_costs(ticks: Ints, positions: Ints, moves: Floats) -> tuple[Floats, Floats]:
@@ -131,4 +131,4 @@ def _uses_elsewhere(rhythms: Ints, chosen: Ints) -> Ints:
 def _rising(ticks: Ints) -> Ints:
     """Push notes that still share a position apart, a step each."""
     room = STEP * np.arange(len(ticks))
-    return np.maximum.accumulate(np.maximum(ticks, 0) - room) + room
+    return np.asarray(np.maximum.accumulate(np.maximum(ticks, 0) - room) + room)

@@ -26,7 +26,8 @@ class _Bars(NamedTuple):
 
 def written_line(track: PlayedTrack, meters: tuple[Meter, ...], clock: int) -> tuple[Line, list[str]]:
     """The track's top line as it would be written, and what was changed, in words."""
-    line, remarks = top_line(track), []
+    line = top_line(track)
+    remarks: list[str] = []
     if not len(line.onsets):
         return line, remarks
     has_pedal = len(track.pedal_presses) > 0

@@ -161,3 +161,8 @@ def test_a_few_stray_beats_in_a_sequenced_line_get_plain_rhythms(tmp_path):
     starts, lengths = times(melody)
     starts[10:18] += 0.05
     assert notes(read_back(tmp_path, starts, lengths * 0.9, melody.pitches)) == notes(melody)
+
+
+def test_exact_notes_after_an_odd_tuplet_stay(tmp_path):
+    melody = written("1 " + "1/36 " * 7 + "1/10 " * 10 + "1/8 1/8 3/4 1 z1 2")
+    assert read_back(tmp_path, *times(melody), melody.pitches, clock=QUARTER // 2) == melody
