@@ -23,7 +23,7 @@ from .events import (
     played_channel,
     read_events,
 )
-from .scores import clock_of, from_object, name_of, performance_of, played_track
+from .scores import clock_of, from_object, listed, name_of, performance_of, played_track
 
 __all__ = ["from_object", "parse_midi"]
 
@@ -53,7 +53,7 @@ def parse_midi(data: bytes) -> Performance:
         song = _parse_chunk(data[:_HEADER_BYTES], chunk)
         songs.append(song)
         clock = clock_of(song)
-        pieces = [piece for piece in song.tracks if piece.note_num()]
+        pieces = [piece for piece in listed(song.tracks) if piece.note_num()]
         if not pieces and not _may_have_words(chunk):
             continue
         if len(pieces) == 1 and chunk.endswith(_END_OF_TRACK) and not _may_have_words(chunk):

@@ -117,12 +117,12 @@ def performance_of(
     clock = clock_of(songs[0])
     meters, tempos, signatures, is_written = [], [], [], False
     for song in songs:
-        for meter in song.time_signatures:
+        for meter in listed(song.time_signatures):
             if meter.numerator and meter.denominator:
                 meters.append(Meter(meter.numerator, meter.denominator, _tick(meter.time, clock)))
-        tempos += [Tempo(_tick(tempo.time, clock), tempo.qpm) for tempo in song.tempos if tempo.mspq]
-        signatures += song.key_signatures
-        is_written = is_written or any(_is_written_mark(marker) for marker in song.markers)
+        tempos += [Tempo(_tick(tempo.time, clock), tempo.qpm) for tempo in listed(song.tempos) if tempo.mspq]
+        signatures += listed(song.key_signatures)
+        is_written = is_written or any(_is_written_mark(marker) for marker in listed(song.markers))
     return Performance(
         tracks=tracks,
         drums=drums,
@@ -133,6 +133,11 @@ def performance_of(
         syllables=np.unique(to_ticks(syllables, clock)) if syllables else _NO_TIMES,
         is_written=is_written,
     )
+
+
+def listed(events: Any) -> list[Any]:
+    """One of symusic's lists as Python's. For a short one, this is several times quicker than iterating."""
+    return [events[index] for index in range(len(events))]
 
 
 def _tick(time: int, clock: int) -> int:
