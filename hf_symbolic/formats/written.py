@@ -144,7 +144,7 @@ def perform(bars: Sequence[Bar], key: Key | None, title: str, track: str = "") -
 def _starts_meter(meter: Meter, bar_length: float, time: float, in_force: Meter) -> bool:
     """Whether a written bar that begins at `time` must state its meter."""
     if fills_bars(time - in_force.tick, in_force):
-        return meter.signature != in_force.signature
+        return meter.beats != in_force.beats or meter.unit != in_force.unit
     # A full written bar always starts a bar, so one short bar cannot push the rest off the beat.
     return fills_bars(bar_length, meter)
 

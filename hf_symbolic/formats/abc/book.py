@@ -40,8 +40,13 @@ def split_tunes(text: str) -> Iterator[list[str]]:
     tune: list[str] = []
     has_music = seen_tune = False
     for paragraph in _paragraphs(text):
-        fields = {line[0] for line in paragraph if FIELD.match(line)}
-        body = [line for line in paragraph if not FIELD.match(line)]
+        fields: set[str] = set()
+        body: list[str] = []
+        for line in paragraph:
+            if FIELD.match(line):
+                fields.add(line[0])
+            else:
+                body.append(line)
         # Without an X:, a tune is known by its header.
         unnumbered = "K" in fields and ("T" in fields or not numbered) and (has_music or not tune)
         if "X" in fields or (unnumbered and (body or not numbered)):

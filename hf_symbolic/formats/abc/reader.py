@@ -39,6 +39,7 @@ _DEFINABLE = re.compile(rf"{QUOTED.pattern}|[H-Wh-w~]")
 _DEFINITION = re.compile(r'([H-Wh-w~]) *= *([!+][^!+]{0,40}[!+]|"[^"]{0,40}")?')
 # (3 puts three notes in the time of two, and so on. Other numbers depend on the meter.
 _TUPLET_TIMES = {2: 3, 3: 2, 4: 3, 6: 2, 8: 3}
+_NO_SIGNATURE = Key(0).signature
 _MAX_BROKEN_SIGNS = 8
 _MAX_TUNE_CHARACTERS = 20 * MAX_NOTES
 
@@ -99,7 +100,7 @@ class _Tune:
         self.in_header = True
         self.title = ""
         self.key: Key | None = None
-        self.signature = Key(0).signature
+        self.signature = _NO_SIGNATURE
         self.shifts: dict[str, int] = {}
         self.shift = 0
         self.opening_shift = 0
@@ -159,14 +160,14 @@ class _Tune:
             return
         for symbol in _SYMBOL.finditer(line):
             kind, text = symbol.lastgroup, symbol[0]
-            if kind == "field":
+            if kind == "note" and not self.in_other_voice and not self.overlaid_bars:
+                self._note(text)
+            elif kind == "field":
                 self.read_field(text[1], text[3:-1].strip())
             elif self.in_other_voice:
                 continue
             elif self.overlaid_bars:
                 self._skip_overlaid(kind, text)
-            elif kind == "note":
-                self._note(text)
             elif kind == "bar_line":
                 self._bar_line(text)
             elif kind == "stray":

@@ -26,7 +26,7 @@ def parse_musicxml(data: bytes, track: str | int | None = None) -> Melody:
     if not parts:
         raise ReadError("no notes")
     names = {part.get("id", ""): part.findtext("part-name", "") for part in root.iterfind("part-list/score-part")}
-    index, label = choose_track([names.get(name, "") for name in parts], track, min)
+    index, label = choose_track([names.get(name, "") for name in parts], track)
     elements = list(parts.values())[index]
     check_played_length(len(elements))
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import defaultdict
+from functools import lru_cache
 from xml.etree.ElementTree import Element
 
 from ...errors import ReadError
@@ -20,6 +21,7 @@ _TUPLET_SLACK = 0.08
 _Line = list[tuple[float, Note]]  # notes with their onsets
 
 
+@lru_cache(maxsize=1024)
 def number(text: str | None, what: str) -> float:
     try:
         value = float(text or "")
