@@ -14,10 +14,15 @@ _LOWEST_SUNG_PITCH, _HIGHEST_SUNG_PITCH = 57, 79  # A3 and G5, for a line's mean
 _FEWEST_SYLLABLES = 4
 _BUSY_FACTOR = 3  # a busy track starts notes in at least a third as many beats as the busiest
 _FIFTH = 7
+_SHORTEST_SYLLABLE, _LONGEST_SYLLABLE = 0.3 * QUARTER, 1.2 * QUARTER
+_PHRASE_END = 1.75 * QUARTER  # the least time from a phrase's last onset to the next phrase
+_NOTES_IN_A_PHRASE = 8
+_USUAL_REPEATS = 0.45  # tunes seldom repeat a larger share of their pitches
+_NEAR_CENTRE = 6  # in steps of pan
+_ENDING = 8 * QUARTER
 # General MIDI programs, from 0.
 _VOICES = (52, 53, 54)
 _BASSES = range(32, 40)
-_WINDS_AND_LEADS = {21, 22, 23, *range(64, 88)}
 
 
 class Features(NamedTuple):
@@ -31,18 +36,19 @@ class Features(NamedTuple):
     is_highest: float  # 1 for the highest busy track
     too_low: float  # octaves by which its mean pitch is below a singer's range
     too_high: float  # and above it
-    steps: float  # share of its intervals that are one or two semitones
-    leaps: float  # share that are wider than a fifth
-    off_beat: float  # share of its onsets that are not near a beat
+    leaps: float  # share of its intervals that are wider than a fifth
+    droning: float  # share of its intervals that are unisons, beyond what is usual in a tune
+    sung_pace: float  # share of its times between onsets that suit a syllable
+    phrasing: float  # how often it holds a note or rests, up to 1 for once in eight notes
     repeated_rhythm: float  # share of its times between onsets that equal the one before
     loudness: float  # mean velocity, against the loudest track's
     volume: float  # the mixer's, against the highest
-    off_centre: float  # how far it is panned to one side
+    louder_than: float  # share of the tracks that are quieter, by velocity times volume
+    is_centred: float  # not panned to one side
     spread: float  # standard deviation of its pitches, in octaves
-    late_entry: float  # share of the song before its first note
+    early_exit: float  # how long the song goes on without it, up to 1 for eight quarters
     is_first: float  # in the file
-    is_bass: float  # this and the next two go by its General MIDI sound
-    is_wind_or_lead: float
+    is_bass: float  # this and the next go by its General MIDI sound
     is_voice: float
     lyrics: float  # how well its onsets and the syllables match (F1, squared), or 0 without lyrics
 
@@ -54,11 +60,13 @@ def track_features(performance: Performance) -> list[Features]:
     active_beats = [1 + int(np.count_nonzero(np.diff(line.onsets // QUARTER))) for line in lines]
     heights = [_mean(line.pitches) for line in lines]
     velocities = [_mean(track.velocities) for track in tracks]
+    levels = np.array(velocities) * [track.volume for track in tracks]
     most_active, loudest = max(active_beats), max(*velocities, 1)
     highest_volume = max(*(track.volume for track in tracks), 1)
     highest = max(heights[index] for index, beats in enumerate(active_beats) if _BUSY_FACTOR * beats >= most_active)
     start = min(int(line.onsets[0]) for line in lines)
-    length = max(max(int(line.ends[-1]) for line in lines) - start, 1)
+    end = max(int(line.ends[-1]) for line in lines)
+    length = max(end - start, 1)
 
     rows = []
     for index, (track, line) in enumerate(zip(tracks, lines, strict=True)):
@@ -76,18 +84,19 @@ def track_features(performance: Performance) -> list[Features]:
                 is_highest=heights[index] == highest,
                 too_low=max(_LOWEST_SUNG_PITCH - heights[index], 0) / _OCTAVE,
                 too_high=max(heights[index] - _HIGHEST_SUNG_PITCH, 0) / _OCTAVE,
-                steps=_share((intervals == 1) | (intervals == 2)),
                 leaps=_share(intervals > _FIFTH),
-                off_beat=_share((onsets + _TOGETHER) % QUARTER > 2 * _TOGETHER),
+                droning=max(_share(intervals == 0) - _USUAL_REPEATS, 0),
+                sung_pace=_share((gaps > _SHORTEST_SYLLABLE) & (gaps < _LONGEST_SYLLABLE)),
+                phrasing=min(_share(gaps >= _PHRASE_END) * _NOTES_IN_A_PHRASE, 1),
                 repeated_rhythm=_share(sixteenths[1:] == sixteenths[:-1]),
                 loudness=velocities[index] / loudest,
                 volume=track.volume / highest_volume,
-                off_centre=abs(track.pan - CENTRE_PAN) / CENTRE_PAN,
+                louder_than=_share(levels < levels[index]),
+                is_centred=abs(track.pan - CENTRE_PAN) <= _NEAR_CENTRE,
                 spread=pitches.std() / _OCTAVE,
-                late_entry=(onsets[0] - start) / length,
+                early_exit=min((end - ends[-1]) / _ENDING, 1),
                 is_first=index == 0,
                 is_bass=track.program in _BASSES,
-                is_wind_or_lead=track.program in _WINDS_AND_LEADS,
                 is_voice=track.program in _VOICES,
                 lyrics=_match(onsets, performance.syllables) ** 2,
             )

@@ -93,3 +93,15 @@ def test_lyrics_tell_which_of_two_lines_is_sung():
 def test_features_are_finite_for_one_silent_note():
     silent = PlayedTrack(*np.array([[0], [0], [60], [0]]), volume=0)
     assert np.isfinite(track_features(Performance([silent, silent], [], (), (), 480))).all()
+
+
+def test_a_line_in_phrases_is_chosen_over_one_that_never_breathes():
+    running = track([67, 69, 71, 72, 71, 69, 67, 64, 65, 67] * 13, [0.25, 0.25, 0.25, 0.25, 0.25, 0.125, 0.5, 0.125])
+    assert [chosen([TUNE, running]), chosen([running, TUNE])] == [0, 1]
+
+
+def test_pace_phrasing_and_droning_of_a_line_counted_by_hand():
+    # Sixteen gaps: twelve eighths, three sixteenths and a half note. Twelve intervals are unisons.
+    line = track([60] * 13 + [62, 64, 65, 67], [0.5] * 12 + [0.25] * 3 + [2, 1])
+    (features,) = track_features(Performance([line], [], (), (), 480))
+    assert (features.sung_pace, features.phrasing, features.droning) == pytest.approx((0.75, 0.5, 0.75 - 0.45))
