@@ -16,6 +16,7 @@ from .overlap import Density, divergence, overlap
 from .resampling import distance_draws, value_draws
 from .results import MIN_MELODIES, Census, Comparison, Copying, Overlap, Scores, Spread
 from .structure import structure_features
+from .two_sample import two_sample
 
 MAX_COMPARED_BARS = 256
 _DEVIATIONS_IN_95_PERCENT = 1.96
@@ -35,6 +36,9 @@ def compare(
     With `training`, copying is measured too. Each measure maps to its "oa" and "kld", the means and
     deviations behind them, and with `intervals` a 95% "interval" and a real-against-real "ceiling".
     With fewer than eight melodies in either set, "oa" and "kld" are None.
+
+    "two_sample" holds the "accuracy" with which a classifier tells the sets apart (0.5 is perfect), its "interval",
+    the real-against-real "floor", the "tells" and the "coverage". It takes 30 melodies in each set.
     """
     return comparison_of(generated, reference, bars, training, intervals, seed).to_dict()
 
@@ -61,6 +65,7 @@ def comparison_of(
         generated=_census(ours, our_failures, bars),
         reference=_census(theirs, their_failures, bars),
         copying=None if training is None else _copying(ours, theirs, _training_melodies(training)),
+        two_sample=two_sample(ours, theirs, seed),
     )
 
 

@@ -1,13 +1,16 @@
 """What a comparison of two sets of melodies finds. `to_dict` gives the plain form that users and files get."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Self
 
 Scores = dict[str, dict[str, Any]]
 
 # With fewer melodies in either set, a score and its interval say more about the draw than about the music.
 MIN_MELODIES = 8
+# With fewer in either set, the two-sample test's classifier learns too little for a low score to mean anything.
+MIN_TWO_SAMPLE = 30
+CHANCE = 0.5
 # Each spread of an overlap, with the prefix of its mean and deviation in the plain form.
 _SPREADS = {
     "generated": "",
@@ -86,6 +89,34 @@ class Census:
 
 
 @dataclass(frozen=True)
+class Tell:
+    """A feature that gave the generated melodies away, with its mean and deviation in each set."""
+
+    description: str
+    generated: float
+    reference: float
+    generated_std: float
+    reference_std: float
+
+
+@dataclass(frozen=True)
+class TwoSample:
+    """How well a classifier tells the sets apart. For too few melodies there are no figures, and `note` says so."""
+
+    accuracy: float | None = None
+    interval: list[float] | None = None
+    floor: float | None = None
+    tells: list[Tell] = field(default_factory=list)
+    coverage: float | None = None
+    reference_coverage: float | None = None
+    note: str | None = None
+
+    @classmethod
+    def from_dict(cls, plain: dict[str, Any]) -> Self:
+        return cls(**plain | {"tells": [Tell(**tell) for tell in plain["tells"]]})
+
+
+@dataclass(frozen=True)
 class Comparison:
     by_value: dict[str, Overlap]
     by_distance: dict[str, Overlap]
@@ -94,6 +125,7 @@ class Comparison:
     generated: Census
     reference: Census
     copying: Copying | None = None
+    two_sample: TwoSample | None = None  # None in results that the first release saved
 
     @property
     def has_enough(self) -> bool:
@@ -109,7 +141,8 @@ class Comparison:
 
     def to_dict(self) -> Scores:
         overlaps = self.by_value | self.by_distance | {"mean_oa": self.mean_oa}
-        plain = {name: overlap.to_dict() for name, overlap in overlaps.items()}
+        plain = {"two_sample": asdict(self.two_sample)} if self.two_sample else {}
+        plain |= {name: overlap.to_dict() for name, overlap in overlaps.items()}
         del plain["mean_oa"]["kld"]
         if self.copying:
             plain["copying"] = asdict(self.copying)
@@ -128,4 +161,5 @@ class Comparison:
             generated=Census(**counts["generated"]),
             reference=Census(**counts["reference"]),
             copying=Copying(**plain["copying"]) if "copying" in plain else None,
+            two_sample=TwoSample.from_dict(plain["two_sample"]) if "two_sample" in plain else None,
         )

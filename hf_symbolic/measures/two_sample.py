@@ -1,0 +1,156 @@
+"""The two-sample test: how often a classifier tells generated melodies from real ones."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import binomtest, ks_2samp, rankdata
+
+from ..melody import Floats, Ints, Melody
+from .coverage import coverage, halves
+from .patterns import pattern_features
+from .results import CHANCE, MIN_TWO_SAMPLE, Tell, TwoSample
+from .traits import traits
+from .versions import Sketches, group_tunes
+
+Flags = NDArray[np.bool_]
+
+MAX_MELODIES = 1000  # of each set
+RESOLUTION = 24  # steps a quarter, to which both sets are rounded
+_FOLDS = 5
+_DRAWS = 3
+_TREES = 30
+# One tune that makes up more of a set than this is a generator repeating itself.
+_MAX_SHARE_OF_A_TUNE = 0.1
+# Folds share their training melodies, so the accuracy varies more than independent guesses would.
+_VARIANCE_FROM_SHARED_TRAINING = 1.5
+_MAX_TELLS = 5
+_TELL_SIGNIFICANCE = 0.05
+_MAX_TELL_CORRELATION = 0.6
+
+
+def two_sample(generated: Sequence[Melody], reference: Sequence[Melody], seed: int = 0) -> TwoSample:
+    """The cross-validated, balanced accuracy of a random forest, with what gave the generated melodies away."""
+    if min(len(generated), len(reference)) < MIN_TWO_SAMPLE:
+        return TwoSample(
+            note=f"Too few melodies for the two-sample test: {len(generated)} against {len(reference)}, "
+            f"where each set needs {MIN_TWO_SAMPLE}."
+        )
+    rng = np.random.default_rng(seed)
+    ours, theirs = _on_one_grid(generated, seed), _on_one_grid(reference, seed)
+    melodies = ours + theirs
+    is_generated = np.arange(len(melodies)) < len(ours)
+    tunes = group_tunes(Sketches.of(melodies))
+    descriptions, features = _features(melodies, tunes)
+    units = _units(tunes, is_generated)
+
+    accuracy, importances = _cross_validate(features, is_generated, units, rng)
+    interval = _interval(accuracy, is_generated, units)
+    real, real_units = features[~is_generated], units[~is_generated]
+    covered, covered_by_real = coverage(features[is_generated], real, real_units, rng)
+    return TwoSample(
+        accuracy=accuracy,
+        interval=interval,
+        floor=_floor(real, real_units, len(ours), rng),
+        tells=_tells(descriptions, features, is_generated, importances) if interval[0] > CHANCE else [],
+        coverage=covered,
+        reference_coverage=covered_by_real,
+    )
+
+
+def _on_one_grid(melodies: Sequence[Melody], seed: int) -> list[Melody]:
+    chosen = np.sort(np.random.default_rng(seed).permutation(len(melodies))[:MAX_MELODIES])
+    return [melodies[index].quantize(RESOLUTION).melody for index in chosen]
+
+
+def _features(melodies: Sequence[Melody], tunes: Ints) -> tuple[list[str], Floats]:
+    """The descriptions, and the values shaped (melodies, features)."""
+    own, patterns = [traits(melody) for melody in melodies], pattern_features(melodies, tunes)
+    values = np.column_stack([[list(row.values()) for row in own], *patterns.values()])
+    return [*own[0], *patterns], values.round(9)  # a sum's rounding error is no difference
+
+
+def _units(tunes: Ints, is_generated: Flags) -> Ints:
+    """A number for each melody, shared by those that must stay in one fold: the versions of a tune, in both sets.
+
+    A tune that floods a set is dealt out instead, so that the classifier can learn it. Its first melodies in
+    each set stay together, as do its second, and so on.
+    """
+    turns = np.zeros_like(tunes)
+    sides = [np.flatnonzero(is_generated), np.flatnonzero(~is_generated)]
+    floods = np.zeros(tunes.max() + 1, dtype=bool)
+    for side in sides:
+        floods |= np.bincount(tunes[side], minlength=len(floods)) > _MAX_SHARE_OF_A_TUNE * len(side)
+    for side in sides:
+        seen: Counter[int] = Counter()
+        for index in side[floods[tunes[side]]]:
+            turns[index] = seen[tunes[index]]
+            seen[tunes[index]] += 1
+    return np.unique(tunes * len(tunes) + turns, return_inverse=True)[1]
+
+
+def _folds(is_generated: Flags, units: Ints, rng: np.random.Generator) -> Ints:
+    """Each melody's fold. Units of like make-up are dealt out in turn, so each fold gets its share of both sets."""
+    count = units.max() + 1
+    ours, theirs = (np.bincount(units[side], minlength=count) for side in (is_generated, ~is_generated))
+    order = np.lexsort((rng.random(count), theirs, ours))
+    return np.argsort(order)[units] % _FOLDS
+
+
+def _cross_validate(
+    features: Floats, is_generated: Flags, units: Ints, rng: np.random.Generator
+) -> tuple[float, Floats]:
+    """The mean of the two sets' accuracies on held-out melodies, and each feature's importance."""
+    from sklearn.ensemble import RandomForestClassifier  # takes a second, which small sets are spared
+
+    folds = _folds(is_generated, np.unique(units, return_inverse=True)[1], rng)
+    votes, importances = np.zeros(len(features)), np.zeros(features.shape[1])
+    for fold in np.unique(folds):
+        held_out = folds == fold
+        sides = [np.flatnonzero(~held_out & side) for side in (is_generated, ~is_generated)]
+        size = min(map(len, sides))
+        if not size:
+            continue
+        # Each forest learns from equal numbers, and the draws together use the larger set.
+        for _ in range(_DRAWS):
+            rows = np.concatenate([rng.permutation(side)[:size] for side in sides])
+            forest = RandomForestClassifier(_TREES, min_samples_leaf=2, random_state=int(rng.integers(2**31)))
+            forest.fit(features[rows], is_generated[rows])
+            votes[held_out] += forest.predict_proba(features[held_out])[:, 1] - CHANCE
+            importances += forest.feature_importances_
+    called_generated = votes > 0
+    return float(called_generated[is_generated].mean() + (~called_generated[~is_generated]).mean()) / 2, importances
+
+
+def _interval(accuracy: float, is_generated: Flags, units: Ints) -> list[float]:
+    """Wilson's interval, in which the versions of a tune count as one guess."""
+    ours, theirs = (len(np.unique(units[side])) for side in (is_generated, ~is_generated))
+    guesses = round(4 / (1 / ours + 1 / theirs) / _VARIANCE_FROM_SHARED_TRAINING)
+    low, high = binomtest(round(accuracy * guesses), guesses).proportion_ci(method="wilson")
+    return [min(float(low), accuracy), max(float(high), accuracy)]
+
+
+def _floor(real: Floats, units: Ints, generated_count: int, rng: np.random.Generator) -> float:
+    """The accuracy when half of the real melodies, or as many as were generated, stand in for the generated ones."""
+    stand_ins = rng.permutation(halves(units, rng)[0])[:generated_count]
+    return _cross_validate(real, np.isin(np.arange(len(real)), stand_ins), units, rng)[0]
+
+
+def _tells(descriptions: Sequence[str], features: Floats, is_generated: Flags, importances: Floats) -> list[Tell]:
+    """The features that the forests relied on most, if they differ beyond chance and do not echo an earlier one."""
+    tells: list[Tell] = []
+    told: list[Floats] = []
+    for column in np.argsort(-importances, kind="stable"):
+        ours, theirs = features[is_generated, column], features[~is_generated, column]
+        if ks_2samp(ours, theirs, method="asymp").pvalue > _TELL_SIGNIFICANCE / len(descriptions):
+            continue
+        ranks = rankdata(features[:, column])
+        if any(abs(np.corrcoef(ranks, earlier)[0, 1]) > _MAX_TELL_CORRELATION for earlier in told):
+            continue
+        told.append(ranks)
+        spreads = ours.mean(), theirs.mean(), ours.std(), theirs.std()
+        tells.append(Tell(descriptions[column], *map(float, spreads)))
+        if len(tells) == _MAX_TELLS:
+            break
+    return tells
