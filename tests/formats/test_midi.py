@@ -7,6 +7,7 @@ import symusic
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import hf_symbolic as hs
 from hf_symbolic.errors import ReadError
 from hf_symbolic.formats.midi.reader import from_object, parse_midi
 from hf_symbolic.formats.midi.writer import WRITTEN_MARK
@@ -118,3 +119,9 @@ def test_a_file_cut_anywhere_is_refused():
 def test_a_pedal_that_was_never_pressed_holds_nothing():
     for performance in every_reading(midi([event(3, "control_change", control=64, value=0), *scale(4)])):
         assert not len(performance.tracks[0].pedal_presses)
+
+
+def test_a_silent_note_with_its_note_off_first_is_not_taken_for_an_unreleased_one():
+    events = b"\x00\x90\x3c\x50\x60\x80\x3c\x00" + b"\x00\x80\x3e\x00\x00\x90\x3e\x50" + b"\x60\xff\x2f\x00"
+    data = b"MThd\x00\x00\x00\x06\x00\x00\x00\x01\x00\x60MTrk" + len(events).to_bytes(4, "big") + events
+    assert hs.loads(data, "mid")[0].to_dict()["notes"] == [[0, 1, 60]]

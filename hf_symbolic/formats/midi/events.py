@@ -1,6 +1,6 @@
 """A track chunk read event by event, for what symusic does not tell: channels, text, and notes that never end."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -164,7 +164,10 @@ def _strokes_with_missing_ends(events: list[tuple[int, int]]) -> list[tuple[int,
     ends = np.append(releases, never)[np.searchsorted(releases, onsets, side="right")]
     next_onsets = np.append(onsets, never - 1)[np.searchsorted(onsets, onsets, side="right")]
     ends[ends > next_onsets] = _UNRELEASED
-    return list(zip(onsets.tolist(), ends.tolist(), velocities.tolist(), strict=True))
+    # Some programs write a note of no length with its note-off first. That note is silent, not unreleased.
+    spare_releases = Counter(releases.tolist()) - Counter(ends.tolist())
+    strokes = zip(onsets.tolist(), ends.tolist(), velocities.tolist(), strict=True)
+    return [stroke for stroke in strokes if not (stroke[1] == _UNRELEASED and spare_releases[stroke[0]])]
 
 
 def _pedal_spans(events: Iterable[tuple[int, int]], last_note_end: int) -> tuple[Ints, Ints]:
