@@ -7,7 +7,7 @@ import numpy as np
 from ..melody import MAX_QUARTERS, QUARTER, Floats, Ints, Meter
 from .bar_lines import Barring, bar_scores, find_barring
 from .beat_tracking import track_beats
-from .beats import Phase, find_phase, pulse_clarity, share_on_beat
+from .beats import Phase, beat_ticks, find_phase, pulse_clarity, share_on_beat
 from .downbeats import downbeat_odds
 from .ensemble import Ensemble
 from .pickups import without_pickup_bars
@@ -74,7 +74,7 @@ def find_grid(performance: Performance, melody_track: PlayedTrack) -> Grid:
     ensemble = Ensemble.of(performance, melody_track.onsets)
     end = int(ensemble.ends.max())
     meter = _main_meter(own.meters, end)
-    beat = _beat_ticks(meter)
+    beat = beat_ticks(meter)
     is_outlandish = end > MAX_QUARTERS * beat or meter.bar_ticks > _MOST_BEATS_IN_BAR * beat
     if len(ensemble.onsets) < _FEWEST_ONSETS or is_outlandish or ensemble.onsets.min() < 0:
         return own
@@ -129,14 +129,6 @@ def _main_meter(meters: tuple[Meter, ...], end: int) -> Meter:
     return meters[int(np.diff([*(meter.tick for meter in meters), end]).argmax())]
 
 
-def _beat_ticks(meter: Meter) -> int:
-    """A quarter note, unless bars are counted in eighths or less: then one of those, or three in compound time."""
-    if meter.unit <= 4 or meter.beats == 1:
-        return QUARTER
-    unit = max(meter.bar_ticks // meter.beats, QUARTER // 8)
-    return 3 * unit if meter.is_compound else unit
-
-
 def _since_meter(times: Ints, meters: tuple[Meter, ...]) -> Ints:
     """Ticks since the meter in force was stated, if that was at a place that a score could have."""
     starts = np.array([meter.tick for meter in meters if meter.tick % (QUARTER // 4) == 0])
@@ -170,7 +162,7 @@ def _moved_grid(ensemble: Ensemble, meter: Meter, phase: int) -> Grid:
     remarks = (
         [f"beats moved {abs(phase) / QUARTER:.2f} quarters {'later' if phase > 0 else 'earlier'}"] if phase else []
     )
-    shift = -phase if phase <= 0 else _beat_ticks(meter) - phase
+    shift = -phase if phase <= 0 else beat_ticks(meter) - phase
     return _with_bar_lines(Grid((), shift, tuple(remarks)), ensemble, meter)
 
 
@@ -190,7 +182,7 @@ def _tracked_grid(performance: Performance, ensemble: Ensemble, meter: Meter, ow
 
 def _with_bar_lines(grid: Grid, ensemble: Ensemble, meter: Meter) -> Grid:
     """Add bar lines to beats that are not the file's. Its meter then may well be a default, and is checked."""
-    beat = _beat_ticks(meter)
+    beat = beat_ticks(meter)
     odds = downbeat_odds(ensemble.retimed(grid.ticks), beat)
     if _is_stand_in(meter) or meter.signature == (4, 4):
         three, four = find_barring(odds, 3), find_barring(odds, 4)
@@ -214,7 +206,7 @@ def _grid_on_own_beats(performance: Performance, ensemble: Ensemble, own: Grid, 
 def _rebarred_grid(ensemble: Ensemble, own: Grid) -> Grid:
     """Keep the file's beats, and its bar lines too unless others fit far better. Changes of meter show care."""
     meter = own.meters[0]
-    beat = _beat_ticks(meter)
+    beat = beat_ticks(meter)
     beats_in_bar = meter.bar_ticks // beat
     if len(own.meters) > 1 or beats_in_bar < 2 or ensemble.onsets.max() < _FEWEST_BARS * meter.bar_ticks:
         return own
@@ -231,7 +223,7 @@ def _rebarred_grid(ensemble: Ensemble, own: Grid) -> Grid:
 
 def _barred(grid: Grid, barring: Barring, meter: Meter, first_onset: int) -> Grid:
     """The grid with these bar lines, counted from the last that comes before any note."""
-    beat = _beat_ticks(meter)
+    beat = beat_ticks(meter)
     restarts = [restart * beat for restart in barring.restarts]
     opening = first_onset + int(_MOST_LAG * beat)
     origin = max(tick for tick in restarts if tick <= opening)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..melody import QUARTER, Floats, Ints, Meter
+from .beats import beat_ticks
 from .exactness import EXACT_SHARE, STEP, are_exact, are_plain, is_on_steps, is_written
 from .lengths import EIGHTH, SIXTEENTH, has_clear_gate, likely_ends, restored_ends, steady_lengths, with_pedal
 from .onsets import find_timing, written_onsets
@@ -144,14 +145,10 @@ def _likely_ends(line: Line, meters: tuple[Meter, ...]) -> Ints:
 
 
 def _bars(onsets: Ints, meters: tuple[Meter, ...]) -> _Bars:
-    rows = [(meter.tick, meter.bar_ticks, _beat_ticks(meter)) for meter in (Meter(), *meters)]
+    rows = [(meter.tick, meter.bar_ticks, beat_ticks(meter)) for meter in (Meter(), *meters)]
     table = np.array(sorted(rows, key=lambda row: row[0]))
     in_force = np.maximum(np.searchsorted(table[:, 0], onsets, "right") - 1, 0)
     return _Bars(*table[in_force].T)
-
-
-def _beat_ticks(meter: Meter) -> int:
-    return 3 * QUARTER // 2 if meter.unit == 8 and meter.beats % 3 == 0 else QUARTER
 
 
 def _counted(count: int | np.integer, noun: str, what: str) -> list[str]:
