@@ -65,6 +65,17 @@ class Key(NamedTuple):
         return letter + sign * abs(accidental)
 
     @property
+    def tonic_class(self) -> int:
+        """The tonic's pitch class, with C as 0."""
+        return FIFTH * (self.fifths + MODES[self.mode]) % OCTAVE
+
+    @property
+    def scale(self) -> list[int]:
+        """The semitones from the tonic up to each of the seven degrees."""
+        flattest = -_INDEX_OF_C - MODES[self.mode]
+        return sorted(FIFTH * fifths % OCTAVE for fifths in range(flattest, flattest + _LETTERS))
+
+    @property
     def signature(self) -> dict[str, int]:
         """The semitones added to each letter."""
         # A scale is seven neighbours on the line of fifths: F to B when there are no sharps or flats.

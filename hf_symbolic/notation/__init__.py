@@ -1,0 +1,1 @@
+"""A melody as a musician would write it. Only here is it decided how music looks."""
