@@ -1,7 +1,7 @@
 """What a comparison of two sets of melodies finds. `to_dict` gives the plain form that users and files get."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 Scores = dict[str, dict[str, Any]]
@@ -113,7 +113,7 @@ class TwoSample:
 
     @classmethod
     def from_dict(cls, plain: dict[str, Any]) -> Self:
-        return cls(**plain | {"tells": [Tell(**tell) for tell in plain["tells"]]})
+        return replace(cls(**plain), tells=[Tell(**tell) for tell in plain["tells"]])
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ They come from notes and meters alone, since a generator's files may have no tit
 """
 
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -102,6 +102,9 @@ def _repeats(layout: _Layout) -> Traits:
         found[f"share of {apart} that are the same"] = _mean(likeness == 1)
         found[f"likeness in rhythm of {apart}"] = _mean(_likeness(bar, places, bars, lag))
         if lag in (_PHRASE_BARS, _PART_BARS):
+            phrases = likeness[: len(likeness) // lag * lag].reshape(-1, lag).mean(axis=1)
+            found[f"likeness of the {lag}-bar section that is most like the next"] = phrases.max(initial=0)
+            found[f"likeness of the {lag}-bar section that is least like the next"] = min(phrases, default=0)
             found[f"likeness of the first two bars to those {lag} later"] = _mean(likeness[:2])
             found[f"likeness of the last two bars to those {lag} earlier"] = _mean(likeness[-2:])
 
@@ -115,14 +118,35 @@ def _repeats(layout: _Layout) -> Traits:
             distances.append(number - last_seen[content])
         last_seen[content] = number
     back = np.array(distances)
-    return found | {
-        "share of bars that repeat an earlier one": len(back) / bars,
-        "share of repeated bars that return after an odd number of bars": _mean(back % 2 == 1),
-        "share of repeated bars that return after whole four-bar phrases": _mean(back % _PHRASE_BARS == 0),
-        "number of different bars": len(last_seen),
-        "number of different bar rhythms": len(rhythms),
-        "share of bars in which no note starts": _mean(np.diff(edges) == 0),
-        "deviation of the number of notes in a bar": _deviation(np.diff(edges)[:-1]),
+    sizes = np.diff(edges)
+    return (
+        found
+        | _repeated_passages(contents)
+        | {
+            "share of bars that repeat an earlier one": len(back) / bars,
+            "share of repeated bars that return after an odd number of bars": _mean(back % 2 == 1),
+            "share of repeated bars that return after whole four-bar phrases": _mean(back % _PHRASE_BARS == 0),
+            "number of different bars": len(last_seen),
+            "number of different bar rhythms": len(rhythms),
+            "share of bars in which no note starts": _mean(sizes == 0),
+            "deviation of the number of notes in a bar": _deviation(sizes[:-1]),
+        }
+    )
+
+
+def _repeated_passages(bars: list[bytes]) -> Traits:
+    """Passages are stretches of bars that repeat earlier ones, two at a time."""
+    first_seen: dict[tuple[bytes, bytes], int] = {}
+    back = np.array([number - first_seen.setdefault(pair, number) for number, pair in enumerate(pairwise(bars))])
+    passages = [(distance, len(list(pairs)) + 1) for distance, pairs in groupby(back) if distance]
+    distances, lengths = np.array(passages, dtype=np.int64).reshape(-1, 2).T
+    starts = np.flatnonzero((np.diff(back, prepend=0) != 0) & (back > 0))
+    return {
+        "bars in the longest repeated passage": lengths.max(initial=0),
+        "share of repeated passages that start a four-bar phrase": _mean(starts % _PHRASE_BARS == 0),
+        "share of repeated passages that return out of step with four-bar phrases": _mean(distances % _PHRASE_BARS > 0),
+        "share of repeated passages with an odd number of bars": _mean(lengths % 2 == 1),
+        "number of different distances at which passages return": len(set(distances)),
     }
 
 
@@ -145,6 +169,7 @@ def _tonality(layout: _Layout) -> Traits:
     half = len(melody) // 2
     early, late = (_degree_shares(degrees[part], melody.durations[part]) for part in (slice(half), slice(half, None)))
     used = shares[shares > 0]
+    opening_tonic = find_key(replace(melody.cut(0, (melody.bars + 1) // 2), key=None)).tonic_class
     return {f"share of time on the {name}": share for name, share in zip(DEGREES, shares, strict=True)} | {
         "share of time outside the scale": 1 - shares[list(layout.key.scale)].sum(),
         "number of pitch classes": len(used),
@@ -152,6 +177,7 @@ def _tonality(layout: _Layout) -> Traits:
         "entropy of the pitch classes in bits": -(used * np.log2(used)).sum(),
         "sharps in the key, less flats": layout.key.fifths,
         "change of pitch classes from the first half to the second": np.abs(early - late).sum() / 2,
+        "share of melodies that end on the tonic of their first half": melody.pitches[-1] % OCTAVE == opening_tonic,
         "share of downbeats in the tonic chord": _mean(layout.in_triad[layout.place == 0]),
         "share of beats in the tonic chord": _mean(layout.in_triad[layout.on_beat]),
         "share of melodies that start in the tonic chord": layout.in_triad[0],
@@ -162,6 +188,7 @@ def _cadence(layout: _Layout) -> Traits:
     melody, gaps = layout.melody, layout.gaps
     pitches = melody.pitches
     usual_gap = np.median(gaps)
+    ending = pitches[-3:].tobytes()
     found = {
         "share of melodies that end on the tonic": layout.degrees[-1] == 0,
         "share of melodies that end in the tonic chord": layout.in_triad[-1],
@@ -172,9 +199,15 @@ def _cadence(layout: _Layout) -> Traits:
         "place of the last note in its bar, in quarters": layout.place[-1] / QUARTER,
         "semitones from the mean pitch up to the last note": pitches[-1] - pitches.mean(),
         "semitones in the last interval": abs(np.diff(pitches[-2:]).sum()),
+        "share of melodies whose last three pitches were heard together before": ending in pitches[:-1].tobytes(),
         "notes in the last bar": np.count_nonzero(layout.bar == layout.bar[-1]),
     }
     is_long = gaps > usual_gap
+    eighth_bar = layout.bar == _PART_BARS - 1
+    found["share of melodies whose eighth bar has the last note's pitch class"] = np.any(
+        (pitches[eighth_bar] - pitches[-1]) % OCTAVE == 0
+    )
+    found["length of the eighth bar's longest note against the usual one"] = gaps[eighth_bar].max(initial=0) / usual_gap
     for bars in (2, _PHRASE_BARS, _PART_BARS):
         closing = (layout.bar % bars == bars - 1) & (layout.bar >= 0)
         where = f"the last bar of every {bars}"

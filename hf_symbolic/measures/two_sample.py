@@ -21,6 +21,8 @@ RESOLUTION = 24  # steps a quarter, to which both sets are rounded
 _FOLDS = 5
 _DRAWS = 3
 _TREES = 30
+_SHARE_OF_FEATURES_TRIED = 0.3
+_INVERSE_PENALTY = 0.03
 # One tune that makes up more of a set than this is a generator repeating itself.
 _MAX_SHARE_OF_A_TUNE = 0.1
 # Folds share their training melodies, so the accuracy varies more than independent guesses would.
@@ -31,7 +33,7 @@ _MAX_TELL_CORRELATION = 0.6
 
 
 def two_sample(generated: Sequence[Melody], reference: Sequence[Melody], seed: int = 0) -> TwoSample:
-    """The cross-validated, balanced accuracy of a random forest, with what gave the generated melodies away."""
+    """The cross-validated, balanced accuracy of a classifier, with what gave the generated melodies away."""
     if min(len(generated), len(reference)) < MIN_TWO_SAMPLE:
         return TwoSample(
             note=f"Too few melodies for the two-sample test: {len(generated)} against {len(reference)}, "
@@ -99,11 +101,15 @@ def _folds(is_generated: Flags, units: Ints, rng: np.random.Generator) -> Ints:
 
 
 def _cross_validate(
-    features: Floats, is_generated: Flags, units: Ints, rng: np.random.Generator
+    features: Floats, is_generated: Flags, units: Ints, rng: np.random.Generator, draws: int = _DRAWS
 ) -> tuple[float, Floats]:
     """The mean of the two sets' accuracies on held-out melodies, and each feature's importance."""
-    from sklearn.ensemble import RandomForestClassifier  # takes a second, which small sets are spared
+    # Importing these takes a second, which small sets are spared.
+    from sklearn.ensemble import ExtraTreesClassifier
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import StandardScaler
 
+    ranks = StandardScaler().fit_transform(rankdata(features, axis=0))  # so that outliers and units do not matter
     folds = _folds(is_generated, np.unique(units, return_inverse=True)[1], rng)
     votes, importances = np.zeros(len(features)), np.zeros(features.shape[1])
     for fold in np.unique(folds):
@@ -112,13 +118,18 @@ def _cross_validate(
         size = min(map(len, sides))
         if not size:
             continue
-        # Each forest learns from equal numbers, and the draws together use the larger set.
-        for _ in range(_DRAWS):
+        # Each classifier learns from equal numbers, and the draws together use the larger set.
+        for _ in range(draws):
             rows = np.concatenate([rng.permutation(side)[:size] for side in sides])
-            forest = RandomForestClassifier(_TREES, min_samples_leaf=2, random_state=int(rng.integers(2**31)))
-            forest.fit(features[rows], is_generated[rows])
-            votes[held_out] += forest.predict_proba(features[held_out])[:, 1] - CHANCE
-            importances += forest.feature_importances_
+            forest = ExtraTreesClassifier(
+                _TREES, min_samples_leaf=2, max_features=_SHARE_OF_FEATURES_TRIED, random_state=rng.integers(2**31)
+            )
+            # Trees find sharp differences, and a linear model adds up many faint ones.
+            for classifier in (forest, LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000)):
+                classifier.fit(ranks[rows], is_generated[rows])
+                votes[held_out] += classifier.predict_proba(ranks[held_out])[:, 1] - CHANCE
+            with np.errstate(invalid="ignore"):  # where the sets are copies, no split gains anything
+                importances += np.nan_to_num(forest.feature_importances_)
     called_generated = votes > 0
     return float(called_generated[is_generated].mean() + (~called_generated[~is_generated]).mean()) / 2, importances
 
@@ -133,8 +144,12 @@ def _interval(accuracy: float, is_generated: Flags, units: Ints) -> list[float]:
 
 def _floor(real: Floats, units: Ints, generated_count: int, rng: np.random.Generator) -> float:
     """The accuracy when half of the real melodies, or as many as were generated, stand in for the generated ones."""
-    stand_ins = rng.permutation(halves(units, rng)[0])[:generated_count]
-    return _cross_validate(real, np.isin(np.arange(len(real)), stand_ins), units, rng)[0]
+    accuracies = []
+    for _draw in range(_DRAWS):
+        stand_ins = rng.permutation(halves(units, rng)[0])[:generated_count]
+        accuracy, _ = _cross_validate(real, np.isin(np.arange(len(real)), stand_ins), units, rng, draws=1)
+        accuracies.append(accuracy)
+    return float(np.mean(accuracies))
 
 
 def _tells(descriptions: Sequence[str], features: Floats, is_generated: Flags, importances: Floats) -> list[Tell]:

@@ -59,7 +59,9 @@ def write_model_card(run: RunResults, recipe: Recipe, file: Path) -> None:
 
 
 def _eval_results(run: RunResults) -> list[EvalResult]:
+    two_sample = run.measures.two_sample
     metrics = {
+        "two_sample_accuracy": two_sample.accuracy if two_sample else None,
         "bits_per_note": run.bits_per_note if run.has_enough else None,
         "pitch_entropy_oa": run.measures.pitch_entropy.oa,
         "pitch_class_entropy_oa": run.measures.pitch_class_entropy.oa,

@@ -1,11 +1,18 @@
 """The headline scores, as sentences."""
 
-from ..measures.results import MIN_MELODIES, Census, Comparison, Copying, Overlap
+from ..measures.results import CHANCE, MIN_MELODIES, Census, Comparison, Copying, Overlap, Tell, TwoSample
 from ..training.results import RunResults
+
+_TELLS_NAMED = 3
+_SMALL_DIFFERENCE = 0.05  # which takes a third digit to show
+# Means that are nearer than this, in deviations, do not show how two sets differ.
+_ALIKE_MEANS = 0.25
 
 
 def findings(comparison: Comparison, run: RunResults | None = None) -> list[str]:
-    lines = [_likelihood(run)] if run else []
+    lines = _two_sample(comparison.two_sample) if comparison.two_sample and comparison.has_enough else []
+    if run:
+        lines.append(_likelihood(run))
     if comparison.has_enough:
         lines += [
             _overlap("OA of pitch entropy", comparison.pitch_entropy),
@@ -24,6 +31,31 @@ def findings(comparison: Comparison, run: RunResults | None = None) -> list[str]
     ]
 
 
+def _two_sample(test: TwoSample) -> list[str]:
+    if test.accuracy is None or test.interval is None:
+        return [str(test.note)]
+    low, high = test.interval
+    lines = [
+        f"Two-sample test: a classifier tells generated from real melodies with accuracy {test.accuracy:.2f} "
+        f"({low:.2f} to {high:.2f}), where {CHANCE:.2f} is perfect; real against real scores {test.floor:.2f}."
+    ]
+    if test.tells:
+        lines.append(f"What gives them away: {'; '.join(map(_tell, test.tells[:_TELLS_NAMED]))}.")
+    lines.append(
+        f"Coverage: {test.coverage:.0%} of real melodies have a generated neighbour, "
+        f"and {test.reference_coverage:.0%} have a real one."
+    )
+    return lines
+
+
+def _tell(tell: Tell) -> str:
+    digits = 2 if abs(tell.generated - tell.reference) >= _SMALL_DIFFERENCE else 3
+    ours, theirs = f"{tell.generated:.{digits}f}", f"{tell.reference:.{digits}f}"
+    if abs(tell.generated - tell.reference) < _ALIKE_MEANS * max(tell.generated_std, tell.reference_std):
+        ours, theirs = f"{ours} ± {tell.generated_std:.2f}", f"{theirs} ± {tell.reference_std:.2f}"
+    return f"{tell.description} ({ours} generated, {theirs} real)"
+
+
 def _likelihood(run: RunResults) -> str:
     if not run.has_enough:
         return (
@@ -31,8 +63,10 @@ def _likelihood(run: RunResults) -> str:
             f"and it takes {MIN_MELODIES}."
         )
     ours, ngram = run.bits_per_note, run.ngram_bits_per_note
+    bounds = run.bits_per_note_interval
+    interval = f" ({bounds[0]:.2f} to {bounds[1]:.2f})" if bounds else ""
     return (
-        f"The model needs {ours:.2f} bits a note on the {run.scored_on} melodies, "
+        f"The model needs {ours:.2f} bits a note{interval} on the {run.scored_on} melodies, "
         f"{abs(1 - ours / ngram):.0%} {'fewer' if ours < ngram else 'more'} than an n-gram's {ngram:.2f}."
     )
 

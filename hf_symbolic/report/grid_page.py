@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import ReadError
 from ..formats import read
-from .grid_tables import COLUMNS, TESTED, Record, by_level, grid_tables, too_few_note, varied_factors
+from .grid_tables import COLUMNS, LOWER_IS_BETTER, TESTED, Record, by_level, grid_tables, too_few_note, varied_factors
 from .page import Plot, write_page
 from .plots import paired_boxes
 
@@ -18,9 +18,9 @@ def write_grid_page(out: Path, records: Sequence[Record], folders: Sequence[str]
     summary = [f"{len(finished)} of {len(records)} runs finished. Each has a folder beside this page."]
     summary += too_few_note(records)
     for measure in TESTED:
-        scored = {folder: record[measure] for folder, record in finished.items() if record[measure] is not None}
+        scored = {folder: record[measure] for folder, record in finished.items() if record.get(measure) is not None}
         if scored:
-            best = (min if measure == "bits_per_note" else max)(scored, key=scored.__getitem__)
+            best = (min if measure in LOWER_IS_BETTER else max)(scored, key=scored.__getitem__)
             summary.append(f"Best single run on {COLUMNS[measure][0]}: {best}, with {scored[best]:.3f}.")
     summary.append("The tests are two-sided and uncorrected. With fewer than six pairs, p cannot fall below 0.05.")
 

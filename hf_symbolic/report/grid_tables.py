@@ -7,13 +7,14 @@ from typing import Any
 
 from scipy.stats import wilcoxon
 
-from ..measures.results import MIN_MELODIES
+from ..measures.results import MIN_MELODIES, MIN_TWO_SAMPLE, TwoSample
 from ..training.results import RunResults
 from .tables import NO_VALUE, Table, number
 
 # Each column of the table, with its digits.
 COLUMNS = {
     "bits_per_note": ("bits a note", 3),
+    "two_sample": ("two-sample accuracy", 3),
     "pitch_entropy_oa": ("pitch entropy OA", 3),
     "pitch_class_entropy_oa": ("class entropy OA", 3),
     "mean_oa": ("mean OA", 3),
@@ -21,7 +22,8 @@ COLUMNS = {
     "invalid_share": ("invalid share", 4),
     "training_seconds": ("seconds", 0),
 }
-TESTED = ("bits_per_note", "pitch_entropy_oa", "pitch_class_entropy_oa", "mean_oa")
+TESTED = ("two_sample", "bits_per_note", "pitch_entropy_oa", "pitch_class_entropy_oa", "mean_oa")
+LOWER_IS_BETTER = ("two_sample", "bits_per_note")
 # A finished run's factors under "factors", and its scores; or the "error" that stopped it.
 Record = dict[str, Any]
 
@@ -29,7 +31,12 @@ Record = dict[str, Any]
 def summarize(run: RunResults) -> Record:
     """A run as a row of the table."""
     measures, copying = run.measures, run.measures.copying
+    two_sample = measures.two_sample or TwoSample()
     return {
+        "two_sample": two_sample.accuracy,
+        "two_sample_floor": two_sample.floor,
+        "coverage": two_sample.coverage,
+        "real_coverage": two_sample.reference_coverage,
         "bits_per_note": run.bits_per_note if run.has_enough else None,
         "ngram_bits_per_note": run.ngram_bits_per_note if run.has_enough else None,
         "tokens_per_bar": run.tokens_per_bar,
@@ -114,6 +121,8 @@ def _tests(records: Sequence[Record], factor: str, measure: str) -> Iterator[lis
 def too_few_note(records: Sequence[Record]) -> list[str]:
     if any("error" not in record and record["mean_oa"] is None for record in records):
         return [f"Too few melodies: a score takes {MIN_MELODIES} held-out melodies, and an OA as many samples."]
+    if any("error" not in record and record.get("two_sample") is None for record in records):
+        return [f"The two-sample test takes {MIN_TWO_SAMPLE} held-out melodies and as many samples."]
     return []
 
 

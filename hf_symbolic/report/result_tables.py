@@ -1,12 +1,26 @@
 """The tables of a comparison of melodies, and of a run."""
 
-from ..measures.results import Comparison, Overlap, Spread
+from ..measures.results import Comparison, Overlap, Spread, TwoSample
 from ..training.results import RunResults
 from .tables import NO_VALUE, Table, interval, number, words
 
 
 def spread(values: Spread | None) -> str:
     return NO_VALUE if values is None or values.mean is None else f"{values.mean:.2f} ± {values.std:.2f}"
+
+
+def _tell_tables(test: TwoSample | None) -> list[Table]:
+    if not test or not test.tells:
+        return []
+    rows = [
+        [
+            tell.description,
+            spread(Spread(tell.generated, tell.generated_std)),
+            spread(Spread(tell.reference, tell.reference_std)),
+        ]
+        for tell in test.tells
+    ]
+    return [Table("What gives the generated melodies away", ["tell", "generated", "real"], rows)]
 
 
 def measure_tables(comparison: Comparison) -> list[Table]:
@@ -21,6 +35,7 @@ def measure_tables(comparison: Comparison) -> list[Table]:
         for name, overlap in (comparison.by_distance | {"mean_oa": comparison.mean_oa}).items()
     ]
     return [
+        *_tell_tables(comparison.two_sample),
         Table("Values of each melody", header, by_value),
         Table("Distances between melodies", [*header, "intra-set", "inter-set"], by_distance),
     ]

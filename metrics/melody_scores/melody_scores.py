@@ -15,7 +15,7 @@ _PADDING = ""
 class MelodyScores(evaluate.Metric):  # type: ignore[misc]
     def _info(self) -> evaluate.MetricInfo:
         return evaluate.MetricInfo(
-            description="OA, KLD, structure and copying between two sets of melodies.",
+            description="A two-sample test, OA, KLD, structure and copying between two sets of melodies.",
             citation="",
             inputs_description=(
                 "predictions, references: melodies, paths or corpus splits, of any sizes. "

@@ -161,7 +161,9 @@ def test_odd_melodies_are_scored_and_counted(tmp_path):
     counts = Counter(scores["counts"]["generated"])
     assert [counts[name] for name in ("melodies", "empty", "one_note", "short", "mixed_meter")] == [8, 4, 2, 8, 2]
     assert "broken.mid" in counts["unreadable"][0]
-    assert all(0 <= score["oa"] <= 1 for name, score in scores.items() if name not in ("counts", "copying"))
+    assert all(
+        0 <= score["oa"] <= 1 for name, score in scores.items() if name not in ("counts", "copying", "two_sample")
+    )
 
 
 def test_a_set_of_one_and_a_set_of_copies():
