@@ -19,11 +19,12 @@ from hf_symbolic.melody import QUARTER, Melody
 
 # abc2midi ends each note a tick early and rounds tuplets to its clock.
 TOLERANCE = 0.02
+_SIGNS = re.compile(r'"[^"]*"|![^! |]*!|(?<!\[)[~.TMRH]')
 
 
 def without_performance(lines: list[str]) -> str:
-    """The tune without what abc2midi has no switch for: swing, ornaments and staccato."""
-    kept = [line if FIELD.match(line) else re.sub(r'"[^"]*"|![^! |]*!|[~.TMRH]', "", line) for line in lines]
+    """The tune without what abc2midi has no switch for: swing, ornaments, staccato and jumps."""
+    kept = [line if FIELD.match(line) else _SIGNS.sub("", line) for line in lines]
     text = "\n".join(line for line in kept if line and not line.startswith("R:"))
     return re.sub(r"(?m)^K:", "%%MIDI ratio 3 1\n%%MIDI chordattack 0\nK:", text, count=1) + "\n"
 
@@ -53,12 +54,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, lines in tunes:
             try:
-                melody = parse_tune(lines)
+                parse_tune(lines)
             except UserError as error:
                 print(f"refused  {name} {lines[0]}: {error}")
                 continue
             read += 1
-            if agree(melody, play_with_abc2midi(lines, Path(folder))):
+            without_jumps = parse_tune([line if FIELD.match(line) else _SIGNS.sub("", line) for line in lines])
+            if agree(without_jumps, play_with_abc2midi(lines, Path(folder))):
                 same += 1
             else:
                 print(f"differs  {name} {lines[0]}")
