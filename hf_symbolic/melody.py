@@ -22,6 +22,7 @@ QUARTER = 40320
 MAX_NOTES = 200_000
 MAX_BARS = 20_000
 MAX_QUARTERS = 100_000
+MIN_TEMPO, MAX_TEMPO = 4, 1000
 OFF_GRID_SHARE = 0.05
 # A shift of no more than one tick of the coarsest usual MIDI clock does not count as moving a note.
 UNHEARD_TICKS = QUARTER // 96
@@ -75,7 +76,8 @@ class Quantized(NamedTuple):
 class Melody:
     """One line of notes. Times are ticks from the first bar line, so a pickup starts late in the first bar.
 
-    Melodies are equal when their notes and meters are. `track` names the track or part that was read.
+    Melodies are equal when their notes and meters are. `track` names the track or part that was read, `kind` is the
+    type of tune, such as "reel", and `tempo` is in quarter notes a minute.
 
     >>> tune = Melody.from_dict({"meter": "3/4", "notes": [[2, 1, 62], [3, 2, 67], [5, 1, 71]]})
     >>> tune
@@ -91,6 +93,8 @@ class Melody:
     key: Key | None = None
     title: str = ""
     track: str = ""
+    kind: str | None = None
+    tempo: float | None = None
 
     def __post_init__(self) -> None:
         for name in ("onsets", "ends", "pitches"):
@@ -101,6 +105,11 @@ class Melody:
             raise UserError(f"key must be a Key such as Key.parse('D major'), not {self.key!r}")
         object.__setattr__(self, "title", _text(self.title, "title"))
         object.__setattr__(self, "track", _text(self.track, "track"))
+        if self.kind is not None:
+            object.__setattr__(self, "kind", _text(self.kind, "kind") or None)
+        is_tempo = isinstance(self.tempo, int | float) and MIN_TEMPO <= self.tempo <= MAX_TEMPO
+        if self.tempo is not None and not is_tempo:
+            raise UserError(f"tempo must be {MIN_TEMPO} to {MAX_TEMPO:,} quarter notes a minute, not {self.tempo!r}")
         self._check_notes()
         object.__setattr__(self, "meters", _meters_that_matter(self.meters, self.end))
         bars = sum(len(range(meter.tick, stop, meter.bar_ticks)) for meter, stop in self._meter_spans())
@@ -292,6 +301,8 @@ class Melody:
         return {
             "title": self.title,
             "key": self.key and str(self.key),
+            "kind": self.kind,
+            "tempo": self.tempo,
             "meter": str(self.meter),
             "meter_changes": [[meter.tick / QUARTER, str(meter)] for meter in self.meters[1:]],
             "notes": [list(note) for note in zip(*columns, strict=True)],
@@ -303,13 +314,14 @@ class Melody:
         if not isinstance(data, Mapping):
             raise UserError(f"from_dict takes a dict, not a {type(data).__name__}")
         key, title = Key.parse(data["key"]) if data.get("key") else None, data.get("title") or ""
+        kind, tempo = data.get("kind"), data.get("tempo")
         if "pitches" in data:
             try:
                 meters = tuple(Meter(*map(int, meter)) for meter in data["meters"])
                 onsets, ends, track = data["onsets"], data["ends"], data["track"]
             except (KeyError, TypeError, ValueError) as error:
                 raise UserError("a row of a corpus needs onsets, ends, pitches, meters and track") from error
-            return cls(onsets, ends, data["pitches"], meters, key, title, track or "")
+            return cls(onsets, ends, data["pitches"], meters, key, title, track or "", kind, tempo)
         try:
             notes = np.array(sorted(map(tuple, data["notes"])), dtype=float).reshape(len(data["notes"]), 3)
         except (KeyError, TypeError, ValueError, OverflowError) as error:
@@ -330,6 +342,8 @@ class Melody:
             (Meter.parse(data.get("meter", "4/4")), *(Meter.parse(name, tick) for tick, name in changes)),
             key,
             title,
+            kind=kind,
+            tempo=tempo,
         )
 
 

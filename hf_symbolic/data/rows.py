@@ -9,7 +9,7 @@ import pyarrow as pa
 from datasets import Features, List, Value
 from numpy.typing import NDArray
 
-from ..formats.rows import FORMAT_VERSION, NOTE_COLUMNS, check_columns, iterate_melodies, iterate_tables
+from ..formats.rows import FORMAT_VERSION, LABELS, NOTE_COLUMNS, cells, check_columns, iterate_melodies, iterate_tables
 from ..melody import Melody
 
 FEATURES = Features(
@@ -17,6 +17,8 @@ FEATURES = Features(
     source=Value("string"),
     track=Value("string"),
     key=Value("string"),
+    kind=Value("string"),
+    tempo=Value("float64"),
     meters=List(List(Value("int64"))),  # beats, unit and tick
     onsets=List(Value("uint32")),
     ends=List(Value("uint32")),
@@ -36,7 +38,7 @@ def to_table(melodies: Sequence[Melody], sources: Sequence[str]) -> pa.Table:
         name: to_list_array([getattr(melody, name) for melody in melodies], schema.field(name).type.value_type)
         for name in NOTE_COLUMNS
     }
-    columns |= {name: [getattr(melody, name) for melody in melodies] for name in ("title", "track", "meters")}
+    columns |= {name: [getattr(melody, name) for melody in melodies] for name in (*LABELS, "meters")}
     columns |= {"key": [melody.key and str(melody.key) for melody in melodies], "source": sources}
     return pa.table(columns | {"format_version": [FORMAT_VERSION] * len(melodies)}, schema=schema)
 
@@ -50,8 +52,8 @@ def content_digest(split: Any) -> str:
     """A hash of all that the rows hold, for cache keys: tokens depend on a melody's key too."""
     digest = hashlib.sha256(fingerprint(split).encode())
     for table in iterate_tables(split):
-        labels = table.select(["title", "source", "track", "key", "format_version"])
-        digest.update(ascii(labels.to_pydict()).encode())
+        labels = [cells(table, name) for name in (*LABELS, "source", "key", "format_version")]
+        digest.update(ascii(labels).encode())
     return digest.hexdigest()
 
 

@@ -10,9 +10,11 @@ from ..errors import UserError, check_format_version
 from ..key import Key
 from ..melody import Melody, Meter
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BATCH_ROWS = 1000
 NOTE_COLUMNS = ("onsets", "ends", "pitches")
+LABELS = ("title", "track", "kind", "tempo")  # in the order of a Melody's fields
+# Those that every format version has.
 _COLUMNS = ("title", "source", "track", "key", "meters", *NOTE_COLUMNS, "format_version")
 
 
@@ -31,11 +33,15 @@ def from_table(table: pa.Table) -> list[Melody]:
     if gaps := [name for name in (*NOTE_COLUMNS, "meters") if table[name].null_count]:
         raise UserError(f"a row of the corpus has no {gaps[0]}")
     notes = (from_list_array(table[name]) for name in NOTE_COLUMNS)
-    labels = (table[name].to_pylist() for name in ("meters", "key", "title", "track"))
-    return [
-        Melody(onsets, ends, pitches, tuple(Meter(*meter) for meter in meters), key and Key.parse(key), title, track)
-        for onsets, ends, pitches, meters, key, title, track in zip(*notes, *labels, strict=True)
-    ]
+    meters = (tuple(Meter(*meter) for meter in row) for row in table["meters"].to_pylist())
+    keys = (key and Key.parse(key) for key in table["key"].to_pylist())
+    labels = (cells(table, name) for name in LABELS)
+    return [Melody(*fields) for fields in zip(*notes, meters, keys, *labels, strict=True)]
+
+
+def cells(table: pa.Table, column: str) -> list[Any]:
+    """A column that an earlier format version lacks is empty."""
+    return list(table[column].to_pylist()) if column in table.column_names else [None] * len(table)
 
 
 def check_columns(names: Sequence[str], format_version: int) -> None:

@@ -99,7 +99,7 @@ def split_bar(bar: Bar, positions: Sequence[float]) -> list[Bar]:
     return pieces
 
 
-def perform(bars: Sequence[Bar], key: Key | None, title: str, track: str = "") -> Melody:
+def perform(bars: Sequence[Bar], key: Key | None, title: str, track: str = "", kind: str | None = None) -> Melody:
     """Join bars, already in playing order, into a melody whose bar lines are the written ones."""
     if sum(len(bar.notes) for bar in bars) > 2 * MAX_NOTES:
         raise ReadError(f"more notes than the limit of {MAX_NOTES:,}")
@@ -138,7 +138,8 @@ def perform(bars: Sequence[Bar], key: Key | None, title: str, track: str = "") -
     audible = times[1] > times[0]
     if not audible.any():
         raise ReadError("no notes")
-    return Melody(times[0, audible], times[1, audible], np.array(pitches)[audible], tuple(meters), key, title, track)
+    notes = times[0, audible], times[1, audible], np.array(pitches)[audible]
+    return Melody(*notes, tuple(meters), key, title, track, kind)
 
 
 def _starts_meter(meter: Meter, bar_length: float, time: float, in_force: Meter) -> bool:

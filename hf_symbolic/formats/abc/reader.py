@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 
 from ...errors import ReadError
 from ...key import Key
+from ...kind import kind_named
 from ...melody import MAX_NOTES, QUARTER, Melody, Meter
 from ..marks import place_marks, read_words
 from ..repeats import check_played_length, unfold
@@ -99,6 +100,7 @@ class _Tune:
     def __init__(self) -> None:
         self.in_header = True
         self.title = ""
+        self.kind: str | None = None
         self.key: Key | None = None
         self.signature = _NO_SIGNATURE
         self.shifts: dict[str, int] = {}
@@ -141,6 +143,8 @@ class _Tune:
             return
         elif name == "P":
             self._text(value)
+        elif name == "R" and not self.kind:
+            self.kind = kind_named(value) or fields.parse_text(value).lower() or None
         elif name == "T" and not self.title:
             self.title = fields.parse_text(value)
         elif name == "M":
@@ -182,7 +186,7 @@ class _Tune:
         key = self.key.transpose(self.opening_shift) if self.key else None
         if not self.part_order or not set(self.part_order) <= set(self.part_starts):
             _end_at_fermata(self.bars, self.fermatas)
-            return perform(unfold(place_marks(self.bars)), key, self.title)
+            return perform(unfold(place_marks(self.bars)), key, self.title, kind=self.kind)
         for bar in self.bars:
             bar.marks = ()  # the order of the parts already says where to go
         starts = list(self.part_starts.values())
@@ -192,7 +196,7 @@ class _Tune:
         for name in self.part_order:
             played += unfold(parts[name])
             check_played_length(len(played))
-        return perform(played, key, self.title)
+        return perform(played, key, self.title, kind=self.kind)
 
     def _sign(self, kind: str | None, text: str) -> None:
         """Grace notes and spacers have no effect."""
