@@ -103,6 +103,11 @@ class MelodyTokenizer(TokenizersBackend):
         return {"encoding": self.encoding, **vars(self.settings)}
 
     @property
+    def has_plan(self) -> bool:
+        """Whether a melody opens with controls, such as its key and its length."""
+        return self.grammar.encoding.has_plan
+
+    @property
     def is_built_in(self) -> bool:
         """Whether the encoding is one of this package's own."""
         return type(self.grammar.encoding).__module__.startswith(f"{__package__}.")

@@ -15,7 +15,7 @@ _MELODIES_SHOWN, _TOKENS_SHOWN, _SKIPPED_SHOWN = 10, 48, 20
 
 def inspect(arguments: argparse.Namespace) -> None:
     """Show what was read, what was skipped and why, and the tokens."""
-    found = Inspection(arguments.path, Recipe(**given_settings(arguments)))
+    found = Inspection(arguments.path, Recipe.preset().updated(**given_settings(arguments)))
     for inspected in found.melodies():
         if arguments.all or found.read <= _MELODIES_SHOWN:
             timing = [f"timing: {'; '.join(inspected.remarks)}"] if inspected.remarks else []

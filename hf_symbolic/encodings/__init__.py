@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 from ..errors import UserError
-from . import abc, event1, interval, remi, tstep1, tstep2  # noqa: F401  (importing registers them)
+from . import abc, event1, form, interval, remi, tstep1, tstep2  # noqa: F401  (importing registers them)
 from .base import ENCODINGS, Encoding, Option, Settings
 from .grammar import Grammar
 from .player import SILENCE, Event

@@ -69,6 +69,10 @@ class Encoding(ABC, Generic[State]):
     name: ClassVar[str]
     pitch_styles: ClassVar[tuple[str, ...]] = ("number", "class-octave")
     has_positions: ClassVar[bool] = False
+    # Whether its first tokens plan the whole melody, so that a prompt cannot be written until the plan is drawn.
+    has_plan: ClassVar[bool] = False
+    # How many later notes one token can fix the length or pitch of, as a triplet sign does.
+    committed_notes: ClassVar[int] = 3
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

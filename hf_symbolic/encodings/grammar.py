@@ -74,8 +74,12 @@ class Grammar:
     def prompt(self, melody: Melody, bars: int | None = None) -> list[int]:
         """The tokens that play the first `bars` of a melody, or all of it, and leave it open.
 
-        The bars are cut out before they are encoded, so no token can tell of what came after them.
+        The bars are cut out before they are encoded, so no token can tell of what came after them. An
+        encoding with a plan gives only the meter, since its notes depend on a plan that is yet to be drawn.
         """
+        if self.encoding.has_plan:
+            self.encoding.encode(melody)  # to refuse what it cannot hold
+            return self.opening(melody.meter)
         melody = melody.quantize(self.encoding.resolution).melody
         if bars is None or bars > melody.bars:
             return list(self.encoding.encode(melody)[:-1].tolist())

@@ -9,13 +9,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..melody import REST, Melody, Meter, to_ticks
+from .controls import KEY, KIND, NO_KIND
 
 # What is played: ("note", pitch), ("silence", None), ("wait", steps), ("meter", (beats, unit)) and ("end", None).
-# For repeats there are ("open", None), ("first ending", None) and ("repeat", None).
+# A plan is told as ("control", (name, value)). For repeat signs there are ("open", None), ("first ending", None) and
+# ("repeat", None). Where each bar starts with ("bar", None), ("copy", index) plays one of them again.
 Event = tuple[str, Any]
 SILENCE: Event = ("silence", None)
 END: Event = ("end", None)
-_SIGNS = frozenset({"open", "first ending", "repeat"})
+NEW_BAR: Event = ("bar", None)
+_SIGNS = frozenset({"open", "first ending", "repeat", "bar", "copy"})
 
 
 class Change(NamedTuple):
@@ -40,7 +43,9 @@ class Mark(NamedTuple):
     time: int
     changes: int
     meters: int
+    controls: int
     played: int
+    bars: int
     section: tuple[int, int | None]
 
 
@@ -52,7 +57,9 @@ class Player:
         self.time = 0
         self.changes = [Change(0, REST)]
         self.meters = [Stretch(meter.beats, meter.unit, 0, 0)]
+        self.controls: list[tuple[str, Any]] = []
         self._played: list[Event] = []
+        self._bar_starts: list[int] = []  # in `_played`
         self._section: tuple[int, int | None] = (0, None)  # where it and its first ending start in `_played`
 
     @property
@@ -64,15 +71,18 @@ class Player:
         """How many bars have gone by."""
         return self.meters[-1].bars_before + (self.time - self.meters[-1].time) / self.bar_steps
 
+    @property
+    def bar_count(self) -> int:
+        """How many bars have started, in an encoding that marks them."""
+        return len(self._bar_starts)
+
     def play(self, events: Iterable[Event], allows: Callable[[Self, Event], bool] | None = None) -> bool:
         """Play until `allows` refuses an event, and say whether it took them all. It hears repeats played out."""
         for event in events:
             action, value = event
             if action in _SIGNS:
-                if not self.play(self._follow(action), allows):
+                if not self._follow(action, value, allows):
                     return False
-                if action != "first ending":
-                    self._section = (len(self._played), None)
                 continue
             if allows and not allows(self, event):
                 return False
@@ -84,22 +94,38 @@ class Player:
                 self.changes.append(Change(self.time, REST))
             elif action == "meter":
                 self.meters.append(Stretch(value[0], value[1], self.time, math.ceil(self.bars)))
+            elif action == "control":
+                self.controls.append(value)
+                continue
             self._played.append(event)
         return True
 
-    def _follow(self, sign: str) -> list[Event]:
-        """What a repeat sign plays again."""
+    def _follow(self, sign: str, value: Any, allows: Callable[[Self, Event], bool] | None) -> bool:
         start, ending = self._section
-        if sign == "first ending":
+        if sign == "bar":
+            self._bar_starts.append(len(self._played))
+        elif sign == "copy":
+            return self.play(self._played[self._bar_starts[value] : self._bar_starts[value + 1]], allows)
+        elif sign == "first ending":
             self._section = (start, len(self._played))
-        return self._played[start:ending] if sign == "repeat" else []
+        else:
+            if sign == "repeat" and not self.play(self._played[start:ending], allows):
+                return False
+            self._section = (len(self._played), None)
+        return True
+
+    def control(self, name: str) -> Any:
+        """The first value that was told for a control, if any."""
+        return next((value for told, value in self.controls if told == name), None)
 
     def mark(self) -> Mark:
-        return Mark(self.time, len(self.changes), len(self.meters), len(self._played), self._section)
+        sizes = len(self.changes), len(self.meters), len(self.controls), len(self._played), len(self._bar_starts)
+        return Mark(self.time, *sizes, self._section)
 
     def rewind(self, mark: Mark) -> None:
         self.time, self._section = mark.time, mark.section
-        del self.changes[mark.changes :], self.meters[mark.meters :], self._played[mark.played :]
+        del self.changes[mark.changes :], self.meters[mark.meters :], self.controls[mark.controls :]
+        del self._played[mark.played :], self._bar_starts[mark.bars :]
 
     def copy(self) -> Self:
         twin = copy.copy(self)
@@ -112,4 +138,6 @@ class Player:
         notes = [(now.time, then.time, now.pitch) for now, then in spans if now.pitch != REST and then.time > now.time]
         onsets, ends, pitches = np.array(notes, dtype=np.int64).reshape(-1, 3).T
         meters = tuple(Meter(beats, unit, int(to_ticks(time, self.resolution))) for beats, unit, time, _ in self.meters)
-        return Melody(to_ticks(onsets, self.resolution), to_ticks(ends, self.resolution), pitches, meters)
+        onsets, ends = to_ticks(onsets, self.resolution), to_ticks(ends, self.resolution)
+        kind = self.control(KIND.name)
+        return Melody(onsets, ends, pitches, meters, self.control(KEY.name), kind=None if kind == NO_KIND else kind)

@@ -5,7 +5,8 @@ holds what has been played. Times are in steps of the tokenizer's grid.
 """
 
 from bisect import bisect_right
-from typing import ClassVar, NamedTuple
+from collections.abc import Container
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -55,6 +56,19 @@ class Excerpt(Constraint):
 
     def is_finished(self, player: Player) -> bool:
         return player.bars >= self.bars
+
+
+class Told(Constraint):
+    """Where an encoding tells a control, its first value must be one of these."""
+
+    def __init__(self, name: str, values: Container[Any]) -> None:
+        self.name, self.values = name, values
+
+    def allows(self, player: Player, event: Event) -> bool:
+        action, told = event
+        if action != "control" or told[0] != self.name or any(name == self.name for name, _ in player.controls):
+            return True
+        return told[1] in self.values
 
 
 class _Span(NamedTuple):

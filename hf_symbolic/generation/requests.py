@@ -4,11 +4,14 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ..encodings.controls import KEY, KIND, NO_KIND
+from ..encodings.form_writer import MAX_BARS_LEFT, writable_key
 from ..errors import EncodingError, UserError
 from ..formats import read
 from ..melody import Melody, Meter
+from ..notation.parts import opens_with_pickup
 from ..tokenizer import MelodyTokenizer
-from .constraints import Constraint, Excerpt, FixedMeter, Keep
+from .constraints import Constraint, Excerpt, FixedMeter, Keep, Told
 from .settings import Request
 
 Prompt = Melody | Sequence[Melody] | str | os.PathLike[str] | None
@@ -29,6 +32,8 @@ def tasks_for(tokenizer: MelodyTokenizer, prompt: Prompt, request: Request) -> l
         constraints.append(FixedMeter(meter))
     if request.bars:
         constraints.append(Excerpt(request.bars))
+        if tokenizer.has_plan:
+            constraints.append(_planning_at_least(request.bars))
     if prompt is None:
         if request.prompt_bars:
             raise UserError("prompt_bars needs a prompt")
@@ -61,4 +66,24 @@ def _continuation(tokenizer: MelodyTokenizer, melody: Melody, request: Request, 
         opening = tokenizer.encode_prompt(melody, request.prompt_bars)
     except EncodingError as error:
         raise EncodingError(f"the prompt cannot be encoded: {error}") from error
-    return Task(opening, [*others, Keep(melody, stop, resolution)])
+    constraints = [*others, Keep(melody, stop, resolution)]
+    if tokenizer.has_plan:
+        constraints += _plan_for(melody.cut(0, request.prompt_bars))
+    return Task(opening, constraints)
+
+
+def _planning_at_least(bars: int) -> Constraint:
+    return Told("bars left", [*range(bars, MAX_BARS_LEFT + 1), None])
+
+
+def _plan_for(prompt: Melody) -> list[Constraint]:
+    """A plan that has room for more than the prompt, in its key, and of its kind if that is known."""
+    has_pickup = len(prompt) > 0 and opens_with_pickup(prompt)
+    constraints = [
+        _planning_at_least(prompt.bars + 1),
+        Told("pickup", [has_pickup]),
+        Told(KEY.name, [writable_key(prompt, has_ended=False)]),
+    ]
+    if (kind := KIND.read(prompt)) != NO_KIND:
+        constraints.append(Told(KIND.name, [kind]))
+    return constraints

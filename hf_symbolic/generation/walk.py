@@ -13,8 +13,7 @@ from ..encodings.player import Event, Player
 from .constraints import Constraint
 
 # A token can commit the notes that follow it, as a triplet sign does. So near a constraint, a token is allowed only
-# if this many more waits can be played after it, with at most so many tokens from one to the next.
-_WAITS_AHEAD = 3
+# if those notes can be played after it, with at most this many tokens from one note to the next.
 _TOKENS_BETWEEN_WAITS = 10
 
 
@@ -51,7 +50,7 @@ class Walk:
     def allows(self, token: int) -> bool:
         if not self._tries_every_token and token != self.grammar.eos:
             return token in self.grammar.menu(self.cursor)
-        return self._leads_on(self.cursor, token, _WAITS_AHEAD, _TOKENS_BETWEEN_WAITS, set())
+        return self._leads_on(self.cursor, token, self.grammar.encoding.committed_notes, _TOKENS_BETWEEN_WAITS, set())
 
     def mask(self) -> NDArray[np.bool_]:
         """Whether each token is allowed."""
@@ -87,6 +86,8 @@ class Walk:
                 return True
             if not cursor.spelt and not any(constraint.is_near(player) for constraint in self.constraints):
                 return True
+            if self.grammar.encoding.has_plan and not player.bar_count and not cursor.spelt:
+                return True  # constraints judge the opening plan by its controls alone
             place = (cursor, player.time, player.changes[-1], player.meters[-1])
             if not tokens or place in tried:
                 return False

@@ -25,26 +25,28 @@ _PRIORS = np.array([_FOR_THE_MODE[key.mode] for key in _KEYS])
 _SIGNATURES = np.array([key.fifths % OCTAVE for key in _KEYS])
 
 
-def find_key(melody: Melody) -> Key:
+def find_key(melody: Melody, has_ended: bool = True) -> Key:
     """The melody's own key, if that names a mode. Files say "major" for any mode, so then only its signature counts.
+
+    The last note is evidence only if the melody `has_ended`. The stated key of a fragment is believed whole.
 
     >>> notes = [[beat, 1, pitch] for beat, pitch in enumerate([64, 67, 71, 69, 67, 66, 64, 62, 64])]
     >>> str(find_key(Melody.from_dict({"notes": notes}))), str(find_key(Melody.from_dict({"notes": notes, "key": "D"})))
     ('E minor', 'E dorian')
     """
     stated = melody.key
-    if not len(melody) or (stated and stated.mode != "major"):
+    if not len(melody) or (stated and (stated.mode != "major" or not has_ended)):
         return stated or Key(0)
-    evidence = _evidence(melody)
+    evidence = _evidence(melody, has_ended)
     if not stated:
         return _KEYS[int(evidence.argmax())]
     best = np.where(stated.fifths % OCTAVE == _SIGNATURES, evidence, -np.inf).argmax()
     return Key(stated.fifths, _KEYS[int(best)].mode)
 
 
-def _evidence(melody: Melody) -> Floats:
+def _evidence(melody: Melody, has_ended: bool) -> Floats:
     shares = np.bincount(melody.pitches % OCTAVE, melody.durations, OCTAVE) / melody.durations.sum()
     last = melody.pitches[-1] % OCTAVE
     ending = np.where(last == _TONICS, _FOR_ENDING_ON_THE_TONIC, 0.0)
     ending[(last == _THIRDS) | (last == (_TONICS + FIFTH) % OCTAVE)] = _FOR_ENDING_ON_THE_THIRD_OR_FIFTH
-    return np.asarray(_LOG_SHARES @ shares + ending + _PRIORS)
+    return np.asarray(_LOG_SHARES @ shares + _PRIORS + (ending if has_ended else 0))

@@ -67,18 +67,23 @@ def shared_bars(bars: Sequence[int], first: int, second: int, most: int) -> int:
     return same
 
 
+def fewest_repeated_bars(length: int) -> int:
+    """How many of its first bars a part must share with an earlier one to be the same part."""
+    return length - length // _BARS_PER_ENDING_BAR
+
+
+def opens_with_pickup(melody: Melody) -> bool:
+    """Whether the first note comes in the second half of the first bar, or that bar is cut as short."""
+    return bool(0 < 2 * (melody.bar_lines[1] - melody.onsets[0]) <= melody.meter.bar_ticks)
+
+
 def _first_full_bars(melody: Melody) -> list[int]:
     """Where the count may start. A bar that opens with a short rest may be a pickup or the first bar."""
     if melody.bars < 2 or melody.onsets[0] >= melody.bar_lines[1]:
         return [0]
-    sounding = int(melody.bar_lines[1] - melody.onsets[0])
-    if sounding == melody.meter.bar_ticks:
-        return [0]
-    return [1] if 2 * sounding <= melody.meter.bar_ticks else [1, 0]
-
-
-def _is_repeat(same: int, length: int) -> bool:
-    return same >= 2 and length - same <= length // _BARS_PER_ENDING_BAR
+    if opens_with_pickup(melody):
+        return [1]
+    return [0] if melody.pickup in (0, melody.meter.bar_ticks) else [1, 0]
 
 
 def _cheapest_lengths(bars: Sequence[int]) -> tuple[float, list[int]]:
@@ -95,7 +100,7 @@ def _cheapest_lengths(bars: Sequence[int]) -> tuple[float, list[int]]:
             if stop + length <= len(bars) and bars[start] == bars[stop]:
                 same = shared_bars(bars, start, stop, length)
                 twice = written + (length - same) + costs[stop + length]
-                if _is_repeat(same, length) and twice <= costs[start]:
+                if same >= max(fewest_repeated_bars(length), 2) and twice <= costs[start]:
                     costs[start], chosen[start] = twice, [length, length]
     lengths: list[int] = []
     start = 0
@@ -109,7 +114,7 @@ def _numbered(bars: Sequence[int], lengths: list[int], start: int) -> list[Part]
     parts: list[Part] = []
     firsts: dict[tuple[int, ...], Part] = {}  # each part's first playing, by the bars that a repeat must share
     for length in lengths:
-        body = bars[start : start + length - length // _BARS_PER_ENDING_BAR]
+        body = bars[start : start + fewest_repeated_bars(length)]
         first = firsts.setdefault((length, *body), Part(len(firsts), start, length))
         parts.append(first._replace(start=start))
         start += length

@@ -47,7 +47,7 @@ class Recipe:
     column: str | None = _setting(None, "the column of ABC text in a Hub dataset")
     streaming: bool = _setting(False, "stream the training split; needs max_steps")
 
-    encoding: str | None = _setting(None, "abc, remi, interval, event1, tstep1 or tstep2")
+    encoding: str | None = _setting(None, "form, abc, remi, interval, event1, tstep1 or tstep2")
     pitch: str | None = _setting(None, "number or class-octave")
     resolution: int | None = _setting(None, "steps to a quarter note")
     positions: int | None = _setting(None, "position tokens to a whole note, for remi and interval")
@@ -136,19 +136,22 @@ class Recipe:
         current = self
         if changes.get("model", self.model) != self.model:
             current = replace(current, model_config={})
-            if (
-                is_saved_model(str(changes["model"]))
-                and not is_saved_model(self.model)
-                and "learning_rate" in self.training
-            ):
-                slower = {"learning_rate": self.training["learning_rate"] * FINE_TUNING_RATE_SHARE}
-                current = replace(current, training=self.training | slower)
+            if is_saved_model(str(changes["model"])) and not is_saved_model(self.model):
+                current = current._for_fine_tuning()
         if changes.get("encoding", self.encoding) != self.encoding:
             current = replace(current, positions=None)
         for name in ("training", "model_config"):
             if name in changes and isinstance(changes[name] or {}, Mapping):
                 changes[name] = getattr(current, name) | dict(changes[name] or {})
         return replace(current, **changes)
+
+    def _for_fine_tuning(self) -> Self:
+        """A saved model keeps its own encoding, unless another was chosen, and needs a lower rate."""
+        training = dict(self.training)
+        if "learning_rate" in training:
+            training["learning_rate"] *= FINE_TUNING_RATE_SHARE
+        is_chosen = self.encoding != self.preset().encoding
+        return replace(self, training=training, encoding=self.encoding if is_chosen else None)
 
 
 def is_saved_model(name: str) -> bool:

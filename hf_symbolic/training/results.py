@@ -45,6 +45,8 @@ class RunResults:
     frozen_step: int | None
     history: list[dict[str, float]]
 
+    bits_per_note_interval: list[float] | None = None  # runs of format version 1 have none
+
     @property
     def has_enough(self) -> bool:
         """Whether there were enough held-out melodies for bits a note to be stated as a result."""

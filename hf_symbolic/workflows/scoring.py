@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..generation.likelihood import total_bits
+from ..generation.likelihood import sequence_bits, total_bits
 from ..generation.sample import draw
 from ..measures.comparison import comparison_of
 from ..measures.sld import sld
-from ..melody import Melody
+from ..measures.versions import Sketches, group_tunes
+from ..melody import Floats, Melody
 from ..tokenizer import MelodyTokenizer
 from ..training.architectures import is_architecture
 from ..training.callbacks import frozen_step, pitch_embeddings
@@ -21,6 +22,7 @@ from ..training.results import CorpusFacts, RunResults
 from .baseline import MAX_NGRAM_NOTES, first_melodies, ngram_scores
 
 _COMPARED_BARS = 8
+_INTERVAL_DRAWS = 1000
 
 
 class Scored(NamedTuple):
@@ -35,7 +37,8 @@ def score(
     model = fitted.model
     held_out = tokenizer.encode_melodies(first_melodies(corpus[recipe.score_on]))
     validation = tokenizer.encode_melodies(first_melodies(corpus["validation"]))
-    bits = total_bits(model, held_out.sequences)
+    bits_of_each = sequence_bits(model, held_out.sequences)
+    bits = float(bits_of_each.sum())
     validation_bits = bits if recipe.score_on == "validation" else total_bits(model, validation.sequences)
     ngrams = ngram_scores((facts.fingerprint, recipe.score_on), tokenizer, corpus["train"], validation, held_out)
     best_ngram = min(ngrams.values(), key=lambda scores: scores["validation_bits_per_note"])
@@ -59,6 +62,7 @@ def score(
         scored_on=recipe.score_on,
         scored_melodies=len(held_out.melodies),
         bits_per_note=bits / held_out.notes,
+        bits_per_note_interval=_interval(bits_of_each, held_out.melodies),
         ngram_bits_per_note=best_ngram["bits_per_note"],
         ngrams=ngrams,
         validation_nats_per_token=validation_bits * math.log(2) / validation.tokens,
@@ -75,6 +79,14 @@ def score(
         history=fitted.state.log_history,
     )
     return Scored(results, samples, reference)
+
+
+def _interval(bits: Floats, melodies: list[Melody]) -> list[float]:
+    """95% of the bits a note of resampled sets. The versions of a tune are drawn together."""
+    tunes = group_tunes(Sketches.of(melodies))
+    bits, notes = np.bincount(tunes, bits), np.bincount(tunes, [len(melody) for melody in melodies])
+    draws = np.random.default_rng(0).integers(len(bits), size=(_INTERVAL_DRAWS, len(bits)))
+    return list(np.quantile(bits[draws].sum(1) / np.maximum(notes[draws].sum(1), 1), [0.025, 0.975]).tolist())
 
 
 def _prompts(melodies: list[Melody], count: int) -> list[Melody]:

@@ -78,7 +78,7 @@ def test_a_prompt_is_its_bars_and_nothing_else(encoding, bars):
     tokenizer = hs.MelodyTokenizer(encoding, resolution=4)
     (repeated,) = read_abc("X:1\nM:2/4\nL:1/4\nK:C\n|:CD|Ez|FG|AB:|cd|")
     opening = repeated.cut(0, bars)
-    other = melody([*opening.to_dict()["notes"], [2 * bars, 4, 40]], "2/4")
+    other = melody([*opening.to_dict()["notes"], [2 * bars, 4, 40]], "2/4", key="C")
     model = tiny_model("lstm", tokenizer)
     first, second = (draw(model, tokenizer, 4, tune, prompt_bars=bars, bars=8, seed=0) for tune in (repeated, other))
     assert first.token_ids == second.token_ids

@@ -1,4 +1,5 @@
 # The best recipe found for about three minutes on two cores, chosen on the validation split of folk.
+encoding: form
 model_config:
   embedding_size: 96
   hidden_size: 96
