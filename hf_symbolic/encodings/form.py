@@ -1,10 +1,11 @@
 """A melody that opens with its plan, and says at each bar where it is in it.
 
     beats_6 unit_8 kind_jig mode_major key_G left_16 pickup len_60 rest len_12 so5
-    part_A bar_8 do6 re6 mi6 beat_2 re6 do6 la5 bar_7 ... bar_4 same_4 ... left_8 part_A again_7 bar_1 ...
+    part_A goal_do bar_8 do6 re6 mi6 beat_2 re6 do6 la5 bar_7 ... bar_4 same_4 ... left_8 part_A again_8
 
 `left` counts the bars still to come, and `bar` those of the part. Pitches are sol-fa names in the key's signature. A
-length holds until the next. `again` plays the first bars of an earlier part, and `same` the bar so many bars back.
+length holds until the next. `again` plays the first bars of an earlier part, and `same` the bar so many bars back;
+in a part's last bar, both stop before the next part's upbeat. `goal` is the note that a part ends on.
 """
 
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from enum import Enum, auto
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
+from ..key import OCTAVE
 from ..melody import HIGHEST_PITCH, Ints, Melody, Meter
 from ..notation.parts import MAX_PART_BARS, fewest_repeated_bars
 from .base import Encoding, Option
@@ -24,7 +26,7 @@ from .form_writer import (
     FormWriter,
     beat_steps,
 )
-from .player import NEW_BAR, SILENCE, Event
+from .player import CADENCE, NEW_BAR, SILENCE, Event
 
 _SOL_FA = ("do", "do#", "re", "mib", "mi", "fa", "fa#", "so", "so#", "la", "tib", "ti")
 
@@ -35,6 +37,7 @@ class Expects(Enum):
     BARS_LEFT = auto()
     PART = auto()
     AGAIN = auto()
+    GOAL = auto()
     BAR = auto()
     FIRST_SOUND = auto()  # or a copy of an earlier bar
     BEAT = auto()
@@ -59,9 +62,11 @@ class Place(NamedTuple):
     parts: tuple[Span, ...] = ()  # the first playing of each
     repeated: Span | None = None  # the part that is about to be played again
     first_in_meter: int = 0  # earlier bars cannot be copied
+    upbeat: int = 0  # the steps of the pickup
     step: int = 0  # in the bar
     length: int = 0  # of the next note
     may_end: bool = False
+    has_goal: bool = False
 
 
 class FormTokens(Encoding[Place]):
@@ -79,6 +84,7 @@ class FormTokens(Encoding[Place]):
         self.add("bar", {bars: f"bar_{bars}" for bars in range(1, MAX_PART_BARS + 1)})
         self.add("same", {bars: f"same_{bars}" for bars in range(1, MAX_BARS_BACK + 1)})
         self.add("again", {bars: f"again_{bars}" for bars in range(1, MAX_PART_BARS + 1)})
+        self.add("goal", {degree: f"goal_{name}" for degree, name in enumerate(_SOL_FA)})
         self.add("part", {number: f"part_{ascii_uppercase[number]}" for number in range(MAX_LETTERS)})
         self.add("left", {**{bars: f"left_{bars}" for bars in range(1, MAX_BARS_LEFT + 1)}, None: "left_many"})
         for control in CONTROLS:
@@ -105,6 +111,8 @@ class FormTokens(Encoding[Place]):
             case Expects.AGAIN:
                 bars = state.left_in_part
                 return (("again", range(fewest_repeated_bars(bars), bars + 1)),)
+            case Expects.GOAL:
+                return ("goal",)
             case Expects.BAR:
                 longest = min(state.left or MAX_PART_BARS, MAX_PART_BARS)
                 bar: Option = ("bar", (state.left_in_part,) if state.left_in_part else range(1, longest + 1))
@@ -146,6 +154,19 @@ class FormTokens(Encoding[Place]):
         return tuple(options)
 
     def advance(self, state: Place, kind: str, value: Any) -> tuple[Place, Sequence[Event]]:
+        """Where a part has reached its cadence, that is told too, so that its goal can be checked."""
+        state, events = self._advance(state, kind, value)
+        if state.has_goal and (kind == "end" or self._is_past_cadence(state)):
+            return state._replace(has_goal=False), [*events, CADENCE]
+        return state, events
+
+    def _is_past_cadence(self, state: Place) -> bool:
+        if state.expects in (Expects.BARS_LEFT, Expects.END):
+            return True
+        is_in_last_bar = state.step > 0 and not state.left_in_part and state.left != 0
+        return is_in_last_bar and 0 < self.bar_steps(state.meter) - state.upbeat <= state.step
+
+    def _advance(self, state: Place, kind: str, value: Any) -> tuple[Place, Sequence[Event]]:
         match kind:
             case "pitch":
                 return self._after_sound(state, may_end=True), [("note", value - state.shift), ("wait", state.length)]
@@ -160,7 +181,10 @@ class FormTokens(Encoding[Place]):
             case "short":
                 return self._after_bar(state), [("meter", state.meter.signature)]
             case "same":
-                return self._after_bar(state), [("copy", state.bar - 1 - value)]
+                return self._copy(state, state.bar - 1 - value)
+            case "goal":
+                goal = (value - state.shift) % OCTAVE
+                return state._replace(expects=Expects.BAR, has_goal=True), [("control", ("goal", goal))]
             case "meter":
                 expects = Expects.BAR if state.expects is Expects.BAR else Expects.CONTROL
                 return state._replace(expects=expects, meter=Meter(*value), first_in_meter=state.bar), [(kind, value)]
@@ -186,13 +210,18 @@ class FormTokens(Encoding[Place]):
             told: list[Event] = [] if state.bar else [("control", ("pickup", False))]
             told.append(("control", ("part", value)))
             if value == len(state.parts):
-                return state._replace(expects=Expects.BAR), told
+                return state._replace(expects=Expects.GOAL), told
             part = state.parts[value]
             return state._replace(expects=Expects.AGAIN, repeated=part, left_in_part=part.bars), told
         if kind == "again":
             first = state.repeated.start if state.repeated else 0
-            copies = [event for bar in range(first, first + value) for event in (NEW_BAR, ("copy", bar))]
-            return self._after_bar(_with_bars_started(state, value)._replace(repeated=None)), copies
+            copies: list[Event] = []
+            for bar in range(first, first + value):
+                state, copy = self._copy(_with_bars_started(state, 1), bar)
+                copies += [NEW_BAR, *copy]
+            if state.left_in_part:
+                state = state._replace(expects=Expects.GOAL)
+            return state._replace(repeated=None), copies
         events = [NEW_BAR]
         if not state.left_in_part:  # the first bar of a new part gives its length
             parts = (*state.parts, Span(state.bar, value))[: MAX_LETTERS - 1]
@@ -200,8 +229,20 @@ class FormTokens(Encoding[Place]):
             events = [("control", ("part bars", value)), NEW_BAR]
         return _with_bars_started(state, 1)._replace(expects=Expects.FIRST_SOUND), events
 
+    def _copy(self, state: Place, bar: int) -> tuple[Place, Sequence[Event]]:
+        """A part's last bar is copied only up to the next part's upbeat."""
+        steps = self.bar_steps(state.meter) - state.upbeat
+        if state.left_in_part or not state.upbeat or steps <= 0:
+            return self._after_bar(state), [("copy", (bar, None))]
+        return self._at_step(state, steps, may_end=True), [("copy", (bar, steps))]
+
     def _after_sound(self, state: Place, may_end: bool) -> Place:
-        step, bar_steps = state.step + state.length, self.bar_steps(state.meter)
+        if not state.parts and (may_end or state.upbeat):  # in the pickup, from its first note on
+            state = state._replace(upbeat=state.upbeat + state.length)
+        return self._at_step(state, state.step + state.length, may_end)
+
+    def _at_step(self, state: Place, step: int, may_end: bool) -> Place:
+        bar_steps = self.bar_steps(state.meter)
         if step == bar_steps:
             return self._after_bar(state)
         expects = Expects.SOUND if step % beat_steps(state.meter, bar_steps) else Expects.BEAT

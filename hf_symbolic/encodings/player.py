@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -13,10 +13,12 @@ from .controls import KEY, KIND, NO_KIND
 
 # What is played: ("note", pitch), ("silence", None), ("wait", steps), ("meter", (beats, unit)) and ("end", None).
 # A plan is told as ("control", (name, value)). For repeat signs there are ("open", None), ("first ending", None) and
-# ("repeat", None). Where each bar starts with ("bar", None), ("copy", index) plays one of them again.
+# ("repeat", None). Where each bar starts with ("bar", None), ("copy", (index, steps)) plays one again, or
+# only its first `steps`.
 Event = tuple[str, Any]
 SILENCE: Event = ("silence", None)
 END: Event = ("end", None)
+CADENCE: Event = ("control", ("cadence", None))
 NEW_BAR: Event = ("bar", None)
 _SIGNS = frozenset({"open", "first ending", "repeat", "bar", "copy"})
 
@@ -76,6 +78,10 @@ class Player:
         """How many bars have started, in an encoding that marks them."""
         return len(self._bar_starts)
 
+    @property
+    def last_pitch(self) -> int | None:
+        return next((change.pitch for change in reversed(self.changes) if change.pitch != REST), None)
+
     def play(self, events: Iterable[Event], allows: Callable[[Self, Event], bool] | None = None) -> bool:
         """Play until `allows` refuses an event, and say whether it took them all. It hears repeats played out."""
         for event in events:
@@ -105,7 +111,9 @@ class Player:
         if sign == "bar":
             self._bar_starts.append(len(self._played))
         elif sign == "copy":
-            return self.play(self._played[self._bar_starts[value] : self._bar_starts[value + 1]], allows)
+            index, steps = value
+            events = self._played[self._bar_starts[index] : self._bar_starts[index + 1]]
+            return self.play(_first_steps(events, steps) if steps else events, allows)
         elif sign == "first ending":
             self._section = (start, len(self._played))
         else:
@@ -141,3 +149,14 @@ class Player:
         onsets, ends = to_ticks(onsets, self.resolution), to_ticks(ends, self.resolution)
         kind = self.control(KIND.name)
         return Melody(onsets, ends, pitches, meters, self.control(KEY.name), kind=None if kind == NO_KIND else kind)
+
+
+def _first_steps(events: list[Event], steps: int) -> Iterator[Event]:
+    for action, value in events:
+        if action != "wait":
+            yield action, value
+            continue
+        yield action, min(value, steps)
+        steps -= value
+        if steps <= 0:
+            return
