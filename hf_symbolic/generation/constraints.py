@@ -10,7 +10,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..encodings.player import Event, Player
+from ..encodings.player import CADENCE, Event, Player
+from ..key import OCTAVE
 from ..melody import REST, Melody, Meter, to_steps
 
 
@@ -69,6 +70,19 @@ class Told(Constraint):
         if action != "control" or told[0] != self.name or any(name == self.name for name, _ in player.controls):
             return True
         return told[1] in self.values
+
+
+class ReachGoals(Constraint):
+    """After the step `start`, each part ends on the note that the model's own plan gave it as a goal."""
+
+    def __init__(self, start: int = 0) -> None:
+        self.start = start
+
+    def allows(self, player: Player, event: Event) -> bool:
+        if event != CADENCE or player.time <= self.start or player.last_pitch is None:
+            return True
+        goal = next(value for name, value in reversed(player.controls) if name == "goal")
+        return bool(player.last_pitch % OCTAVE == goal)
 
 
 class _Span(NamedTuple):

@@ -11,17 +11,21 @@ from ..formats import read
 from ..melody import Melody, Meter
 from ..notation.parts import opens_with_pickup
 from ..tokenizer import MelodyTokenizer
-from .constraints import Constraint, Excerpt, FixedMeter, Keep, Told
+from .constraints import Constraint, Excerpt, FixedMeter, Keep, ReachGoals, Told
 from .settings import Request
 
 Prompt = Melody | Sequence[Melody] | str | os.PathLike[str] | None
 
 
 class Task(NamedTuple):
-    """The constraints alone would lead to the prompt. Giving its tokens as the `opening` saves drawing them."""
+    """The constraints alone would lead to the prompt. Giving its tokens as the `opening` saves drawing them.
+
+    `cadences` judge how a part or a melody ends. The sampler meets them by drawing the last bars again.
+    """
 
     opening: list[int]
     constraints: list[Constraint]
+    cadences: list[Constraint]
 
 
 def tasks_for(tokenizer: MelodyTokenizer, prompt: Prompt, request: Request) -> list[Task]:
@@ -37,7 +41,7 @@ def tasks_for(tokenizer: MelodyTokenizer, prompt: Prompt, request: Request) -> l
     if prompt is None:
         if request.prompt_bars:
             raise UserError("prompt_bars needs a prompt")
-        return [Task(tokenizer.encode_opening(meter), constraints)]
+        return [Task(tokenizer.encode_opening(meter), constraints, [ReachGoals()] if tokenizer.has_plan else [])]
     return [_continuation(tokenizer, melody, request, constraints) for melody in _melodies_of(prompt)]
 
 
@@ -66,10 +70,10 @@ def _continuation(tokenizer: MelodyTokenizer, melody: Melody, request: Request, 
         opening = tokenizer.encode_prompt(melody, request.prompt_bars)
     except EncodingError as error:
         raise EncodingError(f"the prompt cannot be encoded: {error}") from error
-    constraints = [*others, Keep(melody, stop, resolution)]
-    if tokenizer.has_plan:
-        constraints += _plan_for(melody.cut(0, request.prompt_bars))
-    return Task(opening, constraints)
+    keep = Keep(melody, stop, resolution)
+    if not tokenizer.has_plan:
+        return Task(opening, [*others, keep], [])
+    return Task(opening, [*others, keep, *_plan_for(melody.cut(0, request.prompt_bars))], [ReachGoals(keep.stop)])
 
 
 def _planning_at_least(bars: int) -> Constraint:

@@ -13,9 +13,9 @@ from ..melody import Melody
 from ..models.loading import check_pairing
 from ..tokenizer import MelodyTokenizer
 from .requests import Prompt, tasks_for
-from .sampler import Row, Sampler
+from .row import Row
+from .sampler import Sampler
 from .settings import Request, Sampling, split_settings
-from .walk import Walk
 
 DEFAULT_MAX_TOKENS = 2048
 # With a number of bars to reach, this only stops a model that never lets time pass.
@@ -46,7 +46,7 @@ def sample(model: PreTrainedModel, tokenizer: MelodyTokenizer, n: int = 1, **set
         bars: stop at exactly this many bars, the prompt's included.
         meter: write in this meter throughout, such as "6/8".
         max_tokens: cut off a melody that has not ended after this many new tokens.
-        temperature, top_k, top_p: by default the checkpoint's own, or else no truncation.
+        temperature, top_k, top_p, min_p: by default the checkpoint's own, or else no truncation.
         seed: the same seed gives the same melodies.
         masked: with False, tokens that break the grammar can be drawn. They are not played.
     """
@@ -79,12 +79,12 @@ def draw_batches(
     check_whole_number("the seed", seed or 0, 0)
     request, sampling = split_settings(**settings)
     tasks = tasks_for(tokenizer, prompt, request)
-    rng = np.random.default_rng(int(torch.randint(2**62, ())) if seed is None else seed)
-    sampler = Sampler(model, _with_saved_defaults(sampling, request, model), rng)
+    seed = int(torch.randint(2**62, ())) if seed is None else seed
+    sampler = Sampler(model, _with_saved_defaults(sampling, request, model))
     waiting = (
-        Row(Walk(tokenizer.grammar, task.constraints, task.opening), list(task.opening), len(task.opening))
-        for task in tasks
-        for _ in range(n)
+        Row(tokenizer.grammar, task, np.random.default_rng([seed, index, number]))
+        for number, task in enumerate(tasks)
+        for index in range(n)
     )
     while rows := list(islice(waiting, _ROWS_PER_BATCH)):
         sampler.run(rows)
@@ -92,7 +92,7 @@ def draw_batches(
         yield Samples(
             melodies=[melody.cut(0, request.bars) for melody in melodies] if request.bars else melodies,
             token_ids=[row.ids for row in rows],
-            tokens=sum(len(row.ids) - row.given for row in rows),
+            tokens=sum(row.drawn for row in rows),
             invalid=sum(row.invalid for row in rows),
             unfinished=sum(not row.walk.is_finished for row in rows),
         )
@@ -102,5 +102,9 @@ def _with_saved_defaults(sampling: Sampling, request: Request, model: PreTrained
     saved = model.generation_config
     longest = request.bars * _MAX_TOKENS_PER_BAR if request.bars else saved.max_new_tokens or DEFAULT_MAX_TOKENS
     return sampling.with_defaults(
-        max_tokens=longest, temperature=saved.temperature or 1.0, top_k=saved.top_k or 0, top_p=saved.top_p or 1.0
+        max_tokens=longest,
+        temperature=saved.temperature or 1.0,
+        top_k=saved.top_k or 0,
+        top_p=saved.top_p or 1.0,
+        min_p=saved.min_p or 0.0,
     )

@@ -1,101 +1,116 @@
-"""Drawing tokens for a batch of walks."""
+"""Drawing tokens for a batch of rows."""
 
 import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
-from transformers import PreTrainedModel, TopKLogitsWarper, TopPLogitsWarper
+from transformers import MinPLogitsWarper, PreTrainedModel, TopKLogitsWarper, TopPLogitsWarper
 
 from ..errors import UserError
 from ..models.inference import Decoder, evaluating
+from .row import Row
 from .settings import Sampling
-from .walk import Walk
 
-# Dropping finished rows copies the cache, so it waits until this share of them has finished.
-_FINISHED_SHARE = 0.15
+# Dropping rows copies the cache, so it waits until this share of them is idle.
+_IDLE_SHARE = 0.15
 _COLDEST = 1e-20
 
 
 @dataclass(slots=True)
-class Row:
-    """A melody being drawn. The first `given` of its ids are its opening."""
+class _Feed:
+    """What the model has been given of a row. An idle row has stopped, or waits for the next round."""
 
-    walk: Walk
+    row: Row
     ids: list[int]
-    given: int
-    invalid: float = 0.0  # tokens that broke the grammar; with the mask, the sum of the chances that they would
-    stopped: bool = False
+    is_idle: bool = False
+
+    @property
+    def is_drawing(self) -> bool:
+        return not self.is_idle and len(self.ids) == len(self.row.ids)
 
 
 class Sampler:
     """Draws under the grammar's mask, which is cheap. Only if a constraint refuses the token is its own mask made."""
 
-    def __init__(self, model: PreTrainedModel, sampling: Sampling, rng: np.random.Generator) -> None:
-        self.model, self.sampling, self.rng = model, sampling, rng
+    def __init__(self, model: PreTrainedModel, sampling: Sampling) -> None:
+        self.model, self.sampling = model, sampling
         self.temperature = min(max(sampling.temperature or 1, _COLDEST), 1 / _COLDEST)
         self.warpers: list[Any] = []
         if sampling.top_k:
             self.warpers.append(TopKLogitsWarper(int(sampling.top_k)))
         if sampling.top_p and sampling.top_p < 1:
             self.warpers.append(TopPLogitsWarper(sampling.top_p))
+        if sampling.min_p:
+            self.warpers.append(MinPLogitsWarper(sampling.min_p))
 
     def run(self, rows: list[Row]) -> None:
         """Draw until every row has stopped."""
-        decoder = Decoder(self.model)
-        # What the model is fed stays equally long: a longer opening goes in while other rows are already drawing.
-        shortest = min(row.given for row in rows)
-        fed = [row.ids[:shortest] for row in rows]
         with evaluating(self.model):
-            while rows:
-                self._step(decoder.next_logits(fed).float(), rows, fed)
-                live = [index for index, row in enumerate(rows) if not row.stopped]
-                if len(live) <= (1 - _FINISHED_SHARE) * len(rows):
-                    rows, fed = [rows[index] for index in live], [fed[index] for index in live]
-                    if live:
-                        decoder.keep(live)
+            while rows := [row for row in rows if not self._has_stopped(row)]:
+                self._run_round(rows)
 
-    def _step(self, logits: Tensor, rows: list[Row], fed: list[list[int]]) -> None:
-        logits = logits.cpu()  # (rows, tokens)
-        grammatical = torch.from_numpy(rows[0].walk.grammar.masks[[row.walk.cursor.menu for row in rows]])
+    def _has_stopped(self, row: Row) -> bool:
+        return row.walk.is_finished or row.new_tokens == self.sampling.max_tokens
+
+    def _run_round(self, rows: list[Row]) -> None:
+        """Draw until each row has stopped or gone back, or those that have gone back outnumber the rest."""
+        decoder = Decoder(self.model)
+        # For a model that needs rows of one length, a longer row goes in while the others are already drawing.
+        known = None if decoder.takes_ragged_rows else min(len(row.ids) for row in rows)
+        feeds = [_Feed(row, row.ids[:known]) for row in rows]
+        gone_back = 0
+        while True:
+            gone_back += self._step(decoder.next_logits([feed.ids for feed in feeds]).float().cpu(), feeds)
+            live = [index for index, feed in enumerate(feeds) if not feed.is_idle]
+            if not live or (decoder.takes_ragged_rows and gone_back > len(live)):
+                return
+            if len(live) <= (1 - _IDLE_SHARE) * len(feeds):
+                feeds = [feeds[index] for index in live]
+                decoder.keep(live)
+
+    def _step(self, logits: Tensor, feeds: list[_Feed]) -> int:
+        """Give each feed one more token, and count the rows that go back. `logits` is (rows, tokens)."""
+        masks = feeds[0].row.walk.grammar.masks
+        grammatical = torch.from_numpy(masks[[feed.row.walk.cursor.menu for feed in feeds]])
         invalid_chances = (logits.softmax(1) * ~grammatical).sum(1).tolist()
         if any(map(math.isnan, invalid_chances)):
             raise UserError("the model's output is not a number: its training has diverged")
-        tokens = self._draw(logits.masked_fill(~grammatical, -math.inf) if self.sampling.masked else logits)
-        for index, (row, history, token) in enumerate(zip(rows, fed, tokens, strict=True)):
-            if len(history) < row.given:
-                token = row.ids[len(history)]
-            elif not row.stopped:
+        scores = logits.masked_fill(~grammatical, -math.inf) if self.sampling.masked else logits
+        tokens = self._draw(scores, [feed.row.rng.random() if feed.is_drawing else 0.0 for feed in feeds])
+        gone_back = 0
+        for index, (feed, token) in enumerate(zip(feeds, tokens, strict=True)):
+            row = feed.row
+            if not feed.is_drawing:
+                token = token if feed.is_idle else row.ids[len(feed.ids)]
+            elif row.goes_back_on(token):
+                feed.is_idle = True
+                gone_back += 1
+            else:
                 if row.walk.constraints and not row.walk.allows(token) and grammatical[index, token]:
-                    token = self._draw_again(row.walk, logits[index], grammatical[index])
-                self._extend(row, token, invalid_chances[index])
-            history.append(token)
+                    token = self._draw_again(row, logits[index], grammatical[index])
+                is_valid = row.append(token)
+                row.invalid += invalid_chances[index] if self.sampling.masked else not is_valid
+                feed.is_idle = self._has_stopped(row)
+            feed.ids.append(token)
+        return gone_back
 
-    def _draw(self, scores: Tensor) -> list[int]:
+    def _draw(self, scores: Tensor, chances: list[float]) -> list[int]:
+        """For each row, the token at which the probabilities add up to its chance, from 0 to 1."""
         # Measured from the likeliest token, no temperature can overflow the scores.
         scores = (scores - scores.amax(1, keepdim=True)) / self.temperature
         for warper in self.warpers:
             scores = warper(None, scores)
         totals = scores.softmax(1).cumsum(1)
-        # Draws lie in (0, 1], so a token with no chance is never the first to reach one.
-        draws = torch.from_numpy(1 - self.rng.random((len(scores), 1), dtype=np.float32))
+        # Draws lie in (0, 1], so a token with no probability is never the first to reach one.
+        draws = torch.tensor([[1 - chance] for chance in chances])
         return list(torch.searchsorted(totals, draws * totals[:, -1:])[:, 0].tolist())
 
-    def _draw_again(self, walk: Walk, logits: Tensor, grammatical: Tensor) -> int:
-        allowed = torch.from_numpy(walk.mask())
+    def _draw_again(self, row: Row, logits: Tensor, grammatical: Tensor) -> int:
+        allowed = torch.from_numpy(row.walk.mask())
         if not allowed.any():
             raise UserError("no token can meet all that was asked for")
         if not self.sampling.masked:
             allowed |= ~grammatical
-        return self._draw(logits.masked_fill(~allowed, -math.inf)[None])[0]
-
-    def _extend(self, row: Row, token: int, invalid_chance: float) -> None:
-        row.ids.append(token)
-        is_valid = row.walk.step(token)
-        if self.sampling.masked:
-            row.invalid += invalid_chance
-        elif not is_valid:
-            row.invalid += 1
-        row.stopped = row.walk.is_finished or len(row.ids) - row.given == self.sampling.max_tokens
+        return self._draw(logits.masked_fill(~allowed, -math.inf)[None], [row.rng.random()])[0]

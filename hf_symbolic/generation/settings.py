@@ -38,6 +38,7 @@ class Sampling:
     temperature: float | None = _setting("below 1 is safer, and above 1 is wilder")
     top_k: int | None = _setting("draw among the k likeliest tokens; 0 for all")
     top_p: float | None = _setting("draw among the likeliest tokens that make up this probability")
+    min_p: float | None = _setting("leave out the tokens with less than this share of the likeliest one's probability")
     masked: bool = _setting("allow invalid tokens, and count them", True)
 
     def __post_init__(self) -> None:
@@ -47,6 +48,8 @@ class Sampling:
             raise UserError(f"temperature must be a number above 0, not {self.temperature!r}")
         if self.top_p is not None and not (_is_number(self.top_p) and 0 < self.top_p <= 1):
             raise UserError(f"top_p must be a number above 0 and up to 1, not {self.top_p!r}")
+        if self.min_p is not None and not (_is_number(self.min_p) and 0 <= self.min_p <= 1):
+            raise UserError(f"min_p must be a number from 0 to 1, not {self.min_p!r}")
 
     def with_defaults(self, **defaults: Any) -> Self:
         return replace(self, **{name: value for name, value in defaults.items() if getattr(self, name) is None})

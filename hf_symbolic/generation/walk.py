@@ -52,6 +52,17 @@ class Walk:
             return token in self.grammar.menu(self.cursor)
         return self._leads_on(self.cursor, token, self.grammar.encoding.committed_notes, _TOKENS_BETWEEN_WAITS, set())
 
+    def pleases(self, token: int, wishes: Sequence[Constraint]) -> bool:
+        """Whether some further constraints take what this one token plays."""
+        move = self.grammar.step(self.cursor, token)
+        if move is None:
+            return True
+        mark = self.player.mark()
+        try:
+            return self.player.play(move[1], lambda player, event: all(wish.allows(player, event) for wish in wishes))
+        finally:
+            self.player.rewind(mark)
+
     def mask(self) -> NDArray[np.bool_]:
         """Whether each token is allowed."""
         if not self.constraints:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
+_PADDING = -1
 _PROBE_TOKENS = 8
 _LEAK_SHARE, _ROUNDING = 1e-3, 1e-5
 
@@ -46,22 +47,27 @@ def is_causal(model: PreTrainedModel) -> bool:
 
 
 class Decoder:
-    """Feeds rows of equal length a token at a time. At its context limit, a model starts again from the later half."""
+    """Feeds rows a token at a time. At its context limit, a model starts again from the later half."""
 
     def __init__(self, model: PreTrainedModel) -> None:
         self.model = model
         self.limit = context_limit(model)
+        # Padding does not move the positions in our own models. Any other is given rows of equal length.
+        self.takes_ragged_rows = model.config.model_type.startswith("hf_symbolic")
         self.cache: Any = None
         self.held = 0
 
     def next_logits(self, rows: list[list[int]]) -> Tensor:
+        """The logits after each row, which has one more token than at the last call."""
         if self.cache is not None and self.held != self.limit:
             fresh = 1
         else:
             self.cache, self.held = None, 0
-            fresh = len(rows[0]) if not self.limit or len(rows[0]) <= self.limit else max(self.limit // 2, 1)
-        ids = torch.tensor([row[-fresh:] for row in rows], device=self.model.device)
-        output = self.model(input_ids=ids, cache=self.cache, use_cache=True)
+            longest = max(map(len, rows))
+            fresh = longest if not self.limit or longest <= self.limit else max(self.limit // 2, 1)
+        ids = torch.tensor([[_PADDING] * (fresh - len(row)) + row[-fresh:] for row in rows], device=self.model.device)
+        mask = {"attention_mask": ids != _PADDING} if fresh > min(map(len, rows)) else {}
+        output = self.model(input_ids=ids.clamp(min=0), cache=self.cache, use_cache=True, **mask)
         self.cache = output.get("cache")
         self.held += fresh
         logits: Tensor = output.logits[:, -1]

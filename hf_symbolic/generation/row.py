@@ -1,0 +1,58 @@
+"""One melody while it is drawn."""
+
+from bisect import bisect_right
+
+import numpy as np
+
+from ..encodings import Grammar
+from .requests import Task
+from .walk import Walk
+
+# A cadence that is missed is drawn again from so many bars back. A forced last note would be a leap out of nowhere.
+REDRAWN_BARS = 2
+MAX_REDRAWS = 8
+
+
+class Row:
+    """Its draws come from a generator of its own, so they do not depend on the other rows."""
+
+    def __init__(self, grammar: Grammar, task: Task, rng: np.random.Generator) -> None:
+        self.task, self.rng = task, rng
+        self.ids = list(task.opening)
+        self.walk = Walk(grammar, task.constraints, self.ids)
+        self.drawn = 0  # tokens, those that were taken back included
+        self.invalid = 0.0  # those that broke the grammar; with the mask, the sum of the chances that they would
+        self._bars_after: list[float] = []  # for each new token, the bars played so far
+        self._redraws = 0
+        self._missed_bar = -1
+
+    @property
+    def new_tokens(self) -> int:
+        return len(self._bars_after)
+
+    def append(self, token: int) -> bool:
+        """Add a token, and say whether the grammar took it."""
+        self.ids.append(token)
+        is_valid = self.walk.step(token)
+        self._bars_after.append(self.walk.player.bars)
+        self.drawn += 1
+        return is_valid
+
+    def goes_back_on(self, token: int) -> bool:
+        """If the token would miss a cadence that has tries left, take the last bars back."""
+        if not self.task.cadences or self.walk.pleases(token, self.task.cadences):
+            return False
+        bar = int(self.walk.player.bars)
+        if bar > self._missed_bar + REDRAWN_BARS:
+            self._missed_bar, self._redraws = bar, 0
+        if self._redraws == MAX_REDRAWS:
+            return False
+        self._redraws += 1
+        # The opening plan, which takes no time, stays.
+        kept = bisect_right(self._bars_after, max(bar + 1 - REDRAWN_BARS, 0))
+        del self.ids[len(self.task.opening) + kept :], self._bars_after[kept:]
+        valid = Walk(self.walk.grammar, self.task.constraints, self.task.opening)
+        for each in self.ids[len(self.task.opening) :]:
+            valid.step(each)
+        self.walk = valid
+        return True
