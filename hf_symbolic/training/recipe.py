@@ -75,6 +75,7 @@ class Recipe:
     temperature: float = _setting(1.0, "sampling temperature")
     top_k: int = _setting(0, "sample among the k likeliest tokens; 0 for all")
     top_p: float = _setting(1.0, "sample among the likeliest tokens that make up this probability")
+    min_p: float = _setting(0.0, "leave out the tokens with less than this share of the likeliest one's probability")
     score_on: Literal["test", "validation"] = _setting("test", "the split to score on; use validation while choosing")
     log_oa: bool = _setting(False, "log the entropy OAs against the validation split after each epoch")
 

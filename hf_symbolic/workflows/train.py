@@ -184,6 +184,7 @@ def _generation_config(recipe: Recipe, tokenizer: MelodyTokenizer, corpus: Any) 
         temperature=float(recipe.temperature),
         top_k=recipe.top_k,
         top_p=float(recipe.top_p),
+        min_p=float(recipe.min_p) or None,
         max_new_tokens=recipe.max_tokens or 2 * max(map(len, validation.sequences)),
         use_cache=True,
         pad_token_id=tokenizer.pad_token_id,

@@ -6,8 +6,8 @@ model_config:
   intermediate_size: 256
   num_hidden_layers: 3
   num_attention_heads: 3
-  segment_length: 128
-  memory_length: 256
+  segment_length: 256
+  memory_length: 128
   dropout: 0.0
   pre_norm: true
   initializer_range: 0.08
@@ -15,10 +15,11 @@ muon: true
 auto_rate: true
 auto_bf16: true
 patience: 3
-token_budget: 3400000
-top_p: 0.96
+token_budget: 5400000
+temperature: 0.97
+min_p: 0.01
 training:
   lr_scheduler_type: linear
   warmup_steps: 0.05
-  weight_decay: 0.1
-  per_device_train_batch_size: 32
+  weight_decay: 0.25
+  per_device_train_batch_size: 16
