@@ -16,12 +16,13 @@ from hf_symbolic.training.results import RunResults
 from hf_symbolic.workflows.experiments import Cell, run_cells
 
 ENCODINGS = ("abc", "event1", "tstep1")
-TASK = ("meter", "meter_tokens", "white_keys", "resolution", "samples", "prompt_bars", "bars")
+TASK = ("meter", "meter_tokens", "white_keys", "resolution", "samples", "prompt_bars", "bars", "temperature", "min_p")
 
 
 def recipes(size: str) -> dict[str, hs.Recipe]:
     lstm = hs.Recipe.preset("plitsis")
     xl = hs.Recipe.preset().updated(**{name: getattr(lstm, name) for name in TASK}, max_length=256)
+    xl = xl.updated(training={"per_device_train_batch_size": 32})
     if size == "full":
         return {"lstm": lstm, "transformer-xl": xl.updated(training={"num_train_epochs": 15})}
     # Every encoding gets the same number of steps. The LSTM's are few, so its rate is higher and decays.
@@ -32,21 +33,24 @@ def recipes(size: str) -> dict[str, hs.Recipe]:
     }
 
 
+def cells(size: str) -> list[Cell]:
+    return [
+        Cell({"model": name, "encoding": encoding}, recipe.updated(encoding=encoding, training={"disable_tqdm": True}))
+        for name, recipe in recipes(size).items()
+        for encoding in ENCODINGS
+    ]
+
+
 def run(arguments: Namespace) -> list[Record]:
     from hf_symbolic.report import model_plots
 
-    cells = [
-        Cell({"model": name, "encoding": encoding}, recipe.updated(encoding=encoding, training={"disable_tqdm": True}))
-        for name, recipe in recipes(arguments.size).items()
-        for encoding in ENCODINGS
-    ]
     real = hs.to_melodies(hs.load_corpus(arguments.corpus, meter="4/4", white_keys=True)["validation"])[:100]
 
     def details(folder: Path, results: RunResults) -> Record:
         measures = results.measures.to_dict()
         record: Record = {"validation_loss": results.validation_nats_per_token}
         record |= {name: measures[name]["mean"] for name in ("repetition", "bar_similarity", "syncopation")}
-        record["measures"] = {name: score for name, score in measures.items() if name not in ("copying", "counts")}
+        record["measures"] = {name: score for name, score in measures.items() if "oa" in score}
         if results.model == "lstm":
             model, tokenizer = hs.load_checkpoint(folder, "cpu")
             stem = arguments.scores / f"plitsis-{tokenizer.encoding}"
@@ -57,7 +61,7 @@ def run(arguments: Namespace) -> list[Record]:
             record |= bar_tracking(model, tokenizer, real)
         return record
 
-    return run_cells(arguments.corpus, arguments.out / "plitsis", cells, more=details)
+    return run_cells(arguments.corpus, arguments.out / "plitsis", cells(arguments.size), more=details)
 
 
 def bar_tracking(model: Any, tokenizer: hs.MelodyTokenizer, melodies: list[hs.Melody]) -> Record:
@@ -80,7 +84,10 @@ def bar_tracking(model: Any, tokenizer: hs.MelodyTokenizer, melodies: list[hs.Me
 
 
 def show_results(records: list[Record], _: Path) -> None:
-    columns = {name: COLUMNS[name] for name in ("bits_per_note", "tokens_per_bar", "invalid_share", "training_seconds")}
+    columns = {
+        name: COLUMNS[name]
+        for name in ("bits_per_note", "two_sample", "tokens_per_bar", "invalid_share", "training_seconds")
+    }
     columns |= {"ngram_bits_per_note": ("n-gram", 3), "validation_loss": ("validation loss", 3)}
     structure = {name: (words(name), 3) for name in ("repetition", "bar_similarity", "syncopation")}
     structure |= {"best_unit_r2": ("best unit R²", 2), "all_units_r2": ("all units R²", 2)}

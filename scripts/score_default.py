@@ -1,35 +1,55 @@
-"""Three seeds of the default recipe, beside the recipe of Li et al. in about the same time."""
+"""Three seeds of the default recipe."""
 
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from reproduction import main, show
 
 import hf_symbolic as hs
+from hf_symbolic.key import OCTAVE
+from hf_symbolic.measures.two_sample import two_sample
+from hf_symbolic.notation.keys import find_key
 from hf_symbolic.report.grid_tables import COLUMNS, Record, score_table
-from hf_symbolic.workflows.experiments import Cell, run_cells
+from hf_symbolic.training.results import RunResults
+from hf_symbolic.workflows.experiments import Cell, grid, run_cells
 
-# What the 4M-parameter model gets through in the default recipe's time, on two cores.
-PAPER_STEPS = 90
+# The two-sample test grows stronger with more samples, so it is run again with about as many as there are test tunes.
+SAMPLES = 400
+PART_BARS = 8
+
+
+def cells() -> list[Cell]:
+    return grid(hs.Recipe.preset().updated(training={"disable_tqdm": True}), seeds=3)
+
+
+def shape(melodies: list[hs.Melody], prefix: str = "") -> Record:
+    """Keys are found from the notes alone, for real and generated tunes alike."""
+    tonics = [find_key(replace(melody, key=None)).tonic_class for melody in melodies]
+    return {
+        f"{prefix}whole_parts": np.mean([(m.bars - (m.pickup > 0)) % PART_BARS == 0 for m in melodies]),
+        f"{prefix}tonic_endings": np.mean([m.pitches[-1] % OCTAVE == t for m, t in zip(melodies, tonics, strict=True)]),
+    }
 
 
 def run(arguments: Namespace) -> list[Record]:
-    paper = hs.Recipe.preset("li").updated(meter_tokens=True, meter=None, resolution=24, auto_bf16=True)
-    if arguments.size == "small":
-        paper = paper.updated(freeze=0.2, training={"max_steps": PAPER_STEPS})
-    cells = [
-        Cell({"recipe": name, "seed": seed}, recipe.updated(training={"seed": seed, "disable_tqdm": True}))
-        for name, recipe, seeds in (("default", hs.Recipe.preset(), 3), ("li", paper, 1))
-        for seed in range(seeds)
-    ]
-    return run_cells(arguments.corpus, arguments.out / "default", cells)
+    test = hs.to_melodies(hs.load_corpus(arguments.corpus)["test"])
+
+    def with_more_samples(folder: Path, _: RunResults) -> Record:
+        samples = hs.sample(*hs.load_checkpoint(folder, "cpu"), SAMPLES, seed=1)
+        found = two_sample(samples, test)
+        tells = [f"{tell.description}: {tell.generated:.3g} against {tell.reference:.3g}" for tell in found.tells]
+        record = {"two_sample_400": found.accuracy, "coverage": found.coverage, "tells": tells}
+        return record | shape(samples) | shape(test, "real_")
+
+    return run_cells(arguments.corpus, arguments.out / "default", cells(), more=with_more_samples)
 
 
 def show_results(records: list[Record], _: Path) -> None:
-    more = {"ngram_bits_per_note": ("n-gram", 3), "pitch_class_entropy_ceiling": ("ceiling", 3)}
-    show(
-        score_table(records, COLUMNS | more | {"copied_notes": ("copied", 1), "real_copied_notes": ("real copied", 1)})
-    )
+    more = ["ngram_bits_per_note", "two_sample_400", "coverage", "whole_parts", "real_whole_parts", "tonic_endings"]
+    more += ["real_tonic_endings", "pitch_class_entropy_ceiling", "copied_notes", "real_copied_notes"]
+    show(score_table(records, COLUMNS | {name: (name.replace("_", " "), 3) for name in more}))
 
 
 if __name__ == "__main__":
