@@ -147,10 +147,10 @@ class Melody:
     def __repr__(self) -> str:
         return f"Melody({self.title!r}, {len(self)} notes, {self.bars} bars of {self.meter})"
 
-    def _repr_png_(self) -> bytes:
-        from .formats.piano_roll import piano_roll, to_png
+    def _repr_svg_(self) -> str:
+        from .formats.svg import to_svg
 
-        return to_png(piano_roll(self))
+        return to_svg(self)
 
     def _content(self) -> tuple[object, ...]:
         return self.onsets.tobytes(), self.ends.tobytes(), self.pitches.tobytes(), self.meters

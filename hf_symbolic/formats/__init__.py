@@ -10,13 +10,16 @@ from typing import Any
 from ..errors import ReadError, UserError
 from ..files import describe, write_whole
 from ..melody import Melody
-from .abc.writer import to_abc
+from .abc.writer import to_abc, to_tunebook
 from .audio import to_wav
 from .finding import File
 from .midi.reader import from_object
 from .midi.writer import to_midi
+from .musicxml.writer import to_musicxml, to_mxl
+from .piano_roll import piano_roll, to_png
 from .reading import Reading, Track, Tracks
 from .scanning import READ_SUFFIXES, Outcome, outcome_of, scan, scan_files
+from .svg import to_svg
 
 __all__ = [
     "READ_SUFFIXES",
@@ -40,8 +43,12 @@ _WRITERS: dict[str, Callable[[Melody], str | bytes]] = {
     "mid": to_midi,
     "midi": to_midi,
     "abc": to_abc,
+    "musicxml": to_musicxml,
+    "xml": to_musicxml,
+    "mxl": to_mxl,
+    "svg": to_svg,
     "wav": to_wav,
-    "png": Melody._repr_png_,
+    "png": lambda melody: to_png(piano_roll(melody)),
 }
 WRITE_FORMATS = tuple(_WRITERS)
 _UNNAMED = "the data"
@@ -83,11 +90,20 @@ def loads(data: str | bytes, format: str, track: Track = None, *, as_played: boo
     return [melody.titled("") if melody.title == _UNNAMED else melody for melody in melodies]
 
 
-def dumps(melody: Melody, format: str) -> Any:
-    """What `write` would save: text for ABC, and otherwise bytes."""
-    if not isinstance(melody, Melody):
-        raise UserError(f"only one Melody can be written, not a {type(melody).__name__}")
-    return _WRITERS[_format(format, WRITE_FORMATS, "write")](melody)
+def dumps(melody: Melody | Sequence[Melody], format: str) -> Any:
+    """What `write` would save: text for ABC, MusicXML and SVG, and otherwise bytes."""
+    format = _format(format, WRITE_FORMATS, "write")
+    if isinstance(melody, Melody):
+        return _WRITERS[format](melody)
+    if not isinstance(melody, list | tuple) or not all(isinstance(each, Melody) for each in melody):
+        raise UserError(f"only a Melody or a list of them can be written, and this {type(melody).__name__} is neither")
+    if not melody:
+        raise UserError("there are no melodies to write")
+    if format != "abc":
+        raise UserError(
+            f"a .{format} file holds one Melody, not a list: write each in turn, or all as an .abc tunebook"
+        )
+    return to_tunebook(melody)
 
 
 def _format(name: str, known: Sequence[str], verb: str) -> str:
@@ -113,8 +129,8 @@ def beat_warning(sources: list[str]) -> str:
     return f"no steady beat was found in {named}, so the bars and lengths there are not the written ones"
 
 
-def write(melody: Melody, path: str | os.PathLike[str]) -> None:
-    """Save as MIDI, ABC, WAV or a piano-roll PNG, according to the suffix."""
+def write(melody: Melody | Sequence[Melody], path: str | os.PathLike[str]) -> None:
+    """Save as MIDI, ABC, MusicXML, SVG, WAV or a piano-roll PNG, by the suffix. A list makes an ABC tunebook."""
     if not isinstance(path, str | os.PathLike):
         raise UserError(f"write takes a path to save to, not a {type(path).__name__}")
     path = Path(path)

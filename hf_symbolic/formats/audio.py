@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from ..errors import UserError
 from ..melody import QUARTER, Melody
+from .midi.writer import DEFAULT_TEMPO
 
 SAMPLE_RATE = 22050
-SECONDS_PER_QUARTER = 0.5
 MAX_SECONDS = 4 * 3600
 _HARMONICS = (1.0, 0.45, 0.25, 0.1)
 _FADE_SECONDS = 0.008
@@ -22,7 +22,7 @@ _A_PITCH, _A_HERTZ = 69, 440
 
 
 def to_wav(melody: Melody) -> bytes:
-    samples_per_tick = SAMPLE_RATE * SECONDS_PER_QUARTER / QUARTER
+    samples_per_tick = SAMPLE_RATE * 60 / (melody.tempo or DEFAULT_TEMPO) / QUARTER
     if melody.end * samples_per_tick > MAX_SECONDS * SAMPLE_RATE:
         raise UserError(f"the melody is longer than the limit of {MAX_SECONDS // 3600} hours of audio")
     audio = np.zeros(round(melody.end * samples_per_tick) + 1, dtype="<i2")

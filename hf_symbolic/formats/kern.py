@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ..errors import ReadError
 from ..key import MODES, NATURAL_PITCH_CLASSES, Key
+from ..kind import kind_named
 from ..melody import QUARTER, Melody, Meter
 from ..performance.track_names import choose_track
 from .loading import MEGABYTE, check_size, decode_text
@@ -17,6 +18,8 @@ _MAX_SPINES = 1000
 _PITCH = re.compile(r"([A-Ga-g])\1*")
 _DURATION = re.compile(r"(\d+)(?:%(\d+))?")
 _METER = re.compile(r"\*M(\d{1,3})/(\d{1,3}(?:%\d{1,3})?)")
+_TEMPO = re.compile(r"\*MM(\d{1,4}(?:\.\d+)?)")
+_GENRE = re.compile(r"^!!!AGN[^:\n]*:(.*)", re.MULTILINE)
 _TONIC = re.compile(r"\*([A-Ga-g])([#-]?):(\w*)")
 _TITLE = re.compile(r"^!!!OTL[^:\n]*:(.*)", re.MULTILINE)
 _MODE_NAMES = {mode[:3]: mode for mode in MODES} | {"ion": "major", "aeo": "minor"}
@@ -66,7 +69,8 @@ def parse_kern(data: bytes, track: str | int | None = None) -> Melody:
     for token in spines[index].tokens:
         part.read(token)
     title = _TITLE.search(text)
-    return perform(part.as_played(), part.key, title[1].strip() if title else "", label)
+    kind = kind_named(" ".join(_GENRE.findall(text)))
+    return perform(part.as_played(), part.key, title[1].strip() if title else "", label, kind, part.tempo)
 
 
 def _read_spines(text: str) -> list[_Spine]:
@@ -130,6 +134,7 @@ class _Part:
         self.section = ""
         self.expansion: list[str] = []  # the sections in playing order
         self.meter = Meter()
+        self.tempo: float | None = None
         self.fifths: int | None = None
         self.stated_key: Key | None = None
         self.is_in_bar = False
@@ -182,7 +187,9 @@ class _Part:
         elif meter := _METER.match(token):
             self.meter, self.is_in_bar = _meter(int(meter[1]), meter[2]), False
         elif self.bars:
-            return  # only the opening key is kept
+            return  # only the opening key and tempo are kept
+        elif tempo := _TEMPO.match(token):
+            self.tempo = float(tempo[1])
         elif token.startswith("*k["):
             self.fifths = token.count("#") - token.count("-")
         elif tonic := _TONIC.match(token):

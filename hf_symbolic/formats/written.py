@@ -10,11 +10,14 @@ import numpy as np
 from ..errors import ReadError
 from ..key import Key
 from ..melody import MAX_NOTES, QUARTER, Melody, Meter
+from ..performance.played import possible_tempo
 
 # Notation programs round tuplets to their own clock, so a full bar can be out by a little.
 _BAR_TOLERANCE = QUARTER / 48
 HALF_TICK = 0.5  # times closer than this differ only by rounding
 _MAX_EXACT_TICKS = 2**52  # past this, floats no longer count single ticks
+# Our writers put this on a bar that starts the count again, where its length alone would not show that.
+DOWNBEAT_REMARK = "downbeat"
 
 
 class Sign(Enum):
@@ -71,6 +74,7 @@ class Bar:
     closes_ending: bool = False  # the end of an ending's bracket
     marks: tuple[Mark, ...] = ()
     ticks_cut_off: float = 0.0  # how much more of the written bar follows, if a sign divides it
+    forces_downbeat: bool = False
 
     @property
     def ticks(self) -> float:
@@ -99,7 +103,14 @@ def split_bar(bar: Bar, positions: Sequence[float]) -> list[Bar]:
     return pieces
 
 
-def perform(bars: Sequence[Bar], key: Key | None, title: str, track: str = "", kind: str | None = None) -> Melody:
+def perform(
+    bars: Sequence[Bar],
+    key: Key | None,
+    title: str,
+    track: str = "",
+    kind: str | None = None,
+    tempo: float | None = None,
+) -> Melody:
     """Join bars, already in playing order, into a melody whose bar lines are the written ones."""
     if sum(len(bar.notes) for bar in bars) > 2 * MAX_NOTES:
         raise ReadError(f"more notes than the limit of {MAX_NOTES:,}")
@@ -109,7 +120,7 @@ def perform(bars: Sequence[Bar], key: Key | None, title: str, track: str = "", k
     opening = bars[0].meter if bars else None
     meters = [opening or Meter()]
     first_bar = lengths[0] + bars[0].ticks_cut_off if bars else 0.0
-    has_pickup = opening and len(bars) > 1 and not fills_bars(first_bar, opening)
+    has_pickup = opening and len(bars) > 1 and not fills_bars(first_bar, opening) and not bars[1].forces_downbeat
     time = -first_bar % meters[0].bar_ticks if has_pickup else 0.0
 
     onsets: list[float] = []
@@ -117,7 +128,7 @@ def perform(bars: Sequence[Bar], key: Key | None, title: str, track: str = "", k
     pitches: list[int] = []
     held: Note | None = None
     for bar, length in zip(bars, lengths, strict=True):
-        if bar.meter and _starts_meter(bar.meter, length, time, meters[-1]):
+        if bar.meter and (bar.forces_downbeat or _starts_meter(bar.meter, length, time, meters[-1])):
             meters.append(bar.meter._replace(tick=round(time)))
         for note in bar.notes:
             start, time = time, time + note.ticks
@@ -139,7 +150,7 @@ def perform(bars: Sequence[Bar], key: Key | None, title: str, track: str = "", k
     if not audible.any():
         raise ReadError("no notes")
     notes = times[0, audible], times[1, audible], np.array(pitches)[audible]
-    return Melody(*notes, tuple(meters), key, title, track, kind)
+    return Melody(*notes, tuple(meters), key, title, track, kind, possible_tempo(tempo))
 
 
 def _starts_meter(meter: Meter, bar_length: float, time: float, in_force: Meter) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..key import Key
-from ..melody import Ints, Meter
+from ..melody import MAX_TEMPO, MIN_TEMPO, Ints, Meter
 
 DEFAULT_VOLUME, CENTRE_PAN = 100, 64
 
@@ -56,3 +56,13 @@ class Performance:
     key: Key | None = None
     syllables: Ints = field(default_factory=_no_times)  # when the lyrics are sung
     is_written: bool = False  # the file says that its times are the written ones
+    title: str = ""
+    kind: str | None = None
+
+
+def possible_tempo(quarters_a_minute: float | None) -> float | None:
+    """A file's tempo without the error of MIDI's clock, or None if no music goes at that speed."""
+    if quarters_a_minute is None:
+        return None
+    tempo = round(float(quarters_a_minute), 2)
+    return tempo if MIN_TEMPO <= tempo <= MAX_TEMPO else None

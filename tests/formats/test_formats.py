@@ -3,14 +3,13 @@ import shutil
 import subprocess
 import wave
 import zipfile
-from itertools import pairwise
 
 import miditoolkit
 import numpy as np
 import pytest
 import symusic
 from helpers import made_up_tunes, melody, read_abc
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from matplotlib.image import imread
 from strategies import melodies
 
@@ -37,17 +36,13 @@ def midi_file(*tracks):
     return midi
 
 
-@pytest.mark.parametrize("suffix", ["mid", "abc"])
+@pytest.mark.parametrize("suffix", ["mid", "abc", "musicxml", "mxl"])
 @settings(max_examples=80, derandomize=True, deadline=None, database=None)
 @given(tune=melodies(min_notes=1))
 def test_what_is_written_reads_back(tmp_path_factory, suffix, tune):
-    assume(suffix == "mid" or tune.bar_lines[1] == tune.meter.bar_ticks)  # in ABC, a short first bar is a pickup
     file = tmp_path_factory.getbasetemp() / f"round-trip.{suffix}"
     hs.write(tune, file)
-    (read,) = hs.read(file)
-    assert read.to_dict()["notes"] == tune.to_dict()["notes"]
-    has_short_bars = any((later.tick - meter.tick) % meter.bar_ticks for meter, later in pairwise(tune.meters))
-    assert read == tune or (suffix == "abc" and has_short_bars)
+    assert hs.read(file) == [tune]
 
 
 def test_abc2midi_plays_our_abc_as_we_do(tmp_path):
@@ -148,14 +143,22 @@ def test_wav_has_the_pitch_and_the_length(tmp_path):
 
 def test_a_piano_roll_shows_notes_whatever_the_title():
     def blue_pixels(tune):
-        image = imread(io.BytesIO(tune._repr_png_()))
+        image = imread(io.BytesIO(hs.dumps(tune, "png")))
         return (image[..., 2] - image[..., 0] > 0.3).sum()
 
     assert blue_pixels(melody([[0, 2, 69]], title=r"$\oops{$ 曲")) > 1000 > blue_pixels(melody([]))
 
 
 @pytest.mark.parametrize(
-    ("suffix", "start"), [("abc", b"X:1"), ("mid", b"MThd"), ("wav", b"RIFF"), ("png", b"\x89PNG")]
+    ("suffix", "start"),
+    [
+        ("abc", b"X:1"),
+        ("mid", b"MThd"),
+        ("musicxml", b"<?xml"),
+        ("svg", b"<svg"),
+        ("wav", b"RIFF"),
+        ("png", b"\x89PNG"),
+    ],
 )
 def test_an_empty_melody_is_written(tmp_path, suffix, start):
     hs.write(melody([]), tmp_path / f"a.{suffix}")

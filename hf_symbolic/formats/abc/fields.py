@@ -85,6 +85,23 @@ def parse_unit(value: str) -> Fraction:
     return Fraction(int(match[1]), int(match[2] or 1))
 
 
+def parse_tempo(value: str, unit_quarters: float) -> float | None:
+    """Quarter notes a minute. A bare number counts unit notes, as does the old `C=120`.
+
+    >>> parse_tempo('"Lively" 3/8=120', 0.5), parse_tempo("240", 0.5), parse_tempo('"Slow"', 0.5)
+    (180.0, 120.0, None)
+    """
+    value = re.sub(r'"[^"]*"', "", value[:200]).strip()
+    match = re.match(r"(?:([^=]*)= *)?(\d{1,4}(?:\.\d+)?)(?![\d/])", value)
+    if not match:
+        return None
+    beat = match[1] or ""
+    if fractions := re.findall(r"(\d{1,3})/([1-9]\d{0,2})", beat):
+        return float(match[2]) * sum(4 * int(count) / int(unit) for count, unit in fractions)
+    units = re.fullmatch(r"(?:[CL](\d?))? *", beat)
+    return float(match[2]) * unit_quarters * int(units[1] or 1) if units else None
+
+
 @lru_cache(maxsize=1024)
 def parse_length(text: str) -> float:
     """A length such as `3`, `/`, `//` or `3/2`, in unit notes."""

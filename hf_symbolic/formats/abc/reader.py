@@ -11,7 +11,7 @@ from ...kind import kind_named
 from ...melody import MAX_NOTES, QUARTER, Melody, Meter
 from ..marks import place_marks, read_words
 from ..repeats import check_played_length, unfold
-from ..written import JUMPS, Bar, Mark, Note, Sign, fills_bars, perform
+from ..written import DOWNBEAT_REMARK, JUMPS, Bar, Mark, Note, Sign, fills_bars, perform
 from . import fields as fields
 from .book import DECORATION, FIELD, QUOTED, is_music, is_prose
 
@@ -101,6 +101,8 @@ class _Tune:
         self.in_header = True
         self.title = ""
         self.kind: str | None = None
+        self.tempo_field = ""
+        self.tempo: float | None = None
         self.key: Key | None = None
         self.signature = _NO_SIGNATURE
         self.shifts: dict[str, int] = {}
@@ -147,6 +149,10 @@ class _Tune:
             self.kind = kind_named(value) or fields.parse_text(value).lower() or None
         elif name == "T" and not self.title:
             self.title = fields.parse_text(value)
+        elif name == "Q" and not self.last:
+            self.tempo_field = value
+        elif name == "r" and value == DOWNBEAT_REMARK:
+            self.bar.forces_downbeat = True
         elif name == "M":
             self.meters = fields.parse_meters(value)
             self.meter = self.meters[0] if self.meters else None
@@ -186,7 +192,7 @@ class _Tune:
         key = self.key.transpose(self.opening_shift) if self.key else None
         if not self.part_order or not set(self.part_order) <= set(self.part_starts):
             _end_at_fermata(self.bars, self.fermatas)
-            return perform(unfold(place_marks(self.bars)), key, self.title, kind=self.kind)
+            return perform(unfold(place_marks(self.bars)), key, self.title, kind=self.kind, tempo=self.tempo)
         for bar in self.bars:
             bar.marks = ()  # the order of the parts already says where to go
         starts = list(self.part_starts.values())
@@ -196,7 +202,7 @@ class _Tune:
         for name in self.part_order:
             played += unfold(parts[name])
             check_played_length(len(played))
-        return perform(played, key, self.title, kind=self.kind)
+        return perform(played, key, self.title, kind=self.kind, tempo=self.tempo)
 
     def _sign(self, kind: str | None, text: str) -> None:
         """Grace notes and spacers have no effect."""
@@ -295,6 +301,8 @@ class _Tune:
             note.ticks *= self.tuplet_factor
         if not self.bar.notes:
             self.bar.meter = self.meter
+            if self.tempo_field and not self.last:  # only now is the unit note length known
+                self.tempo = fields.parse_tempo(self.tempo_field, self.unit / QUARTER)
         self.bar.notes.append(note)
         self.last = note
 

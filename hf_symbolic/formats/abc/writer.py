@@ -1,26 +1,23 @@
-"""A `Melody` as ABC text, with its repeats written out."""
+"""Sheets as ABC text."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from typing import NamedTuple
 
-import numpy as np
-
-from ...key import MAX_SIGNATURE, NATURAL_PITCH_CLASSES, Key, fifths_of, spell
-from ...melody import HOLD, QUARTER, REST, Melody, Meter
+from ...key import NATURAL_PITCH_CLASSES
+from ...melody import QUARTER, Melody
+from ...notation.beats import EIGHTH
+from ...notation.layout import notate
+from ...notation.rhythm import WHOLE
+from ...notation.sheet import Bar, Clef, Sheet, Symbol
+from ..marking import metronome_mark, printable
+from ..written import DOWNBEAT_REMARK
 from .fields import ACCIDENTALS, LOWER_CASE_OCTAVE, UPPER_CASE_OCTAVE
 
-_UNIT = QUARTER // 2
-_BARS_PER_LINE = 4
-_E_FLAT = -3  # on the line of fifths
 _ACCIDENTAL_SIGNS = {semitones: sign for sign, semitones in ACCIDENTALS.items()}
 _LETTERS = {pitch_class: letter for letter, pitch_class in NATURAL_PITCH_CLASSES.items()}
-
-
-class _Span(NamedTuple):
-    ticks: int
-    pitch: int  # or REST
-    tied: bool
+_MODE_SUFFIXES = {"major": "", "minor": "m"}  # the other modes go by their first three letters
 
 
 def length_text(eighths: Fraction) -> str:
@@ -36,82 +33,116 @@ def letter_text(natural: int) -> str:
     return letter.lower() + "'" * (octave - LOWER_CASE_OCTAVE)
 
 
-def to_abc(melody: Melody) -> str:
-    key = melody.key if melody.key and abs(melody.key.fifths) <= MAX_SIGNATURE else None
-    title = re.sub(r"([\\%])", r"\\\1", " ".join(melody.title.split())).replace("&", "&amp;")
-    key_name = f"{key.tonic} {key.mode}".removesuffix(" major") if key else "none"
-    header = f"X:1\nT:{title}\nM:{melody.meter}\nL:1/8\nK:{key_name}\n"
-    if not len(melody):
-        return header
-
-    edges, sounds = melody.spans(melody.bar_lines)
-    lengths = np.diff(edges).tolist()
-    tied = np.append(sounds[1:] == HOLD, False).tolist()
-    pitches = np.where(sounds == HOLD, melody.pitches[np.searchsorted(melody.ends, edges[:-1], "right")], sounds)
-    spans = list(map(_Span, lengths, pitches.tolist(), tied))
-    firsts = np.searchsorted(edges[:-1], melody.bar_lines).tolist()
-    changes = {meter.tick: meter for meter in melody.meters}
-
-    bars = []
-    meter = melody.meter
-    for index, start in enumerate(melody.bar_lines[:-1].tolist()):
-        previous, meter = meter, changes.get(start, meter)
-        bar = spans[firsts[index] : firsts[index + 1]]
-        offset = 0
-        opens_with_rest = index == 0 and len(bar) > 1 and bar[0].pitch == REST
-        if opens_with_rest and melody.bar_lines[1] == meter.bar_ticks < melody.end:
-            offset, bar = bar[0].ticks, bar[1:]  # a pickup
-        is_last = index > 0 and index == melody.bars - 1
-        if is_last and start in changes and melody.end < melody.bar_lines[-1]:
-            # Only a full bar shows a new start.
-            bar.append(_Span(int(melody.bar_lines[-1]) - melody.end, REST, tied=False))
-        text = _bar_text(bar, key or Key(0), offset, _beam_ticks(meter))
-        if meter.signature != previous.signature:
-            text = f"[M:{meter}] {text}"
-        bars.append(text)
-    lines = [" | ".join(bars[index : index + _BARS_PER_LINE]) for index in range(0, len(bars), _BARS_PER_LINE)]
-    return header + " |\n".join(lines) + " |]\n"
+def to_abc(melody: Melody, number: int = 1) -> str:
+    sheet = notate(melody)
+    unit = _unit(sheet)
+    return _header(sheet, number, unit) + _music(sheet, unit)
 
 
-def _beam_ticks(meter: Meter) -> int:
-    """The length of a group of notes that is written with no spaces."""
-    if meter.is_compound:
-        return meter.bar_ticks // (meter.beats // 3)
-    return 2 * QUARTER if meter.beats % 2 == 0 else QUARTER
+def to_tunebook(melodies: Iterable[Melody]) -> str:
+    """Tunes numbered from 1. One with no title is named after its kind and number."""
+    return "\n".join(
+        to_abc(melody.titled(melody.title or f"{(melody.kind or 'tune').capitalize()} {number}"), number)
+        for number, melody in enumerate(melodies, 1)
+    )
 
 
-def _bar_text(spans: list[_Span], key: Key, time: int, beat: int) -> str:
-    signature = key.signature
-    altered: set[str] = set()
-    text = ""
-    triplet_notes = 0
-    for index, (ticks, pitch, tied) in enumerate(spans):
-        if text and time % beat == 0:
-            text += " "
-        time += ticks
-        group = [span.ticks for span in spans[index : index + 3]]
-        if not triplet_notes and group == [ticks] * 3 and Fraction(ticks, _UNIT).denominator % 3 == 0:
-            text += "(3"
-            triplet_notes = 3
-        if pitch == REST:
-            text += "z"
-        else:
-            letter, accidental = _spell(pitch, key)
-            # Programs disagree on whether an accidental reaches other octaves, so it is never left implied.
-            if accidental != signature[letter] or letter in altered:
-                text += _ACCIDENTAL_SIGNS[accidental]
-                altered.add(letter)
-            text += letter_text(pitch - accidental)
-        eighths = Fraction(ticks, _UNIT)
-        if triplet_notes:
-            eighths *= Fraction(3, 2)
-            triplet_notes -= 1
-        text += length_text(eighths)
-        if tied:
-            text += "-"
-    return text
+def _unit(sheet: Sheet) -> int:
+    """The ticks of the L: field: an eighth, unless the tune moves in sixteenths or in quarters."""
+    values = Counter(symbol.value for bar in sheet.bars for symbol in bar.symbols)
+    dotted_eighths = sum(symbol.ticks == 3 * EIGHTH // 2 for bar in sheet.bars for symbol in bar.symbols)
+    if 2 * (values[EIGHTH // 2] - dotted_eighths) > values.total():  # those of broken pairs are written as eighths
+        return EIGHTH // 2
+    if 5 * sum(count for value, count in values.items() if value < QUARTER) < values.total() and sheet.meter.unit <= 4:
+        return QUARTER
+    return EIGHTH
 
 
-def _spell(pitch: int, key: Key) -> tuple[str, int]:
-    """The letter and accidental nearest to the key on the line of fifths: E flat to G sharp in C major."""
-    return spell(fifths_of(pitch, flattest=key.fifths + _E_FLAT))
+def _header(sheet: Sheet, number: int, unit: int) -> str:
+    lines = [f"X:{number}", f"T:{_escaped(sheet.title)}"]
+    if sheet.kind:
+        lines.append(f"R:{_escaped(sheet.kind)}")
+    lines += [f"M:{sheet.meter}", f"L:1/{WHOLE // unit}"]
+    if sheet.tempo:
+        beat, count = metronome_mark(sheet.tempo, sheet.meter)
+        lines.append(f"Q:{Fraction(beat, WHOLE)}={count}")
+    mode = _MODE_SUFFIXES.get(sheet.key.mode, sheet.key.mode[:3])
+    lines.append(f"K:{sheet.key.tonic}{mode}" + (" clef=bass" if sheet.clef is Clef.BASS else ""))
+    return "\n".join(lines) + "\n"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"&(?=#?\w+;)", "&amp;", re.sub(r"([\\%])", r"\\\1", printable(text)))
+
+
+def _music(sheet: Sheet, unit: int) -> str:
+    signature = sheet.key.signature
+    lines: list[list[str]] = []
+    for index, bar in enumerate(sheet.bars):
+        if bar.starts_line or not lines:
+            lines.append([])
+        words = lines[-1]
+        if bar.starts_repeat:
+            closing = words.pop() if words else ""
+            words.append("::" if closing == ":|" else "|:")
+        if bar.starts_ending and words:
+            words[-1] += str(bar.starts_ending)
+        elif bar.starts_ending:
+            words.append(f"[{bar.starts_ending}")
+        if bar.shows_meter and index:
+            words.append(f"[M:{bar.meter}]")
+        if bar.forces_downbeat:
+            words.append(f"[r:{DOWNBEAT_REMARK}]")
+        altered: set[str] = set()
+        words += ["".join(_group_text(group, unit, signature, altered)) for group in bar.groups]
+        words.append(_bar_line(bar, is_last=index == len(sheet.bars) - 1))
+    return "".join(" ".join(words) + "\n" for words in lines)
+
+
+def _bar_line(bar: Bar, is_last: bool) -> str:
+    if bar.ends_repeat:
+        return ":|"
+    if is_last:
+        return "|]"
+    return "||" if bar.ends_part else "|"
+
+
+def _group_text(group: list[Symbol], unit: int, signature: dict[str, int], altered: set[str]) -> Iterator[str]:
+    broken_length = 0  # what both notes of a broken pair are written as
+    for symbol, following in zip(group, [*group[1:], None], strict=True):
+        ticks, sign = Fraction(symbol.ticks), ""
+        if broken_length:
+            ticks, broken_length = Fraction(broken_length), 0
+        elif following and (sign := _broken_sign(symbol, following, unit)):
+            broken_length = (symbol.ticks + following.ticks) // 2
+            ticks = Fraction(broken_length)
+        if symbol.tuplet:
+            actual, normal, size, index = symbol.tuplet
+            ticks *= Fraction(actual, normal)
+            if index == 0:
+                yield "(3" if (actual, size) == (3, 3) else f"({actual}:{normal}:{size}"
+        length = length_text(ticks / unit)
+        yield _pitch_text(symbol, signature, altered) + ("/" if length == "/2" else length)
+        yield "-" if symbol.starts_tie else sign
+
+
+def _broken_sign(first: Symbol, second: Symbol, unit: int) -> str:
+    """> or < for a dotted note and the short one that completes it."""
+    is_plain = all(symbol.is_exact and not symbol.tuplet and not symbol.starts_tie for symbol in (first, second))
+    if not is_plain or first.ends_tie or first.ticks + second.ticks > 2 * unit:
+        return ""
+    if first.ticks == 3 * second.ticks and not second.dots:
+        return ">"
+    return "<" if second.ticks == 3 * first.ticks and not first.dots else ""
+
+
+def _pitch_text(symbol: Symbol, signature: dict[str, int], altered: set[str]) -> str:
+    """`altered` gathers the letters that have had an accidental in this bar."""
+    if symbol.pitch is None:
+        return "z"
+    letter, natural, accidental = symbol.pitch
+    # Programs disagree on how far an accidental reaches, so it is never left implied.
+    if accidental == signature[letter] and letter not in altered:
+        return letter_text(natural)
+    altered.add(letter)
+    return _ACCIDENTAL_SIGNS[accidental] + letter_text(natural)

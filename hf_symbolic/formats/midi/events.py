@@ -56,7 +56,7 @@ def _read_events(chunk: bytes) -> Events:
             time += chunk[position]
             position += 1
         else:
-            delay, position = _number(chunk, position)
+            delay, position = read_number(chunk, position)
             time += delay
         status = chunk[position]
         if status < NOTE_OFF:
@@ -80,19 +80,19 @@ def _read_events(chunk: bytes) -> Events:
             kind = chunk[position]
             if kind == END_OF_TRACK:
                 break
-            length, position = _number(chunk, position + 1)
+            length, position = read_number(chunk, position + 1)
             if kind in words:
                 words[kind].append((time, chunk[position : position + length]))
             position += length
         elif status in (SYSEX, SYSEX_CONTINUED):
-            length, position = _number(chunk, position)
+            length, position = read_number(chunk, position)
             position += length
         else:
             position += _SYSTEM_DATA_BYTES.get(status, 0)
     return Events(dict(sorted(channels.items())), words[LYRIC], words[TEXT], time)
 
 
-def _number(chunk: bytes, position: int) -> tuple[int, int]:
+def read_number(chunk: bytes, position: int) -> tuple[int, int]:
     """A number of up to four bytes, seven bits in each, and the position after it."""
     number = 0
     for last in range(position, position + 4):

@@ -5,13 +5,14 @@ symusic reads each track chunk. Where that loses something, the chunk is read ag
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import symusic
 
 from ...errors import ReadError
 from ...melody import QUARTER
 from ...performance.played import Performance, PlayedTrack
-from ..loading import MEGABYTE, check_size
+from ..loading import MEGABYTE, check_size, decode_text
 from .events import (
     DRUM_CHANNEL,
     LYRIC,
@@ -22,8 +23,10 @@ from .events import (
     Events,
     played_channel,
     read_events,
+    read_number,
 )
 from .scores import clock_of, from_object, listed, name_of, performance_of, played_track
+from .writer import TITLE_EVENT
 
 __all__ = ["from_object", "parse_midi"]
 
@@ -73,7 +76,12 @@ def parse_midi(data: bytes) -> Performance:
                 (drums if number == DRUM_CHANNEL else tracks).append(played)
     if not songs:
         raise ReadError("no pitched notes")
-    return performance_of(songs, tracks, drums, syllables)
+    performance = performance_of(songs, tracks, drums, syllables)
+    # In other programs' files this name is as often "Track 1" or "untitled", and the file's name says more.
+    if performance.is_written and chunks[0].startswith(TITLE_EVENT):
+        length, start = read_number(chunks[0], len(TITLE_EVENT))
+        return replace(performance, title=decode_text(chunks[0][start : start + length]))
+    return performance
 
 
 def _checked(data: bytes) -> bytes:

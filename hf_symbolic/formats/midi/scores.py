@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from ...melody import Meter, to_ticks
 from ...performance.played import Performance, PlayedTrack, Tempo
 from ..loading import decode_text
 from .events import PAN, SUSTAIN_PEDAL, VOLUME, Controls, with_controls
-from .writer import WRITTEN_MARK
+from .writer import KEY_MARK, KIND_MARK, WRITTEN_MARK
 
 if TYPE_CHECKING:
     import miditoolkit
@@ -48,7 +49,7 @@ def _miditoolkit_to_symusic(midi: miditoolkit.MidiFile) -> symusic.Score:
         if tempo.tempo > 0:
             song.tempos.append(symusic.Tempo(tempo.time, qpm=tempo.tempo))
     for marker in midi.markers:
-        if marker.text == WRITTEN_MARK:
+        if marker.text.startswith((WRITTEN_MARK, KEY_MARK)):
             song.markers.append(symusic.TextMeta(marker.time, marker.text))
     for instrument in midi.instruments:
         notes = [symusic.Note(n.start, n.end - n.start, n.pitch, n.velocity) for n in instrument.notes]
@@ -115,21 +116,29 @@ def performance_of(
 ) -> Performance:
     """The tracks, with the meters, tempos, key and markers of `songs`, which are the parts of one file."""
     clock = clock_of(songs[0])
-    meters, tempos, signatures, is_written = [], [], [], False
+    meters, tempos, signatures, marks = [], [], [], []
     for song in songs:
         for meter in listed(song.time_signatures):
             if meter.numerator and meter.denominator:
                 meters.append(Meter(meter.numerator, meter.denominator, _tick(meter.time, clock)))
         tempos += [Tempo(_tick(tempo.time, clock), tempo.qpm) for tempo in listed(song.tempos) if tempo.mspq]
         signatures += listed(song.key_signatures)
-        is_written = is_written or any(_is_written_mark(marker) for marker in listed(song.markers))
+        marks += [_marker_text(marker) for marker in listed(song.markers)]
+    key = _key(min(signatures, key=lambda signature: signature.time)) if signatures else None
+    is_written, kind = WRITTEN_MARK in marks, None
+    for mark in marks if is_written else ():
+        if mark.startswith(KIND_MARK):
+            kind = mark.removeprefix(KIND_MARK)
+        elif mark.startswith(KEY_MARK):
+            key = _marked_key(mark, signatures) or key
     return Performance(
         tracks=tracks,
         drums=drums,
         meters=tuple(sorted(meters, key=lambda meter: meter.tick)),
         tempos=tuple(sorted(tempos, key=lambda tempo: tempo.tick)),
         clock=clock,
-        key=_key(min(signatures, key=lambda signature: signature.time)) if signatures else None,
+        key=key,
+        kind=kind,
         syllables=np.unique(to_ticks(syllables, clock)) if syllables else _NO_TIMES,
         is_written=is_written,
     )
@@ -178,8 +187,17 @@ def name_of(track: symusic.Track) -> str:
     return _text(lambda: track.name)
 
 
-def _is_written_mark(marker: symusic.TextMeta) -> bool:
-    return _text(lambda: marker.text) == WRITTEN_MARK
+def _marker_text(marker: symusic.TextMeta) -> str:
+    return _text(lambda: marker.text)
+
+
+def _marked_key(mark: str, signatures: list[symusic.KeySignature]) -> Key | None:
+    """The key in our own marker, unless an editor has since changed the signature."""
+    with suppress(UserError):
+        key = Key.parse(mark.removeprefix(KEY_MARK))
+        if all(signature.key == key.fifths for signature in signatures):
+            return key
+    return None
 
 
 def _text(get: Callable[[], object]) -> str:

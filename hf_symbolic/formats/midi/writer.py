@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 
 # A marker that tells a reader to take the times as they are, however odd they look.
 WRITTEN_MARK = "written rhythm"
+# Markers for what MIDI has no event for: modes other than major and minor, and the kind of tune.
+KEY_MARK, KIND_MARK = "key: ", "kind: "
+DEFAULT_TEMPO = 120
+TITLE_EVENT = b"\x00\xff\x03"  # at time 0, the name of the first track, which is that of the piece
+_FIRST_TRACK_LENGTH = slice(18, 22)
 
 
 def to_miditoolkit(melody: Melody) -> miditoolkit.MidiFile:
@@ -26,7 +31,7 @@ def to_miditoolkit(melody: Melody) -> miditoolkit.MidiFile:
     times = np.concatenate([melody.onsets, melody.ends, [meter.tick for meter in melody.meters]])
     clock = min(QUARTER // math.gcd(QUARTER // 480, int(np.gcd.reduce(times))), QUARTER // 2)
     midi = miditoolkit.MidiFile(ticks_per_beat=clock)
-    midi.tempo_changes = [miditoolkit.TempoChange(120, 0)]
+    midi.tempo_changes = [miditoolkit.TempoChange(melody.tempo or DEFAULT_TEMPO, 0)]
     for meter in melody.meters:
         if meter.unit & (meter.unit - 1) or meter.beats > 255:
             raise UserError(f"MIDI cannot hold the meter {meter}")
@@ -36,6 +41,11 @@ def to_miditoolkit(melody: Melody) -> miditoolkit.MidiFile:
         name = f"{melody.key.tonic}m" if melody.key.mode == "minor" else Key(melody.key.fifths).tonic
         midi.key_signature_changes = [miditoolkit.KeySignature(name, 0)]
     midi.markers = [miditoolkit.Marker(WRITTEN_MARK, 0)]
+    if melody.key:
+        midi.markers.append(miditoolkit.Marker(f"{KEY_MARK}{melody.key}", 0))
+    if melody.kind:
+        # miditoolkit saves text as Latin-1, so this leaves UTF-8 in the file.
+        midi.markers.append(miditoolkit.Marker(KIND_MARK + melody.kind.encode().decode("latin-1"), 0))
     instrument = miditoolkit.Instrument(program=0, name="Melody")
     columns = to_steps(melody.onsets, clock).tolist(), to_steps(melody.ends, clock).tolist(), melody.pitches.tolist()
     instrument.notes = [miditoolkit.Note(80, pitch, start, end) for start, end, pitch in zip(*columns, strict=True)]
@@ -47,4 +57,20 @@ def to_miditoolkit(melody: Melody) -> miditoolkit.MidiFile:
 def to_midi(melody: Melody) -> bytes:
     buffer = io.BytesIO()
     to_miditoolkit(melody).dump(file=buffer)
-    return buffer.getvalue()
+    return _with_title(buffer.getvalue(), melody.title) if melody.title else buffer.getvalue()
+
+
+def _with_title(data: bytes, title: str) -> bytes:
+    """miditoolkit cannot name the first track."""
+    text = title.encode()
+    event = TITLE_EVENT + _variable_length(len(text)) + text
+    length = int.from_bytes(data[_FIRST_TRACK_LENGTH], "big") + len(event)
+    return data[: _FIRST_TRACK_LENGTH.start] + length.to_bytes(4, "big") + event + data[_FIRST_TRACK_LENGTH.stop :]
+
+
+def _variable_length(number: int) -> bytes:
+    """Seven bits to a byte, with the top bit set in all but the last."""
+    digits = [number & 0x7F]
+    while number := number >> 7:
+        digits.append(number & 0x7F | 0x80)
+    return bytes(reversed(digits))

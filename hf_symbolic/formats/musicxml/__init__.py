@@ -1,12 +1,13 @@
 """MusicXML, plain or zipped, to a `Melody`."""
 
+import re
 from collections import defaultdict
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from ...errors import ReadError
-from ...melody import Melody
+from ...melody import QUARTER, Melody
 from ...performance.track_names import choose_track
 from ..loading import MEGABYTE, check_size, decode_text, load_member, open_zip
 from ..marks import place_marks
@@ -14,9 +15,10 @@ from ..names import is_litter, suffix_of
 from ..repeats import check_played_length, unfold
 from ..written import perform
 from .navigation import add_navigation
-from .part import Part
+from .part import TYPE_TICKS, Part
 
 MAX_XML_BYTES = 64 * MEGABYTE
+_DECIMAL = re.compile(r"\d{1,9}(?:\.\d+)?")
 
 
 def parse_musicxml(data: bytes, track: str | int | None = None) -> Melody:
@@ -36,7 +38,21 @@ def parse_musicxml(data: bytes, track: str | int | None = None) -> Melody:
     top = next(iter(all_parts.values()))
     bars = place_marks(add_navigation(bars, [elements] if top is elements else [top, elements]))
     title = (root.findtext("work/work-title") or "").strip() or (root.findtext("movement-title") or "").strip()
-    return perform(unfold(bars), part.key, title, label)
+    kind = root.findtext("identification/miscellaneous/miscellaneous-field[@name='kind']")
+    return perform(unfold(bars), part.key, title, label, kind, _opening_tempo(top[:2] + elements[:2]))
+
+
+def _opening_tempo(bars: list[Element]) -> float | None:
+    """The first tempo for playback, or else the first metronome mark. It may follow a pickup."""
+    for sound in (sound for bar in bars for sound in bar.iter("sound")):
+        if tempo := _DECIMAL.search(sound.get("tempo", "")):
+            return float(tempo[0])
+    for mark in (mark for bar in bars for mark in bar.iter("metronome")):
+        beat = TYPE_TICKS.get(mark.findtext("beat-unit", "").strip())
+        if beat and (count := _DECIMAL.search(mark.findtext("per-minute", ""))):
+            dotting = 2 - 0.5 ** len(mark.findall("beat-unit-dot"))
+            return float(count[0]) * dotting * beat / QUARTER
+    return None
 
 
 def parse_mxl(data: bytes, track: str | int | None = None) -> Melody:

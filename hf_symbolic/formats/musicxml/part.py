@@ -10,11 +10,11 @@ from ...errors import ReadError
 from ...key import MODES, NATURAL_PITCH_CLASSES, Key
 from ...melody import QUARTER, Meter
 from ..abc.fields import sum_meters
-from ..written import HALF_TICK, Bar, Note
+from ..written import DOWNBEAT_REMARK, HALF_TICK, Bar, Note
 
 _WHOLE = 4 * QUARTER
 _TYPES = ("breve", "whole", "half", "quarter", "eighth", "16th", "32nd", "64th", "128th", "256th", "512th", "1024th")
-_TYPE_TICKS = {name: 2 * _WHOLE / 2**halvings for halvings, name in enumerate(_TYPES)}
+TYPE_TICKS = {name: 2 * _WHOLE / 2**halvings for halvings, name in enumerate(_TYPES)}
 # A tuplet's last note may take up the rounding of all the others, which changes it by less than this share.
 _TUPLET_SLACK = 0.08
 
@@ -107,7 +107,8 @@ class Part:
         line = voices[min(voices, key=_voice_order)] if voices else []
         notes = _in_sequence(line, length or (self.meter or Meter()).bar_ticks)
         self.open_tie = notes[-1] if notes and notes[-1].tied else None
-        return Bar(self.meter, notes)
+        remarks = (remark.text for remark in element.iter("other-direction"))
+        return Bar(self.meter, notes, forces_downbeat=DOWNBEAT_REMARK in remarks)
 
     def _ticks(self, element: Element) -> float:
         return max(number(element.findtext("duration"), "duration"), 0) * self.ticks_per_division
@@ -118,7 +119,7 @@ class Part:
         normal = number(note.findtext("time-modification/normal-notes") or "0", "normal-notes")
         if min(actual, normal, counted) < 1:
             return counted
-        plain = _TYPE_TICKS.get(note.findtext("type", "").strip())
+        plain = TYPE_TICKS.get(note.findtext("type", "").strip())
         if plain is None:
             plain = QUARTER * 2.0 ** round(math.log2(counted * actual / normal / QUARTER))
         written = plain * (2 - 0.5 ** len(note.findall("dot"))) * normal / actual

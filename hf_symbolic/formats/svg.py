@@ -1,0 +1,51 @@
+"""Sheet music as one SVG picture, engraved by verovio."""
+
+import re
+
+from ..melody import Melody
+from ..notation.layout import notate
+from .musicxml.writer import to_musicxml
+
+_OPTIONS = {
+    "adjustPageHeight": True,
+    "breaks": "line",
+    "footer": "none",
+    "minLastJustification": 0.4,
+    "pageHeight": 60_000,  # the most that verovio allows, in tenths of a millimetre
+    "pageWidth": 2300,
+    "scale": 40,
+    "spacingSystem": 6,
+    "xmlIdChecksum": True,  # the same melody gives the same text
+}
+_PAGE_SIZE = re.compile(r'<svg width="(\d+)px" height="(\d+)px"')
+_STEPS_PER_QUARTER = 4  # played timing is shown to the nearest sixteenth, or finer if that would lose notes
+_FINEST_STEPS_PER_QUARTER = 32
+
+
+def to_svg(melody: Melody) -> str:
+    import verovio
+
+    verovio.enableLog(verovio.LOG_OFF)
+    toolkit = verovio.toolkit()
+    toolkit.setOptions(_OPTIONS)
+    toolkit.loadData(to_musicxml(_legible(melody)))
+    pages = []
+    width = height = 0
+    for number in range(1, toolkit.getPageCount() + 1):
+        page = toolkit.renderToSVG(number)
+        pages.append(f'<g transform="translate(0 {height})">{page}</g>')
+        width, page_height = map(int, _PAGE_SIZE.findall(page)[0])
+        height += page_height
+    size = f'width="{width}" height="{height}"'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} viewBox="0 0 {width} {height}">'
+    return f'{opening}<rect {size} fill="white"/>{"".join(pages)}</svg>\n'
+
+
+def _legible(melody: Melody) -> Melody:
+    """The melody, on a grid if some of its lengths have no note value."""
+    if all(symbol.is_exact for bar in notate(melody).bars for symbol in bar.symbols):
+        return melody
+    steps = _STEPS_PER_QUARTER
+    while steps < _FINEST_STEPS_PER_QUARTER and melody.quantize(steps).dropped:
+        steps *= 2
+    return melody.quantize(steps).melody

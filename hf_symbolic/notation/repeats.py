@@ -1,0 +1,137 @@
+"""Where repeat signs and endings go: the shortest way to write a tune that keeps its parts whole."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..melody import QUARTER
+from .bars import PlayedBar
+
+_SHORTEST_REPEAT, _LONGEST_REPEAT = 4, 72  # in bars
+_LONGEST_ENDING = 8
+_BARS_PER_ENDING_BAR = 4
+_USUAL_UPBEATS = (QUARTER // 2, QUARTER, QUARTER // 4, 3 * QUARTER // 2)
+# Costs, in written bars.
+_COST_OF_REPEAT = 1.5
+_COST_OF_ENDINGS = 0.5
+_COST_OF_ODD_LENGTH = 0.75
+_COST_OF_START_WITHIN_PART = 1.25
+_COST_OF_LOOSE_UPBEAT = 0.2  # one that stands before the repeat sign
+_COST_OF_UNLIKE_UPBEAT = 0.05  # a part whose upbeat is not as long as the tune's
+
+
+class Place(NamedTuple):
+    """`upbeat` ticks before the start of a bar."""
+
+    bar: int
+    upbeat: int = 0
+
+
+class Repeat(NamedTuple):
+    """From `start`, `bars` are played twice, up to `stop`. The last `ending_bars` differ the second time."""
+
+    start: Place
+    stop: Place
+    bars: int
+    ending_bars: int
+
+
+class _Way(NamedTuple):
+    """The cheapest way to write everything before a place."""
+
+    cost: float
+    previous: Place
+    repeat: Repeat | None = None
+
+
+def find_repeats(bars: list[PlayedBar], part_starts: set[int], pickup: int) -> list[Repeat]:
+    """The repeats in playing order. `pickup` is the length of the tune's upbeat."""
+    return _Search(bars, part_starts, pickup).run()
+
+
+class _Search:
+    """A shortest path through the places at which a part may start."""
+
+    def __init__(self, bars: list[PlayedBar], part_starts: set[int], pickup: int) -> None:
+        self.bars, self.part_starts, self.pickup = bars, part_starts, pickup
+        self.numbers: dict[object, int] = {}
+        self.whole = [self._number(bar) for bar in bars]
+        # For each place, numbers for what its bar holds before it and after it.
+        self.halves: list[dict[int, tuple[int, int]]] = [{0: (-1, -1)}]
+        for bar, whole in zip(bars, self.whole, strict=True):
+            upbeats = {ticks for ticks in _USUAL_UPBEATS if 2 * ticks <= bar.meter.bar_ticks} | {pickup}
+            halves = {0: (whole, -1)}
+            for upbeat in sorted(upbeats - {0}):
+                if pieces := bar.split(upbeat):
+                    halves[upbeat] = self._number(pieces[0]), self._number(pieces[1])
+            self.halves.append(halves)
+        self.ways = {Place(0): _Way(0, Place(0))}
+
+    def _number(self, bar: PlayedBar) -> int:
+        return self.numbers.setdefault(bar.content, len(self.numbers))
+
+    def run(self) -> list[Repeat]:
+        lengths = self._repeated_lengths()
+        for bar in range(len(self.bars) + 1):
+            for upbeat in self.halves[bar].keys() - {0}:
+                self._offer(Place(bar), Place(bar, upbeat), _COST_OF_LOOSE_UPBEAT)
+            if bar == len(self.bars):
+                break
+            for upbeat in self.halves[bar + 1]:
+                self._offer(Place(bar + 1, upbeat), Place(bar), 1)
+            for upbeat in self.halves[bar]:
+                for length, shared in lengths[bar]:
+                    for repeat in self._repeats(Place(bar, upbeat), length, shared):
+                        self._offer(repeat.stop, repeat.start, self._cost(repeat), repeat)
+        repeats = []
+        place = Place(len(self.bars))
+        while place != Place(0):
+            _, place, found = self.ways[place]
+            if found:
+                repeats.append(found)
+        return repeats[::-1]
+
+    def _offer(self, place: Place, previous: Place, cost: float, repeat: Repeat | None = None) -> None:
+        cost += self.ways[previous].cost
+        if place not in self.ways or cost < self.ways[place].cost - 1e-6:
+            self.ways[place] = _Way(cost, previous, repeat)
+
+    def _repeated_lengths(self) -> list[list[tuple[int, int]]]:
+        """For each bar, the lengths of part that come again at once, each with how many of its bars do."""
+        whole = np.array(self.whole)
+        lengths: list[list[tuple[int, int]]] = [[] for _ in whole]
+        for length in range(_SHORTEST_REPEAT, min(_LONGEST_REPEAT, len(whole) // 2) + 1):
+            differences = np.flatnonzero(np.append(whole[:-length] != whole[length:], True))
+            starts = np.arange(len(whole) - 2 * length + 1)
+            shared = differences[np.searchsorted(differences, starts)] - starts
+            fewest = length - min(length // _BARS_PER_ENDING_BAR, _LONGEST_ENDING)
+            for start in np.flatnonzero(shared >= fewest).tolist():
+                # Music that goes round and round would offer every length at every bar.
+                if shared[start] <= 2 * length or (start in self.part_starts and length in (4, 8, 16, 32)):
+                    lengths[start].append((length, min(int(shared[start]), length)))
+        return lengths
+
+    def _repeats(self, start: Place, length: int, shared: int) -> Iterator[Repeat]:
+        bar, upbeat = start
+        first, again, last = self.halves[bar], self.halves[bar + length], self.halves[bar + 2 * length]
+        if upbeat not in again or first[upbeat][1] != again[upbeat][1]:
+            return
+        if upbeat == 0 and self.bars[bar].spans[0].ends_tie:
+            return
+        if shared >= length - 1 and upbeat in last and last[upbeat][0] == again[upbeat][0]:
+            yield Repeat(start, Place(bar + 2 * length, upbeat), length, 0)
+        for next_upbeat in last:
+            yield Repeat(start, Place(bar + 2 * length, next_upbeat), length, max(length - shared, 1))
+
+    def _cost(self, repeat: Repeat) -> float:
+        cost = repeat.bars + repeat.ending_bars + _COST_OF_REPEAT
+        if repeat.ending_bars:
+            cost += _COST_OF_ENDINGS
+        if repeat.bars % 4:
+            cost += _COST_OF_ODD_LENGTH
+        if repeat.start.bar not in self.part_starts:
+            cost += _COST_OF_START_WITHIN_PART
+        if repeat.start.upbeat != self.pickup:
+            cost += _COST_OF_UNLIKE_UPBEAT
+        return cost

@@ -1,0 +1,68 @@
+"""The key signature that a melody is written in, and the letter that each of its notes takes."""
+
+from typing import NamedTuple
+
+from ..key import MAX_SIGNATURE, MODES, OCTAVE, Key, fifths_of, spell
+from ..melody import Melody
+from .keys import find_key
+
+# Places on the line of fifths, from the major tonic of the signature. The names are those of C major.
+_F, _B, _F_SHARP, _G_SHARP, _A_SHARP = -1, 5, 6, 8, 10
+# Places from C itself, past which accidentals are double.
+_F_FLAT, _B_SHARP = -8, 12
+_LEADING_NOTE = 5  # fifths above the tonic
+
+
+class Spelling(NamedTuple):
+    """A pitch as a white key and the semitones added to it."""
+
+    letter: str
+    natural: int
+    accidental: int
+
+
+def written_key(melody: Melody) -> Key:
+    """The melody's own key, or else the one found, with a signature that can be written."""
+    key = melody.key or find_key(melody)
+    if abs(key.fifths) <= MAX_SIGNATURE:
+        return key
+    return key.transpose(1).transpose(-1)
+
+
+def spell_notes(melody: Melody, key: Key) -> list[Spelling]:
+    """Notes outside the key are sharps where they rise by a semitone, and flats where they fall by one.
+
+    >>> tune = Melody.from_dict({"notes": [[n, 1, pitch] for n, pitch in enumerate([67, 68, 69, 68, 67])]})
+    >>> [(note.letter, note.accidental) for note in spell_notes(tune, Key(0))]
+    [('G', 0), ('G', 1), ('A', 0), ('A', -1), ('G', 0)]
+    """
+    key = key._replace(mode=find_key(melody).mode)  # files say "major" for any mode
+    spellings = []
+    step = 0  # to the next pitch that differs
+    following = None
+    for pitch in reversed(melody.pitches.tolist()):
+        if following is not None and following != pitch:
+            step = following - pitch
+        following = pitch
+        letter, accidental = spell(_place(pitch, step, key))
+        spellings.append(Spelling(letter, pitch - accidental, accidental))
+    return spellings[::-1]
+
+
+def _place(pitch: int, step: int, key: Key) -> int:
+    """Where a note stands on the line of fifths."""
+    place = fifths_of(pitch, key.fifths + _F)
+    degree = place - key.fifths
+    if degree <= _B or degree == MODES[key.mode] + _LEADING_NOTE:
+        return place
+    if degree == _F_SHARP:  # the raised fourth of a major key, and the raised sixth of a minor one
+        is_sharp = True
+    elif degree == _A_SHARP:  # the flat seventh of a major key is at home whichever way it moves
+        is_sharp = step == 1 and key.mode != "major"
+    elif abs(step) == 1:
+        is_sharp = step == 1
+    else:
+        is_sharp = degree <= _G_SHARP
+    if place > _B_SHARP or (not is_sharp and place - OCTAVE >= _F_FLAT):
+        return place - OCTAVE
+    return place
