@@ -59,7 +59,8 @@ def beam(symbols: list[Symbol], offset: int, beats: Beats) -> list[list[Symbol]]
     groups: list[list[Symbol]] = []
     for on_beat in by_beat.values():
         for has_flags, run in groupby(on_beat, _has_flag):
-            groups += _parted_between_tuplets(list(run)) if has_flags else [[symbol] for symbol in run]
+            members = list(run)
+            groups += _parted_between_tuplets(members) if has_flags else [[symbol] for symbol in members]
     return groups
 
 

@@ -9,8 +9,8 @@ _SYMBOLS_FOR_EIGHT_BARS = 36  # eight bars share a line if they hold no more tha
 # Widths, with a note head as 1.
 _LINE_WIDTH = 63
 _ACCIDENTAL_WIDTH = 0.8
-_DOT_WIDTH = 0.3
-_GROUP_WIDTH = 0.2
+_DOT_WIDTH = 0.6
+_GROUP_WIDTH = 0.6
 _METER_WIDTH = 2
 
 

@@ -12,6 +12,7 @@ _SHORTEST_REPEAT, _LONGEST_REPEAT = 4, 72  # in bars
 _LONGEST_ENDING = 8
 _BARS_PER_ENDING_BAR = 4
 _USUAL_UPBEATS = (QUARTER // 2, QUARTER, QUARTER // 4, 3 * QUARTER // 2)
+_NOTHING = -1  # the number of a piece of a bar with nothing in it
 # Costs, in written bars.
 _COST_OF_REPEAT = 1.5
 _COST_OF_ENDINGS = 0.5
@@ -58,10 +59,10 @@ class _Search:
         self.numbers: dict[object, int] = {}
         self.whole = [self._number(bar) for bar in bars]
         # For each place, numbers for what its bar holds before it and after it.
-        self.halves: list[dict[int, tuple[int, int]]] = [{0: (-1, -1)}]
+        self.halves: list[dict[int, tuple[int, int]]] = [{0: (_NOTHING, _NOTHING)}]
         for bar, whole in zip(bars, self.whole, strict=True):
             upbeats = {ticks for ticks in _USUAL_UPBEATS if 2 * ticks <= bar.meter.bar_ticks} | {pickup}
-            halves = {0: (whole, -1)}
+            halves = {0: (whole, _NOTHING)}
             for upbeat in sorted(upbeats - {0}):
                 if pieces := bar.split(upbeat):
                     halves[upbeat] = self._number(pieces[0]), self._number(pieces[1])
@@ -69,7 +70,7 @@ class _Search:
         self.ways = {Place(0): _Way(0, Place(0))}
 
     def _number(self, bar: PlayedBar) -> int:
-        return self.numbers.setdefault(bar.content, len(self.numbers))
+        return self.numbers.setdefault(bar.content, len(self.numbers)) if bar.spans else _NOTHING
 
     def run(self) -> list[Repeat]:
         lengths = self._repeated_lengths()
@@ -121,8 +122,9 @@ class _Search:
             return
         if shared >= length - 1 and upbeat in last and last[upbeat][0] == again[upbeat][0]:
             yield Repeat(start, Place(bar + 2 * length, upbeat), length, 0)
-        for next_upbeat in last:
-            yield Repeat(start, Place(bar + 2 * length, next_upbeat), length, max(length - shared, 1))
+        for next_upbeat, (head, _) in last.items():
+            if _NOTHING not in (again[upbeat][0], head):
+                yield Repeat(start, Place(bar + 2 * length, next_upbeat), length, max(length - shared, 1))
 
     def _cost(self, repeat: Repeat) -> float:
         cost = repeat.bars + repeat.ending_bars + _COST_OF_REPEAT

@@ -10,7 +10,7 @@ from ...melody import QUARTER, Melody
 from ...notation.beats import EIGHTH
 from ...notation.layout import notate
 from ...notation.rhythm import WHOLE
-from ...notation.sheet import Bar, Clef, Sheet, Symbol
+from ...notation.sheet import Bar, Clef, Sheet, Symbol, Tuplet
 from ..marking import metronome_mark, printable
 from ..written import DOWNBEAT_REMARK
 from .fields import ACCIDENTALS, LOWER_CASE_OCTAVE, UPPER_CASE_OCTAVE
@@ -18,6 +18,7 @@ from .fields import ACCIDENTALS, LOWER_CASE_OCTAVE, UPPER_CASE_OCTAVE
 _ACCIDENTAL_SIGNS = {semitones: sign for sign, semitones in ACCIDENTALS.items()}
 _LETTERS = {pitch_class: letter for letter, pitch_class in NATURAL_PITCH_CLASSES.items()}
 _MODE_SUFFIXES = {"major": "", "minor": "m"}  # the other modes go by their first three letters
+_LARGEST_TUPLET = 127  # that abcm2ps reads
 
 
 def length_text(eighths: Fraction) -> str:
@@ -116,14 +117,22 @@ def _group_text(group: list[Symbol], unit: int, signature: dict[str, int], alter
         elif following and (sign := _broken_sign(symbol, following, unit)):
             broken_length = (symbol.ticks + following.ticks) // 2
             ticks = Fraction(broken_length)
-        if symbol.tuplet:
-            actual, normal, size, index = symbol.tuplet
+        if tuplet := symbol.tuplet or _own_tuplet(symbol):
+            actual, normal, size, index = tuplet
             ticks *= Fraction(actual, normal)
             if index == 0:
-                yield "(3" if (actual, size) == (3, 3) else f"({actual}:{normal}:{size}"
+                yield "(3" if (actual, normal, size) == (3, 2, 3) else f"({actual}:{normal}:{size}"
         length = length_text(ticks / unit)
         yield _pitch_text(symbol, signature, altered) + ("/" if length == "/2" else length)
         yield "-" if symbol.starts_tie else sign
+
+
+def _own_tuplet(symbol: Symbol) -> Tuplet | None:
+    """Engravers refuse a length with no note value, but take it as a tuplet of one note."""
+    if symbol.is_exact:
+        return None
+    actual, normal = Fraction(symbol.value, symbol.ticks).as_integer_ratio()
+    return Tuplet(actual, normal, 1, 0) if actual > 1 and max(actual, normal) <= _LARGEST_TUPLET else None
 
 
 def _broken_sign(first: Symbol, second: Symbol, unit: int) -> str:
