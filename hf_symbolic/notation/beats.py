@@ -48,7 +48,7 @@ def beam(symbols: list[Symbol], offset: int, beats: Beats) -> list[list[Symbol]]
     by_beat: dict[int, list[Symbol]] = {}
     beat = 0
     for time, symbol in zip(times, symbols, strict=False):
-        if not symbol.tuplet or symbol.tuplet.index == 0:
+        if not symbol.tuplet or symbol.tuplet.place == 0:
             beat = beats.around(time)[0]
         by_beat.setdefault(beat, []).append(symbol)
     if beats.middle == 2 * QUARTER:
@@ -76,7 +76,7 @@ def _is_pair(symbols: list[Symbol]) -> bool:
 def _parted_between_tuplets(notes: list[Symbol]) -> list[list[Symbol]]:
     groups = [[notes[0]]]
     for before, note in pairwise(notes):
-        if before.tuplet and note.tuplet and note.tuplet.index == 0 and note.value >= EIGHTH:
+        if before.tuplet and note.tuplet and note.tuplet.place == 0 and note.value >= EIGHTH:
             groups.append([])
         groups[-1].append(note)
     return groups

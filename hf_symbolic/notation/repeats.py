@@ -122,9 +122,15 @@ class _Search:
             return
         if shared >= length - 1 and upbeat in last and last[upbeat][0] == again[upbeat][0]:
             yield Repeat(start, Place(bar + 2 * length, upbeat), length, 0)
+        ending_bars = max(length - shared, 1)
+        # A tie cannot be drawn into a second ending, so the endings start with the tied note.
+        while 2 * ending_bars <= length and any(
+            self.bars[stop - ending_bars].spans[0].ends_tie for stop in (bar + length, bar + 2 * length)
+        ):
+            ending_bars += 1
         for next_upbeat, (head, _) in last.items():
-            if _NOTHING not in (again[upbeat][0], head):
-                yield Repeat(start, Place(bar + 2 * length, next_upbeat), length, max(length - shared, 1))
+            if 2 * ending_bars <= length and _NOTHING not in (again[upbeat][0], head):
+                yield Repeat(start, Place(bar + 2 * length, next_upbeat), length, ending_bars)
 
     def _cost(self, repeat: Repeat) -> float:
         cost = repeat.bars + repeat.ending_bars + _COST_OF_REPEAT

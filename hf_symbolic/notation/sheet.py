@@ -15,12 +15,12 @@ class Clef(Enum):
 
 
 class Tuplet(NamedTuple):
-    """`actual` notes in the time of `normal`. The bracket holds `size` symbols, of which this is number `index`."""
+    """`actual` notes in the time of `normal`. The bracket holds `size` symbols, of which this is number `place`."""
 
     actual: int
     normal: int
     size: int
-    index: int
+    place: int
 
 
 class Symbol(NamedTuple):

@@ -56,3 +56,13 @@ def test_any_timing_and_any_bar_lines_read_back(seed):
     tune = Melody(edges[:-1], edges[1:], random.integers(0, 128, 39), meters)
     for format in ("abc", "musicxml"):
         assert hs.loads(hs.dumps(tune, format), format) == [tune]
+
+
+def test_endings_start_with_a_note_that_is_tied_into_them():
+    (tune,) = read_abc(f"X:1\nM:4/4\nL:1/8\nK:D\n|: {A.removesuffix(' |')}- |1 c4 z4 :|2 c8 |]\n")
+    assert "|1 FAdf eABc- | c4 z4 :|" in music(tune)
+
+
+def test_a_part_that_ends_on_a_bar_of_upbeat_alone_reads_back():
+    (tune,) = read_abc(f"X:1\nM:4/4\nL:1/8\nK:D\nA | {A} d8 | B | {A} d8 | c | {B} d8 |]\n")
+    assert read_abc(hs.dumps(tune, "abc")) == [tune]

@@ -192,8 +192,8 @@ def _completes_dot(group: list[Symbol], index: int) -> bool:
 
 def _add_notations(note: Element, symbol: Symbol) -> None:
     marks = [("tied", tie) for tie in _ties(symbol)]
-    if symbol.tuplet and symbol.tuplet.index in (0, symbol.tuplet.size - 1):
-        marks.append(("tuplet", "stop" if symbol.tuplet.index else "start"))
+    if symbol.tuplet and symbol.tuplet.place in (0, symbol.tuplet.size - 1):
+        marks.append(("tuplet", "stop" if symbol.tuplet.place else "start"))
     if marks:
         notations = _add(note, "notations")
         for tag, kind in marks:
