@@ -1,6 +1,7 @@
 """Sheet music as one SVG picture, engraved by verovio."""
 
 import re
+from importlib.resources import files
 
 from ..melody import Melody
 from ..notation.layout import notate
@@ -26,6 +27,8 @@ def to_svg(melody: Melody) -> str:
     import verovio
 
     verovio.enableLog(verovio.LOG_OFF)
+    # verovio knows where its fonts are only in the thread that imported it.
+    verovio.setDefaultResourcePath(str(files(verovio) / "data"))
     toolkit = verovio.toolkit()
     toolkit.setOptions(_OPTIONS)
     toolkit.loadData(to_musicxml(_legible(melody)))

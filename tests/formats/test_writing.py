@@ -2,6 +2,7 @@ import io
 import shutil
 import subprocess
 import wave
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -84,3 +85,10 @@ def test_svg_shows_every_note_and_keeps_the_title_as_text():
     assert root.find(".//{*}script") is None
     links = [value for element in root.iter() for name, value in element.items() if name.endswith("href")]
     assert links and all(link.startswith("#") for link in links)
+
+
+def test_svg_is_the_same_from_any_thread():
+    (tune,) = read_abc(JIG)
+    first = hs.dumps(tune, "svg")
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(hs.dumps, tune, "svg").result() == first

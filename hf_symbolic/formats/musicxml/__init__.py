@@ -50,8 +50,8 @@ def _opening_tempo(bars: list[Element]) -> float | None:
     for mark in (mark for bar in bars for mark in bar.iter("metronome")):
         beat = TYPE_TICKS.get(mark.findtext("beat-unit", "").strip())
         if beat and (count := _DECIMAL.search(mark.findtext("per-minute", ""))):
-            dotting: float = 2 - 0.5 ** len(mark.findall("beat-unit-dot"))
-            return float(count[0]) * dotting * beat / QUARTER
+            dotting = 2 - 0.5 ** len(mark.findall("beat-unit-dot"))
+            return float(count[0]) * dotting * float(beat) / QUARTER
     return None
 
 
