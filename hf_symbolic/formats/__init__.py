@@ -16,7 +16,6 @@ from .finding import File
 from .midi.reader import from_object
 from .midi.writer import to_midi
 from .musicxml.writer import to_musicxml, to_mxl
-from .piano_roll import piano_roll, to_png
 from .reading import Reading, Track, Tracks
 from .scanning import READ_SUFFIXES, Outcome, outcome_of, scan, scan_files
 from .svg import to_svg
@@ -39,6 +38,13 @@ __all__ = [
     "write_numbered",
 ]
 
+
+def _to_png(melody: Melody) -> bytes:
+    from .piano_roll import piano_roll, to_png  # matplotlib is slow to import
+
+    return to_png(piano_roll(melody))
+
+
 _WRITERS: dict[str, Callable[[Melody], str | bytes]] = {
     "mid": to_midi,
     "midi": to_midi,
@@ -48,7 +54,7 @@ _WRITERS: dict[str, Callable[[Melody], str | bytes]] = {
     "mxl": to_mxl,
     "svg": to_svg,
     "wav": to_wav,
-    "png": lambda melody: to_png(piano_roll(melody)),
+    "png": _to_png,
 }
 WRITE_FORMATS = tuple(_WRITERS)
 _UNNAMED = "the data"
