@@ -1,5 +1,6 @@
 """Keys: a signature and a mode."""
 
+import re
 from typing import NamedTuple, Self
 
 from .errors import UserError
@@ -36,6 +37,13 @@ def fifths_of(pitch: int, flattest: int) -> int:
     return flattest + (FIFTH * pitch - flattest) % OCTAVE
 
 
+def _mode_named(word: str) -> str | None:
+    if word in ("", "M", "m"):
+        return "minor" if word == "m" else "major"
+    names = {mode: mode for mode in MODES} | {"ionian": "major", "aeolian": "minor"}
+    return next((mode for name, mode in names.items() if len(word) >= 3 and name.startswith(word.lower())), None)
+
+
 class Key(NamedTuple):
     """`fifths` counts the signature's sharps, or its flats when negative.
 
@@ -49,11 +57,13 @@ class Key(NamedTuple):
 
     @classmethod
     def parse(cls, name: str) -> Self:
-        """Read a name such as "F# minor" or "Bb"."""
-        tonic, _, mode = str(name).partition(" ")
-        mode = mode or "major"
-        if not tonic or tonic[0] not in LETTERS_BY_FIFTHS or tonic[1:].strip("#b") or mode not in MODES:
+        """Read a name such as "F# minor", "Bb", "Am" or "E dor"."""
+        text = str(name).strip().replace("♯", "#").replace("♭", "b")
+        match = re.fullmatch(r"([A-Ga-g](?:#*|b*)) *([A-Za-z]*)", text)
+        mode = _mode_named(match[2]) if match else None
+        if not match or not mode:
             raise UserError(f"{name!r} is not a key such as 'D major' or 'F# dorian'")
+        tonic = match[1].capitalize()
         accidental = tonic.count("#") - tonic.count("b")
         tonic_fifths = LETTERS_BY_FIFTHS.index(tonic[0]) - _INDEX_OF_C + _LETTERS * accidental
         return cls(tonic_fifths - MODES[mode], mode)

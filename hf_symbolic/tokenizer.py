@@ -136,6 +136,10 @@ class MelodyTokenizer(TokenizersBackend):
         """The ids of a melody or its first `bars`, left open to be continued. They tell nothing of later bars."""
         return self.grammar.prompt(melody, bars)
 
+    def encode_start(self, melody: Melody, bars: int) -> list[int]:
+        """The ids of a melody's first `bars`, with the plan of the whole melody in an encoding that has one."""
+        return self.grammar.start_of(melody, bars)
+
     def encode_opening(self, meter: Meter | None = None) -> list[int]:
         """The ids that start a melody, in a meter if one is given."""
         return self.grammar.opening(meter)

@@ -114,6 +114,10 @@ class Encoding(ABC, Generic[State]):
     def advance(self, state: State, kind: str, value: Any) -> tuple[State, Sequence[Event]]:
         """The state after an allowed symbol, and what a player does on hearing it."""
 
+    def is_committed(self, state: State) -> bool:
+        """Whether the last symbol narrowed what comes next without playing it, so that constraints must look on."""
+        return False
+
     def add(self, kind: str, spellings: str | Mapping[Any, str]) -> None:
         """Declare a kind of symbol: one token, or for each value its tokens with spaces between."""
         self.vocabulary.add(kind, {None: spellings} if isinstance(spellings, str) else spellings)

@@ -26,7 +26,7 @@ from .form_writer import (
     FormWriter,
     beat_steps,
 )
-from .player import CADENCE, NEW_BAR, SILENCE, Event
+from .player import CADENCE, NEW_BAR, PLAN_DONE, SILENCE, Event
 
 _SOL_FA = ("do", "do#", "re", "mib", "mi", "fa", "fa#", "so", "so#", "la", "tib", "ti")
 
@@ -66,6 +66,7 @@ class Place(NamedTuple):
     step: int = 0  # in the bar
     length: int = 0  # of the next note
     may_end: bool = False
+    is_silent: bool = True  # so there is nothing to tie
     has_goal: bool = False
 
 
@@ -121,6 +122,9 @@ class FormTokens(Encoding[Place]):
                 return "end", "left"  # a caller may forbid the end, as `min_new_tokens` does
         return self._allowed_in_bar(state)
 
+    def is_committed(self, state: Place) -> bool:
+        return state.expects in (Expects.AGAIN, Expects.SOUND_OF_NEW_LENGTH)
+
     def _next_parts(self, state: Place) -> tuple[int, ...]:
         """The parts that can be played again, and a new one. The last letter stands for every further part."""
         repeatable = [
@@ -138,7 +142,9 @@ class FormTokens(Encoding[Place]):
             options.append(("beat", (state.step // beat_steps(state.meter, self.bar_steps(state.meter)),)))
         else:
             if 0 < state.length <= room:
-                options += [("pitch", range(max(state.shift, 0), HIGHEST_PITCH + 1 + min(state.shift, 0))), "tie"]
+                options += [("pitch", range(max(state.shift, 0), HIGHEST_PITCH + 1 + min(state.shift, 0)))]
+                if not state.is_silent:
+                    options.append("tie")
                 if state.length < room or not is_last_bar:  # a melody ends with a note
                     options.append("rest")
             if state.expects is Expects.SOUND_OF_NEW_LENGTH:
@@ -154,10 +160,12 @@ class FormTokens(Encoding[Place]):
         return tuple(options)
 
     def advance(self, state: Place, kind: str, value: Any) -> tuple[Place, Sequence[Event]]:
-        """Where a part has reached its cadence, that is told too, so that its goal can be checked."""
+        """A part's cadence and the end of the plan are told too, so that their notes can be checked."""
         state, events = self._advance(state, kind, value)
         if state.has_goal and (kind == "end" or self._is_past_cadence(state)):
-            return state._replace(has_goal=False), [*events, CADENCE]
+            state, events = state._replace(has_goal=False), [*events, CADENCE]
+        if state.expects is Expects.END:
+            events = [*events, PLAN_DONE]
         return state, events
 
     def _is_past_cadence(self, state: Place) -> bool:
@@ -169,11 +177,11 @@ class FormTokens(Encoding[Place]):
     def _advance(self, state: Place, kind: str, value: Any) -> tuple[Place, Sequence[Event]]:
         match kind:
             case "pitch":
-                return self._after_sound(state, may_end=True), [("note", value - state.shift), ("wait", state.length)]
+                return self._after_sound(state, is_note=True), [("note", value - state.shift), ("wait", state.length)]
             case "tie":
-                return self._after_sound(state, may_end=True), [("wait", state.length)]
+                return self._after_sound(state, is_note=True), [("wait", state.length)]
             case "rest":
-                return self._after_sound(state, may_end=False), [SILENCE, ("wait", state.length)]
+                return self._after_sound(state, is_note=False), [SILENCE, ("wait", state.length)]
             case "length":
                 return state._replace(expects=Expects.SOUND_OF_NEW_LENGTH, length=value), []
             case "beat":
@@ -215,7 +223,7 @@ class FormTokens(Encoding[Place]):
             return state._replace(expects=Expects.AGAIN, repeated=part, left_in_part=part.bars), told
         if kind == "again":
             first = state.repeated.start if state.repeated else 0
-            copies: list[Event] = []
+            copies: list[Event] = [("control", ("bars again", value))]
             for bar in range(first, first + value):
                 state, copy = self._copy(_with_bars_started(state, 1), bar)
                 copies += [NEW_BAR, *copy]
@@ -231,15 +239,15 @@ class FormTokens(Encoding[Place]):
 
     def _copy(self, state: Place, bar: int) -> tuple[Place, Sequence[Event]]:
         """A part's last bar is copied only up to the next part's upbeat."""
-        steps = self.bar_steps(state.meter) - state.upbeat
+        state, steps = state._replace(is_silent=False), self.bar_steps(state.meter) - state.upbeat
         if state.left_in_part or not state.upbeat or steps <= 0:
             return self._after_bar(state), [("copy", (bar, None))]
         return self._at_step(state, steps, may_end=True), [("copy", (bar, steps))]
 
-    def _after_sound(self, state: Place, may_end: bool) -> Place:
-        if not state.parts and (may_end or state.upbeat):  # in the pickup, from its first note on
+    def _after_sound(self, state: Place, is_note: bool) -> Place:
+        if not state.parts and (is_note or state.upbeat):  # in the pickup, from its first note on
             state = state._replace(upbeat=state.upbeat + state.length)
-        return self._at_step(state, state.step + state.length, may_end)
+        return self._at_step(state._replace(is_silent=not is_note), state.step + state.length, may_end=is_note)
 
     def _at_step(self, state: Place, step: int, may_end: bool) -> Place:
         bar_steps = self.bar_steps(state.meter)

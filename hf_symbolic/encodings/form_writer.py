@@ -36,7 +36,7 @@ def beat_steps(meter: Meter, bar_steps: int) -> int:
 class FormWriter:
     def __init__(self, encoding: Encoding[Any], melody: Melody) -> None:
         self.encoding = encoding
-        key = writable_key(melody)
+        key = writable_key(find_key(melody), melody.pitches)
         self.melody, self.shift = replace(melody, key=key), key.shift_to_white_keys
         self.tokens: list[int] = []
         self.length = 0  # the last one written
@@ -179,10 +179,9 @@ def _split(sounds: list[Sound], steps: int) -> tuple[list[Sound], list[Sound]]:
     return before, []
 
 
-def writable_key(melody: Melody, has_ended: bool = True) -> Key:
-    """The melody's key, respelt if it has no signature, or the white keys if its tokens would leave MIDI's range."""
-    key = find_key(melody, has_ended)
+def writable_key(key: Key, pitches: Ints) -> Key:
+    """The key, respelt if it has no signature, or the white keys if the pitches' tokens would leave MIDI's range."""
     if abs(key.fifths) > MAX_SIGNATURE:
         key = key.transpose(1).transpose(-1)
-    shifted = melody.pitches + key.shift_to_white_keys
+    shifted = pitches + key.shift_to_white_keys
     return key if ((shifted >= 0) & (shifted <= HIGHEST_PITCH)).all() else Key(0, key.mode)

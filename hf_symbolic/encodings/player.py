@@ -19,6 +19,7 @@ Event = tuple[str, Any]
 SILENCE: Event = ("silence", None)
 END: Event = ("end", None)
 CADENCE: Event = ("control", ("cadence", None))
+PLAN_DONE: Event = ("control", ("plan done", None))
 NEW_BAR: Event = ("bar", None)
 _SIGNS = frozenset({"open", "first ending", "repeat", "bar", "copy"})
 
@@ -79,6 +80,23 @@ class Player:
         return len(self._bar_starts)
 
     @property
+    def first_onset(self) -> int | None:
+        for change in self.changes:
+            if change.pitch != REST:
+                return change.time
+        return None
+
+    @property
+    def last_note_end(self) -> int:
+        """When the latest note that has lasted stopped, or now if it still sounds."""
+        end = self.time
+        for change in reversed(self.changes):
+            if change.pitch != REST and change.time < end:
+                return end
+            end = change.time
+        return 0
+
+    @property
     def last_pitch(self) -> int | None:
         return next((change.pitch for change in reversed(self.changes) if change.pitch != REST), None)
 
@@ -125,6 +143,9 @@ class Player:
     def control(self, name: str) -> Any:
         """The first value that was told for a control, if any."""
         return next((value for told, value in self.controls if told == name), None)
+
+    def latest_control(self, name: str) -> Any:
+        return next((value for told, value in reversed(self.controls) if told == name), None)
 
     def mark(self) -> Mark:
         sizes = len(self.changes), len(self.meters), len(self.controls), len(self._played), len(self._bar_starts)
