@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from .formats import loads as loads
     from .formats import read as read
     from .formats import write as write
+    from .generation.editing import rewrite as rewrite
+    from .generation.editing import vary as vary
     from .generation.likelihood import bits_per_note as bits_per_note
     from .generation.pipeline import MelodyPipeline as MelodyPipeline
     from .generation.pipeline import pipeline as pipeline
@@ -57,6 +59,7 @@ _WITH_TRANSFORMERS = {
     "models.loading": ["load_checkpoint"],
     "generation.processor": ["GrammarLogitsProcessor"],
     "generation.sample": ["sample"],
+    "generation.editing": ["rewrite", "vary"],
     "generation.likelihood": ["bits_per_note"],
     "models.lstm": ["LSTMConfig", "LSTMForCausalLM", "LSTMModel"],
     "models.transformer_xl": ["TransformerXLConfig", "TransformerXLForCausalLM", "TransformerXLModel"],

@@ -49,6 +49,7 @@ def sequence_bits(model: PreTrainedModel, sequences: Sequence[Ints]) -> Floats:
     """The negative log2 likelihood of each sequence, given its first token."""
     limit = context_limit(model)
     pieces = [piece for owner, ids in enumerate(sequences) for piece in _pieces(owner, ids, limit)]
+    pieces = [piece for piece in pieces if len(piece.ids) > 1]
     pieces.sort(key=lambda piece: -len(piece.ids))
     nats = np.zeros(len(sequences))
     with evaluating(model):

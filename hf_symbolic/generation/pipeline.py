@@ -8,7 +8,7 @@ from transformers import Pipeline
 from ..formats import loads
 from ..melody import Melody
 from ..models.loading import load_checkpoint
-from .requests import Prompt
+from .prompts import Prompts
 from .sample import sample
 
 
@@ -27,7 +27,7 @@ class MelodyPipeline(Pipeline):
     def _sanitize_parameters(self, **settings: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         return {}, settings, {}
 
-    def preprocess(self, input_: Prompt, **_: Any) -> dict[str, Any]:
+    def preprocess(self, input_: Prompts, **_: Any) -> dict[str, Any]:
         return {"prompt": loads(input_, "abc") if isinstance(input_, str) and "\n" in input_ else input_}
 
     def _forward(self, input_tensors: dict[str, Any], **settings: Any) -> Any:

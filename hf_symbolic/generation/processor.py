@@ -11,7 +11,8 @@ from transformers import LogitsProcessor
 from ..errors import UserError
 from ..melody import Ints
 from ..tokenizer import MelodyTokenizer
-from .requests import Prompt, tasks_for
+from .prompts import Prompts
+from .requests import tasks_for
 from .settings import Sampling, split_settings
 from .walk import Walk
 
@@ -23,7 +24,7 @@ class GrammarLogitsProcessor(LogitsProcessor):
     padding, beams and any causal model, and can be used again for another call.
     """
 
-    def __init__(self, tokenizer: MelodyTokenizer, prompt: Prompt = None, **request: Any) -> None:
+    def __init__(self, tokenizer: MelodyTokenizer, prompt: Prompts = None, **request: Any) -> None:
         asked, sampling = split_settings(**request)
         if sampling != Sampling():
             raise UserError("give settings such as temperature to generate() itself")

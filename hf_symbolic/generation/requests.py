@@ -1,93 +1,219 @@
 """From what was asked for to constraints, and to the tokens that a melody opens with."""
 
-import os
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
 
-from ..encodings.controls import KEY, KIND, NO_KIND
-from ..encodings.form_writer import MAX_BARS_LEFT, writable_key
+from ..encodings.controls import KEY, KIND
+from ..encodings.form_writer import MAX_LETTERS, writable_key
 from ..errors import EncodingError, UserError
-from ..formats import read
-from ..melody import Melody, Meter
-from ..notation.parts import opens_with_pickup
+from ..key import OCTAVE, Key
+from ..kind import KINDS
+from ..melody import HIGHEST_PITCH, Melody, Meter, to_steps
+from ..notation.keys import find_key
+from ..notation.parts import MAX_PART_BARS, opens_with_pickup
 from ..tokenizer import MelodyTokenizer
-from .constraints import Constraint, Excerpt, FixedMeter, Keep, ReachGoals, Told
+from .constraints.base import Constraint
+from .constraints.keep import KeepMeters, KeepNotes
+from .constraints.parts import Parts
+from .constraints.pitch import EndOn, EndOnOwnTonic, InPlannedScale, Pitches, ReachGoals
+from .constraints.plan import PlanBars, PlanParts, Told
+from .constraints.time import ClearStart, Excerpt, FixedMeter, Length
+from .prompts import Prompt, Prompts, prompts_of
+from .repertoire import Repertoire
 from .settings import Request
 
-Prompt = Melody | Sequence[Melody] | str | os.PathLike[str] | None
+# Semitones above the tonic that minor tunes use beside their scale.
+_RAISED_SIXTH_AND_SEVENTH = (9, 11)
 
 
-class Task(NamedTuple):
-    """The constraints alone would lead to the prompt. Giving its tokens as the `opening` saves drawing them.
+@dataclass
+class Task:
+    """All that is needed to draw a melody for a request."""
 
-    `cadences` judge how a part or a melody ends. The sampler meets them by drawing the last bars again.
-    """
+    opening: list[int]  # the constraints alone would lead to these tokens, but giving them saves drawing them
+    constraints: list[Constraint] = field(default_factory=list)
+    # These judge how a part ends. The sampler tries to meet them by drawing the last bars again.
+    cadences: list[Constraint] = field(default_factory=list)
+    labels: dict[str, Any] = field(default_factory=dict)  # fields of the melody, such as its key
 
-    opening: list[int]
-    constraints: list[Constraint]
-    cadences: list[Constraint]
 
-
-def tasks_for(tokenizer: MelodyTokenizer, prompt: Prompt, request: Request) -> list[Task]:
+def tasks_for(
+    tokenizer: MelodyTokenizer, given: Prompts, request: Request, repertoire: Repertoire | None = None
+) -> list[Task]:
     """A task for each melody of the prompt, or one if there is none."""
-    meter = Meter.parse(request.meter) if request.meter else None
-    constraints: list[Constraint] = []
-    if meter:
-        constraints.append(FixedMeter(meter))
-    if request.bars:
-        constraints.append(Excerpt(request.bars))
-        if tokenizer.has_plan:
-            constraints.append(_planning_at_least(request.bars))
-    if prompt is None:
+    if request.meter and repertoire and str(Meter.parse(request.meter)) not in repertoire.meters:
+        warnings.warn(f"the model learnt {', '.join(repertoire.meters)}, and no {request.meter}", stacklevel=1)
+    if given is None:
         if request.prompt_bars:
             raise UserError("prompt_bars needs a prompt")
-        return [Task(tokenizer.encode_opening(meter), constraints, [ReachGoals()] if tokenizer.has_plan else [])]
-    return [_continuation(tokenizer, melody, request, constraints) for melody in _melodies_of(prompt)]
+        return [_TaskBuilder(tokenizer, request, None, repertoire).build()]
+    prompts = prompts_of(given, request.prompt_bars, tokenizer.settings.resolution)
+    return [_TaskBuilder(tokenizer, request, prompt, repertoire).build() for prompt in prompts]
 
 
-def _melodies_of(prompt: Prompt) -> Sequence[Melody]:
-    if isinstance(prompt, str | os.PathLike):
-        return read(prompt)
-    melodies: list[Any] = list(prompt) if isinstance(prompt, Sequence) else [prompt]
-    if not melodies:
-        raise UserError("the list of prompts is empty")
-    for melody in melodies:
-        if not isinstance(melody, Melody):
-            raise UserError(f"a prompt is a melody, a list of melodies or a file, not a {type(melody).__name__}")
-    return melodies
+class _TaskBuilder:
+    def __init__(
+        self, tokenizer: MelodyTokenizer, request: Request, prompt: Prompt | None, repertoire: Repertoire | None
+    ) -> None:
+        self.tokenizer, self.request, self.prompt, self.repertoire = tokenizer, request, prompt, repertoire
+        self.resolution = tokenizer.settings.resolution
+        self.start = int(to_steps(prompt.stop, self.resolution)) if prompt else 0  # where new music starts
+        self.task = Task(self._opening())
 
+    def build(self) -> Task:
+        if self.prompt:
+            self._keep(self.prompt)
+        self._fix_meter()
+        extent = self._fix_extent()
+        self._fix_kind()
+        self._fix_key(extent)
+        self._fix_pitches()
+        if self.tokenizer.has_plan:
+            self._plan_length()
+            self.task.cadences.append(ReachGoals(self.start))
+        return self.task
 
-def _continuation(tokenizer: MelodyTokenizer, melody: Melody, request: Request, others: list[Constraint]) -> Task:
-    if request.meter and melody.meter != Meter.parse(request.meter):
-        raise UserError(f"the prompt is in {melody.meter}, not {request.meter}")
-    resolution = tokenizer.settings.resolution
-    melody = melody.trim().quantize(resolution).melody
-    is_cut = request.prompt_bars is not None and request.prompt_bars <= melody.bars
-    stop = int(melody.bar_lines[request.prompt_bars]) if is_cut else melody.end
-    if request.bars and request.bars <= melody.bars and stop >= melody.bar_lines[request.bars]:
-        raise UserError(f"the prompt already fills {request.bars} bars: ask for more, or use fewer of its bars")
-    try:
-        opening = tokenizer.encode_prompt(melody, request.prompt_bars)
-    except EncodingError as error:
-        raise EncodingError(f"the prompt cannot be encoded: {error}") from error
-    keep = Keep(melody, stop, resolution)
-    if not tokenizer.has_plan:
-        return Task(opening, [*others, keep], [])
-    return Task(opening, [*others, keep, *_plan_for(melody.cut(0, request.prompt_bars))], [ReachGoals(keep.stop)])
+    def _add(self, *constraints: Constraint) -> None:
+        self.task.constraints += constraints
 
+    def _opening(self) -> list[int]:
+        meter = Meter.parse(self.request.meter) if self.request.meter else None
+        if not self.prompt:
+            return self.tokenizer.encode_opening(meter)
+        if meter and self.prompt.used.meters != (meter,) and len(self.prompt.used):
+            raise UserError(f"the prompt is in {' and '.join(map(str, self.prompt.used.meters))}, not {meter}")
+        try:
+            return self.tokenizer.encode_prompt(self.prompt.whole, self.prompt.bars)
+        except EncodingError as error:
+            raise EncodingError(f"the prompt cannot be encoded: {error}") from error
 
-def _planning_at_least(bars: int) -> Constraint:
-    return Told("bars left", [*range(bars, MAX_BARS_LEFT + 1), None])
+    def _keep(self, prompt: Prompt) -> None:
+        melody = prompt.whole
+        self._add(KeepNotes(melody, prompt.stop, self.resolution), KeepMeters(melody, prompt.stop, self.resolution))
+        labels = {"key": melody.key, "title": melody.title, "kind": melody.kind, "tempo": melody.tempo}
+        self.task.labels |= {name: value for name, value in labels.items() if value}
 
+    def _fix_meter(self) -> None:
+        """A kind of tune brings its meters, unless the request or the prompt has one."""
+        request = self.request
+        meters = [request.meter] if request.meter else []
+        if request.kind and not meters and not self.prompt:
+            meters = list(KINDS[request.kind])
+            fixed = self.tokenizer.settings.meter
+            if fixed and meters and fixed not in meters:
+                raise UserError(f"this model knows only {fixed}, and a {request.kind} is in {' or '.join(meters)}")
+        if meters or request.form:
+            self._add(FixedMeter([Meter.parse(meter).signature for meter in meters]))
 
-def _plan_for(prompt: Melody) -> list[Constraint]:
-    """A plan that has room for more than the prompt, in its key, and of its kind if that is known."""
-    has_pickup = len(prompt) > 0 and opens_with_pickup(prompt)
-    constraints = [
-        _planning_at_least(prompt.bars + 1),
-        Told("pickup", [has_pickup]),
-        Told(KEY.name, [writable_key(prompt, has_ended=False)]),
-    ]
-    if (kind := KIND.read(prompt)) != NO_KIND:
-        constraints.append(Told(KIND.name, [kind]))
-    return constraints
+    def _fix_extent(self) -> Length | Parts | None:
+        request, prompt = self.request, self.prompt
+        extent: Length | Parts | None = None
+        if request.form:
+            extent = Parts(request.part_numbers, request.bars_of_a_part)
+            if prompt:
+                self._check_fits(prompt, extent)
+        elif request.bars:
+            if prompt and request.bars <= prompt.whole.bars and prompt.stop >= prompt.whole.bar_lines[request.bars]:
+                raise UserError(f"the prompt already fills {request.bars} bars: ask for more, or use fewer of its bars")
+            if request.excerpt:
+                self._add(Excerpt(request.bars))
+            else:
+                extent = Length(request.bars)
+        if extent:
+            self._add(extent)
+            if not self.start:
+                self._add(ClearStart())
+        return extent
+
+    def _check_fits(self, prompt: Prompt, parts: Parts) -> None:
+        total = len(parts.numbers) * parts.bars
+        form = f"{self.request.form} with parts of {parts.bars} bars"
+        if prompt.bars_started - self._has_pickup() >= total:
+            raise UserError(f"the prompt already fills {form}: use fewer of its bars")
+        if len(prompt.used.meters) > 1 or not prompt.suits(parts, self.resolution):
+            raise UserError(f"the prompt does not fit {form}: use fewer of its bars, or another form")
+
+    def _has_pickup(self) -> bool:
+        return self.prompt is not None and len(self.prompt.used) > 0 and opens_with_pickup(self.prompt.used)
+
+    def _plan_length(self) -> None:
+        request = self.request
+        pickup = self._has_pickup() and request.bars != 1 if self.start else None
+        if request.form:
+            numbers, bars = request.part_numbers, request.bars_of_a_part
+            self._add(PlanBars(len(numbers) * bars, counts_pickup=False, pickup=pickup))
+            if bars <= MAX_PART_BARS and max(numbers) < MAX_LETTERS - 1:
+                self._add(PlanParts(numbers, bars))
+        elif request.bars:
+            self._add(PlanBars(request.bars, or_more=request.excerpt, pickup=pickup))
+        elif self.prompt:
+            self._add(PlanBars(self.prompt.bars_started + 1, or_more=True, pickup=pickup))
+
+    def _fix_kind(self) -> None:
+        kind = self.request.kind
+        known = self.repertoire.kinds if self.repertoire else list(KINDS)
+        if kind and not self.tokenizer.has_plan:
+            raise UserError(
+                f"a model of {self.tokenizer.encoding} tokens knows no kinds of tune: ask for a meter, "
+                "or train with the form encoding"
+            )
+        if kind and kind not in known:
+            raise UserError(f"the model learnt no {kind}: it knows {', '.join(known) or 'no kinds of tune'}")
+        if kind:
+            self.task.labels["kind"] = kind
+        elif self.prompt and KIND.read(self.prompt.whole) in known:
+            kind = KIND.read(self.prompt.whole)
+        if kind and self.tokenizer.has_plan:
+            self._add(Told(KIND.name, [kind]))
+
+    def _fix_key(self, extent: Length | Parts | None) -> None:
+        key = self.request.asked_key
+        endings = extent.endings if extent else None
+        if key:
+            self.task.labels["key"] = key
+            ending = EndOn(key.tonic_class, endings)
+            self._add(ending)
+            self.task.cadences.append(ending)
+        elif endings and not self.tokenizer.has_plan:
+            self.task.cadences.append(EndOnOwnTonic(endings))
+        if self.tokenizer.has_plan and (planned := self._key_to_plan()):
+            self._add(Told(KEY.name, [planned]))
+
+    def _key_to_plan(self) -> Key | None:
+        """The plan's key decides which pitches have tokens, so it must hold the prompt's."""
+        given = self.prompt.used if self.prompt else Melody.from_dict({"notes": []})
+        key = self.request.asked_key or (find_key(given, has_ended=False) if len(given) else None)
+        return writable_key(key, given.pitches) if key else None
+
+    def _fix_pitches(self) -> None:
+        request, key = self.request, self.request.asked_key
+        lowest, highest = request.lowest or 0, HIGHEST_PITCH if request.highest is None else request.highest
+        pitches = list(range(lowest, highest + 1))
+        if key and not any(pitch % OCTAVE == key.tonic_class for pitch in pitches):
+            raise UserError(f"a tune in {key} ends on {key.tonic}, and there is none from {lowest} to {highest}")
+        if degrees := self._degrees():
+            pitches = [pitch for pitch in pitches if pitch % OCTAVE in degrees]
+        if not pitches:
+            raise UserError(f"no note of the scale lies from {lowest} to {highest}")
+        if len(pitches) <= HIGHEST_PITCH:
+            self._add(Pitches(pitches, self.start))
+
+    def _degrees(self) -> list[int] | None:
+        """The pitch classes to keep to. A model that cannot be told a key is held to it this way."""
+        request, key = self.request, self.request.asked_key
+        if not request.in_scale:
+            if not key or self._can_be_told(key):
+                return None
+        elif not key and self.prompt:
+            key = find_key(self.prompt.used, has_ended=False)
+        elif not key and self.tokenizer.has_plan:
+            self._add(InPlannedScale())
+            return None
+        elif not key:
+            raise UserError("in_scale needs a key or a prompt, since this model plans no key of its own")
+        steps = [*key.scale, *(_RAISED_SIXTH_AND_SEVENTH if key.mode == "minor" and not request.in_scale else ())]
+        return [(key.tonic_class + step) % OCTAVE for step in steps]
+
+    def _can_be_told(self, key: Key) -> bool:
+        return self.tokenizer.has_plan and (not self.repertoire or key.mode in self.repertoire.modes)

@@ -1,16 +1,19 @@
 """One melody while it is drawn."""
 
 from bisect import bisect_right
+from dataclasses import replace
 
 import numpy as np
 
 from ..encodings import Grammar
+from ..melody import Melody
 from .requests import Task
 from .walk import Walk
 
 # A cadence that is missed is drawn again from so many bars back. A forced last note would be a leap out of nowhere.
 REDRAWN_BARS = 2
 MAX_REDRAWS = 8
+MAX_DEAD_ENDS = 20
 
 
 class Row:
@@ -23,18 +26,28 @@ class Row:
         self.drawn = 0  # tokens, those that were taken back included
         self.invalid = 0.0  # those that broke the grammar; with the mask, the sum of the chances that they would
         self._bars_after: list[float] = []  # for each new token, the bars played so far
-        self._redraws = 0
-        self._missed_bar = -1
+        self._settled = 0  # the new tokens that are never taken back
+        self._missed_bar = -REDRAWN_BARS - 1
+        self._redraws = self._dead_ends = 0
 
     @property
     def new_tokens(self) -> int:
         return len(self._bars_after)
 
+    @property
+    def settled_bars(self) -> int:
+        return int(self._bars_after[self._settled - 1]) if self._settled else 0
+
+    def melody(self) -> Melody:
+        return replace(self.walk.player.melody(), **self.task.labels)
+
     def append(self, token: int) -> bool:
         """Add a token, and say whether the grammar took it."""
         self.ids.append(token)
         is_valid = self.walk.step(token)
-        self._bars_after.append(self.walk.player.bars)
+        bars = self.walk.player.bars
+        self._bars_after.append(bars)
+        self._settled = max(self._settled, bisect_right(self._bars_after, int(bars) - REDRAWN_BARS))
         self.drawn += 1
         return is_valid
 
@@ -49,10 +62,18 @@ class Row:
             return False
         self._redraws += 1
         # The opening plan, which takes no time, stays.
-        kept = bisect_right(self._bars_after, max(bar + 1 - REDRAWN_BARS, 0))
-        del self.ids[len(self.task.opening) + kept :], self._bars_after[kept:]
-        valid = Walk(self.walk.grammar, self.task.constraints, self.task.opening)
-        for each in self.ids[len(self.task.opening) :]:
-            valid.step(each)
-        self.walk = valid
+        self._go_back_to(bisect_right(self._bars_after, max(bar + 1 - REDRAWN_BARS, 0)))
         return True
+
+    def leaves_dead_end(self) -> bool:
+        """Take back all that can be, unless that has failed too often."""
+        self._dead_ends += 1
+        self._go_back_to(0)
+        return self._dead_ends <= MAX_DEAD_ENDS
+
+    def _go_back_to(self, new_tokens: int) -> None:
+        kept, given = max(new_tokens, self._settled), len(self.task.opening)
+        del self.ids[given + kept :], self._bars_after[kept:]
+        self.walk = Walk(self.walk.grammar, self.task.constraints, self.task.opening)
+        for token in self.ids[given:]:
+            self.walk.step(token)

@@ -1,26 +1,26 @@
 """Sampling melodies from a model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from transformers import PreTrainedModel
+from transformers import LogitsProcessor, PreTrainedModel
 
-from ..errors import check_whole_number
+from ..errors import UserError, check_whole_number
 from ..melody import Melody
 from ..models.loading import check_pairing
 from ..tokenizer import MelodyTokenizer
-from .requests import Prompt, tasks_for
+from .prompts import Prompts
+from .repertoire import Repertoire
+from .requests import tasks_for
 from .row import Row
-from .sampler import Sampler
-from .settings import Request, Sampling, split_settings
+from .sampler import ROWS_PER_BATCH, Sampler, with_saved_defaults
+from .settings import Request, split_settings
 
-DEFAULT_MAX_TOKENS = 2048
-# With a number of bars to reach, this only stops a model that never lets time pass.
-_MAX_TOKENS_PER_BAR = 2048
-_ROWS_PER_BATCH = 256
+Seed = int | Sequence[int] | None
+OnBar = Callable[[int, Melody], object]
 
 
 class Samples(NamedTuple):
@@ -34,20 +34,26 @@ class Samples(NamedTuple):
 
     @property
     def invalid_share(self) -> float:
-        return self.invalid / self.tokens
+        return self.invalid / max(self.tokens, 1)
 
 
 def sample(model: PreTrainedModel, tokenizer: MelodyTokenizer, n: int = 1, **settings: Any) -> list[Melody]:
-    """Draw `n` melodies, or `n` for each prompt. Every one decodes.
+    """Draw `n` melodies, or `n` for each prompt. What is asked for holds of every one, or the request is refused.
 
     Args:
-        prompt: a melody, a list of them or a file, to be continued.
+        prompt: a melody, a list of them or a file, to be continued. Its key, title and tempo are kept.
         prompt_bars: use only this many bars of it. A pickup counts as a bar.
-        bars: stop at exactly this many bars, the prompt's included.
-        meter: write in this meter throughout, such as "6/8".
+        key: such as "E dorian". The melody ends on its tonic.
+        meter: such as "6/8".
+        kind: a type of tune that the model has learnt, such as "jig".
+        form, part_bars: parts such as "AABB", of 8 bars unless told, with any pickup outside the count.
+        bars: end in exactly this many bars, the prompt's and a pickup included. With `excerpt`, cut off there.
+        lowest, highest, in_scale: keep new notes within these MIDI pitches, and to the key's seven notes.
         max_tokens: cut off a melody that has not ended after this many new tokens.
         temperature, top_k, top_p, min_p: by default the checkpoint's own, or else no truncation.
-        seed: the same seed gives the same melodies.
+        seed: a melody depends only on this and its index. A list gives one melody for each of its seeds.
+        logits_processor: your own processors, applied before the grammar's mask.
+        on_bar: called with a melody's index and each of its bars, in order, as soon as that bar is settled.
         masked: with False, tokens that break the grammar can be drawn. They are not played.
     """
     return draw(model, tokenizer, n, **settings).melodies
@@ -69,28 +75,32 @@ def draw_batches(
     model: PreTrainedModel,
     tokenizer: MelodyTokenizer,
     n: int = 1,
-    prompt: Prompt = None,
-    seed: int | None = None,
+    prompt: Prompts = None,
+    seed: Seed = None,
+    logits_processor: Sequence[LogitsProcessor] = (),
+    on_bar: OnBar | None = None,
     **settings: Any,
 ) -> Iterator[Samples]:
     """`draw`, a batch at a time, so that any number of melodies fits in memory."""
     check_pairing(model, tokenizer)
-    check_whole_number("the number of melodies", n, 1)
-    check_whole_number("the seed", seed or 0, 0)
     request, sampling = split_settings(**settings)
-    tasks = tasks_for(tokenizer, prompt, request)
-    seed = int(torch.randint(2**62, ())) if seed is None else seed
-    sampler = Sampler(model, _with_saved_defaults(sampling, request, model))
+    tasks = tasks_for(tokenizer, prompt, request, Repertoire.of_model(model))
+    seeds = _seeds(seed, n)
     waiting = (
-        Row(tokenizer.grammar, task, np.random.default_rng([seed, index, number]))
+        Row(tokenizer.grammar, task, np.random.default_rng([each, index, number]))
         for number, task in enumerate(tasks)
-        for index in range(n)
+        for each in seeds
+        for index in range(n if len(seeds) == 1 else 1)
     )
-    while rows := list(islice(waiting, _ROWS_PER_BATCH)):
-        sampler.run(rows)
-        melodies = [row.walk.player.melody() for row in rows]
+    sampler = Sampler(model, with_saved_defaults(sampling, model, request.total_bars), logits_processor)
+    done = 0
+    while rows := list(islice(waiting, ROWS_PER_BATCH)):
+        bars = _BarsHandedOver(rows, done, request, on_bar) if on_bar else None
+        sampler.run(rows, bars.hand_over if bars else None)
+        melodies = [_finished(row, done + index, request) for index, row in enumerate(rows)]
+        done += len(rows)
         yield Samples(
-            melodies=[melody.cut(0, request.bars) for melody in melodies] if request.bars else melodies,
+            melodies=melodies,
             token_ids=[row.ids for row in rows],
             tokens=sum(row.drawn for row in rows),
             invalid=sum(row.invalid for row in rows),
@@ -98,13 +108,41 @@ def draw_batches(
         )
 
 
-def _with_saved_defaults(sampling: Sampling, request: Request, model: PreTrainedModel) -> Sampling:
-    saved = model.generation_config
-    longest = request.bars * _MAX_TOKENS_PER_BAR if request.bars else saved.max_new_tokens or DEFAULT_MAX_TOKENS
-    return sampling.with_defaults(
-        max_tokens=longest,
-        temperature=saved.temperature or 1.0,
-        top_k=saved.top_k or 0,
-        top_p=saved.top_p or 1.0,
-        min_p=saved.min_p or 0.0,
-    )
+def one_seed(seed: int | None) -> int:
+    """With none given, it comes from torch's generator, so that `set_seed` works."""
+    if seed is None:
+        return int(torch.randint(2**62, ()))
+    check_whole_number("the seed", seed, 0)
+    return int(seed)
+
+
+def _seeds(seed: Any, n: int) -> list[int]:
+    check_whole_number("the number of melodies", n, 1)
+    if isinstance(seed, str) or np.ndim(seed) == 0:
+        return [one_seed(seed)]
+    if not len(seed) or n not in (1, len(seed)):
+        raise UserError(f"a list of seeds gives one melody for each, but there are {len(seed)} for n={n}")
+    return [one_seed(each) for each in seed]
+
+
+def _finished(row: Row, index: int, request: Request) -> Melody:
+    melody = row.melody()
+    if request.excerpt:
+        melody = melody.cut(0, request.bars)
+    return melody if melody.title else melody.titled(f"{(melody.kind or 'tune').capitalize()} no. {index + 1}")
+
+
+class _BarsHandedOver:
+    def __init__(self, rows: list[Row], first_index: int, request: Request, on_bar: OnBar) -> None:
+        self.indices = {row: first_index + index for index, row in enumerate(rows)}
+        self.counts = dict.fromkeys(rows, 0)
+        self.request, self.on_bar = request, on_bar
+
+    def hand_over(self, row: Row, has_stopped: bool) -> None:
+        if not has_stopped and row.settled_bars <= self.counts[row]:
+            return
+        melody = _finished(row, self.indices[row], self.request)
+        ready = melody.bars if has_stopped else min(row.settled_bars, melody.bars)
+        for bar in range(self.counts[row], ready):
+            self.on_bar(self.indices[row], melody.cut(bar, bar + 1))
+        self.counts[row] = max(ready, self.counts[row])

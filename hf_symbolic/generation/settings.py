@@ -1,12 +1,17 @@
 """What to sample, and how. Each setting is named here alone: the command line and recipes take them from here."""
 
 import math
+import re
 from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from typing import Any, Self
 
 from ..errors import UserError, check_whole_number
-from ..melody import MAX_BARS, Meter
+from ..key import Key
+from ..kind import KINDS, kind_named
+from ..melody import HIGHEST_PITCH, MAX_BARS, Meter
+
+PART_BARS = 8
 
 
 def _setting(meaning: str, default: Any = None) -> Any:
@@ -18,16 +23,71 @@ class Request:
     """What must hold of each melody."""
 
     prompt_bars: int | None = _setting("use only this many bars of the prompt; a pickup is one")
-    bars: int | None = _setting("stop at exactly this many bars, the prompt's included")
+    key: str | None = _setting("such as D, Am or 'E dorian'; the tune ends on its tonic")
     meter: str | None = _setting("keep to this meter, such as 6/8")
+    kind: str | None = _setting("a type of tune that the model has learnt, such as reel")
+    form: str | None = _setting("its parts, such as AABB")
+    part_bars: int | None = _setting(f"bars in each part of the form, not counting a pickup (default: {PART_BARS})")
+    bars: int | None = _setting("end in exactly this many bars, the prompt's and a pickup included")
+    excerpt: bool = _setting("cut off at the last of those bars, with no ending", False)
+    lowest: int | None = _setting("the lowest MIDI pitch of a new note; middle C is 60")
+    highest: int | None = _setting("the highest MIDI pitch of a new note")
+    in_scale: bool = _setting("use only the key's seven notes", False)
 
     def __post_init__(self) -> None:
         _check_optional("prompt_bars", self.prompt_bars, 1)
         _check_optional("bars", self.bars, 1, MAX_BARS - 1)
+        _check_optional("part_bars", self.part_bars, 1, MAX_BARS - 1)
+        _check_optional("lowest", self.lowest, 0, HIGHEST_PITCH)
+        _check_optional("highest", self.highest, self.lowest or 0, HIGHEST_PITCH)
         if self.bars and (self.prompt_bars or 0) >= self.bars:
             raise UserError("bars counts the prompt too, so it must be more than prompt_bars")
-        if self.meter is not None:
-            Meter.parse(self.meter)
+        if self.excerpt and (not self.bars or self.form or self.key):
+            raise UserError("an excerpt needs bars, and has no ending to give it a form or a tonic")
+        if self.key is not None:
+            object.__setattr__(self, "key", str(Key.parse(self.key)))
+        meter = None if self.meter is None else str(Meter.parse(self.meter))
+        if self.kind is not None:
+            self._check_kind(meter)
+        if self.form is not None:
+            self._check_form()
+        elif self.part_bars:
+            raise UserError("part_bars needs a form, such as AABB")
+
+    def _check_kind(self, meter: str | None) -> None:
+        kind = kind_named(str(self.kind))
+        if not kind:
+            raise UserError(f"{self.kind!r} is not a kind of tune: there are {', '.join(KINDS)}")
+        if meter and KINDS[kind] and meter not in KINDS[kind]:
+            raise UserError(f"a {kind} is in {' or '.join(KINDS[kind])}, not {meter}")
+        object.__setattr__(self, "kind", kind)
+
+    def _check_form(self) -> None:
+        if not isinstance(self.form, str) or not re.fullmatch(r"[A-Za-z][A-Za-z ]*", self.form):
+            raise UserError(f"a form is a letter for each part, such as AABB, not {self.form!r}")
+        object.__setattr__(self, "form", self.form.upper().replace(" ", ""))
+        total = len(self.part_numbers) * self.bars_of_a_part
+        if total >= MAX_BARS or (self.bars and self.bars != total):
+            wanted = self.bars or f"fewer than {MAX_BARS:,}"
+            raise UserError(f"{self.form} with parts of {self.bars_of_a_part} bars has {total} bars, not {wanted}")
+
+    @property
+    def asked_key(self) -> Key | None:
+        return Key.parse(self.key) if self.key else None
+
+    @property
+    def part_numbers(self) -> list[int]:
+        """The form's parts, numbered from 0 as they first come."""
+        letters = list(dict.fromkeys(self.form or ""))
+        return [letters.index(letter) for letter in self.form or ""]
+
+    @property
+    def bars_of_a_part(self) -> int:
+        return self.part_bars or (self.bars or 0) // len(self.part_numbers) or PART_BARS
+
+    @property
+    def total_bars(self) -> int | None:
+        return len(self.part_numbers) * self.bars_of_a_part if self.form else self.bars
 
 
 @dataclass(frozen=True)
@@ -56,6 +116,7 @@ class Sampling:
 
 
 SETTINGS = {setting.name: setting for kind in (Request, Sampling) for setting in fields(kind)}
+DRAWING = ("temperature", "top_k", "top_p", "min_p")  # what the editing commands take
 
 
 def split_settings(**settings: Any) -> tuple[Request, Sampling]:
@@ -63,6 +124,13 @@ def split_settings(**settings: Any) -> tuple[Request, Sampling]:
         raise UserError(f"sampling has no setting {min(unknown)!r}: it has {', '.join(SETTINGS)}")
     asked = {setting.name: settings.pop(setting.name) for setting in fields(Request) if setting.name in settings}
     return Request(**asked), Sampling(**settings)
+
+
+def sampling_only(**settings: Any) -> Sampling:
+    request, sampling = split_settings(**settings)
+    if request != Request():
+        raise UserError(f"an edit takes its key, meter and length from the tune: it has {', '.join(vars(sampling))}")
+    return sampling
 
 
 def _check_optional(name: str, value: int | None, least: int, most: int | None = None) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..encodings import Grammar
 from ..encodings.grammar import Cursor
 from ..encodings.player import Event, Player
-from .constraints import Constraint
+from .constraints.base import Constraint
 
 # A token can commit the notes that follow it, as a triplet sign does. So near a constraint, a token is allowed only
 # if those notes can be played after it, with at most this many tokens from one note to the next.
@@ -95,10 +95,8 @@ class Walk:
                 waits, tokens = waits - 1, _TOKENS_BETWEEN_WAITS
             if waits < 0 or cursor == self.grammar.ended or self._is_cut_off():
                 return True
-            if not cursor.spelt and not any(constraint.is_near(player) for constraint in self.constraints):
+            if not self._must_look_further(cursor):
                 return True
-            if self.grammar.encoding.has_plan and not player.bar_count and not cursor.spelt:
-                return True  # constraints judge the opening plan by its controls alone
             place = (cursor, player.time, player.changes[-1], player.meters[-1])
             if not tokens or place in tried:
                 return False
@@ -106,3 +104,11 @@ class Walk:
             return any(self._leads_on(cursor, then, waits, tokens - 1, tried) for then in self.grammar.menu(cursor))
         finally:
             player.rewind(mark)
+
+    def _must_look_further(self, cursor: Cursor) -> bool:
+        encoding = self.grammar.encoding
+        if cursor.spelt or encoding.is_committed(cursor.state):
+            return True
+        if encoding.has_plan and not self.player.bar_count:
+            return False  # constraints judge the opening plan by its controls alone
+        return any(constraint.is_near(self.player) for constraint in self.constraints)

@@ -101,7 +101,8 @@ class Recipe:
     @property
     def sampling(self) -> dict[str, Any]:
         """Those of the sampler's settings that a recipe has. Its `meter` selects melodies, and is not one."""
-        return {name: value for name, value in vars(self).items() if name in SETTINGS and name != "meter"}
+        settings = {name: value for name, value in vars(self).items() if name in SETTINGS and name != "meter"}
+        return settings | {"excerpt": self.bars is not None}
 
     @property
     def tokenizer_settings(self) -> dict[str, Any]:

@@ -84,9 +84,9 @@ def score(
 def _interval(bits: Floats, melodies: list[Melody]) -> list[float]:
     """95% of the bits a note of resampled sets. The versions of a tune are drawn together."""
     tunes = group_tunes(Sketches.of(melodies))
-    bits, notes = np.bincount(tunes, bits), np.bincount(tunes, [len(melody) for melody in melodies])
-    draws = np.random.default_rng(0).integers(len(bits), size=(_INTERVAL_DRAWS, len(bits)))
-    return list(np.quantile(bits[draws].sum(1) / np.maximum(notes[draws].sum(1), 1), [0.025, 0.975]).tolist())
+    totals, notes = np.bincount(tunes, bits), np.bincount(tunes, [len(melody) for melody in melodies])
+    draws = np.random.default_rng(0).integers(len(totals), size=(_INTERVAL_DRAWS, len(totals)))
+    return list(np.quantile(totals[draws].sum(1) / np.maximum(notes[draws].sum(1), 1), [0.025, 0.975]).tolist())
 
 
 def _prompts(melodies: list[Melody], count: int) -> list[Melody]:

@@ -19,6 +19,7 @@ from ..data.windows import tokenize_with_counts
 from ..errors import ResumeError, UserError
 from ..files import FolderInUseError, claim, drafting, is_unused, to_json, write_whole
 from ..formats import write_numbered
+from ..generation.repertoire import Repertoire
 from ..models.loading import load_checkpoint, save_checkpoint
 from ..report.cards import PLOT, write_card_plot, write_model_card
 from ..report.run_page import write_run_page
@@ -31,7 +32,7 @@ from ..training.fitting import CannotStartError, fit, standard_callbacks
 from ..training.process import process_restored
 from ..training.recipe import INTAKE, SELECTING, Recipe
 from ..training.results import CorpusFacts, RunResults
-from .baseline import first_melodies
+from .baseline import MAX_NGRAM_NOTES, first_melodies
 from .publish import Destination, PushOnSaveCallback, push_run
 from .scoring import Scored, score
 
@@ -137,6 +138,7 @@ def _run(
     if recipe.freeze is not None:
         pitch_token_ids(tokenizer)
     windows, counts = _windows(corpus, tokenizer, recipe, arguments)
+    Repertoire.record(model, first_melodies(corpus["train"], MAX_NGRAM_NOTES))
     model.generation_config = _generation_config(recipe, tokenizer, corpus)
     callbacks = [*standard_callbacks(recipe, tokenizer, arguments), *_overlap_logging(recipe, corpus), *callbacks]
 

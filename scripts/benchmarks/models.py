@@ -112,7 +112,7 @@ def our_sampling(_: Path) -> Work:
     tokenizer = hs.MelodyTokenizer("remi")
     model = _xl(tokenizer)
     hs.sample(model, tokenizer, 128, max_tokens=16)
-    return lambda: 512 * len(hs.sample(model, tokenizer, 128, max_tokens=512, bars=1000))
+    return lambda: 512 * len(hs.sample(model, tokenizer, 128, max_tokens=512, bars=1000, excerpt=True))
 
 
 def _generate(cache: str) -> Work:

@@ -1,0 +1,85 @@
+"""Constraints on pitches, and on the notes that parts and melodies end on."""
+
+from collections.abc import Callable, Collection
+
+from ...encodings.controls import KEY
+from ...encodings.player import CADENCE, END, PLAN_DONE, Event, Player
+from ...key import OCTAVE
+from ...notation.keys import find_key
+from .base import Constraint
+
+Endings = Callable[[Player], list[int]]
+# A plan that has no more bars left than this is in its last parts.
+_CLOSING_BARS = 16
+
+
+class Pitches(Constraint):
+    """From the step `start` on, only these pitches."""
+
+    def __init__(self, pitches: Collection[int], start: int = 0) -> None:
+        self.pitches, self.start = frozenset(pitches), start
+        self.classes = {pitch % OCTAVE for pitch in pitches}
+
+    def allows(self, player: Player, event: Event) -> bool:
+        action, value = event
+        if action == "note":
+            return value in self.pitches or player.time < self.start
+        return action != "control" or value[0] != "goal" or value[1] in self.classes
+
+
+class InPlannedScale(Constraint):
+    """Only the notes of whatever key the model plans."""
+
+    def allows(self, player: Player, event: Event) -> bool:
+        action, value = event
+        if action != "note":
+            return True
+        key = player.control(KEY.name)
+        return (value - key.tonic_class) % OCTAVE in key.scale
+
+
+class EndOn(Constraint):
+    """The last note has this pitch class. `endings` gives the times after which it can no longer be changed."""
+
+    def __init__(self, pitch_class: int, endings: Endings | None = None) -> None:
+        self.pitch_class, self.endings = pitch_class, endings
+
+    def allows(self, player: Player, event: Event) -> bool:
+        action, value = event
+        if action == "control" and value[0] == "goal":
+            bars_left = player.latest_control("bars left")
+            return value[1] == self.pitch_class or bars_left is None or bars_left > _CLOSING_BARS
+        if not _is_ending(player, event, self.endings):
+            return True
+        return player.last_pitch is not None and player.last_pitch % OCTAVE == self.pitch_class
+
+
+class EndOnOwnTonic(Constraint):
+    """The last note is the tonic of the key that the notes so far suggest."""
+
+    def __init__(self, endings: Endings) -> None:
+        self.endings = endings
+
+    def allows(self, player: Player, event: Event) -> bool:
+        if not _is_ending(player, event, self.endings) or player.last_pitch is None:
+            return True
+        return player.last_pitch % OCTAVE == find_key(player.melody(), has_ended=False).tonic_class
+
+
+class ReachGoals(Constraint):
+    """After the step `start`, each part ends on the note that the model's own plan gave it as a goal."""
+
+    def __init__(self, start: int = 0) -> None:
+        self.start = start
+
+    def allows(self, player: Player, event: Event) -> bool:
+        if event != CADENCE or player.time <= self.start or player.last_pitch is None:
+            return True
+        return bool(player.last_pitch % OCTAVE == player.latest_control("goal"))
+
+
+def _is_ending(player: Player, event: Event, endings: Endings | None) -> bool:
+    action, value = event
+    if action == "wait":
+        return endings is not None and player.time + value in endings(player)
+    return event in (END, PLAN_DONE)
