@@ -1,14 +1,14 @@
 """The parser of every command."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NoReturn, get_args
 
 from ..encodings import ENCODINGS
 from ..errors import UserError
 from ..formats import WRITE_FORMATS
-from ..generation.settings import SETTINGS
+from ..generation.settings import DRAWING, SETTINGS
 from ..training.recipe import INTAKE, READING, SELECTING
 from ..version import __version__
 from . import commands
@@ -62,7 +62,22 @@ def build_parser() -> Parser:
     command.add_argument("--out", type=Path, required=True, metavar="RUN")
     add_recipe_flags(command)
 
-    _add_sample_flags(add(commands.sample))
+    command = add(commands.sample)
+    _add_generating_flags(command, 8, SETTINGS)
+    command.add_argument("--prompt", metavar="FILE", help="continue this music")
+
+    command = add(commands.rewrite)
+    _add_generating_flags(command, 4, DRAWING)
+    command.add_argument("tune", metavar="FILE")
+    command.add_argument(
+        "--bars", type=int, nargs="+", required=True, metavar="BAR", help="as played; the first full bar is 1"
+    )
+
+    command = add(commands.vary)
+    _add_generating_flags(command, 4, DRAWING)
+    command.add_argument("tune", metavar="FILE")
+    command.add_argument("--amount", type=float, default=0.3, help="the share of the bars to change (default: 0.3)")
+
     _add_evaluate_flags(add(commands.evaluate))
 
     command = add(commands.compare)
@@ -82,18 +97,20 @@ def build_parser() -> Parser:
     return parser
 
 
-def _add_sample_flags(command: Parser) -> None:
+def _add_generating_flags(command: Parser, n: int, settings: Iterable[str]) -> None:
     command.add_argument("run", metavar="RUN", help="a run folder or Hub id")
-    command.add_argument("--out", type=Path, required=True, metavar="DIR")
-    command.add_argument("-n", type=int, default=8, help="how many melodies, for each tune of a prompt (default: 8)")
-    command.add_argument("--format", default="mid", type=str.lower, choices=WRITE_FORMATS)
-    command.add_argument("--prompt", metavar="FILE", help="continue this music")
+    command.add_argument("--out", type=Path, required=True, help="a folder, or a file such as tunes.abc or tune.svg")
+    command.add_argument("-n", type=int, default=n, help=f"how many melodies, for each tune given (default: {n})")
+    command.add_argument("--format", default="mid", type=str.lower, choices=WRITE_FORMATS, help="of a folder's files")
     add_setting_flags(command, *READING)
     command.add_argument("--seed", type=int, help="the same seed gives the same melodies")
-    for name, setting in SETTINGS.items():
+    for name in settings:
+        setting = SETTINGS[name]
         flag, meaning = f"--{name.replace('_', '-')}", setting.metadata["help"]
         if name == "masked":
             command.add_argument("--no-mask", dest=name, action="store_false", help=meaning)
+        elif setting.type is bool:
+            command.add_argument(flag, action="store_true", help=meaning)
         else:
             command.add_argument(flag, type=get_args(setting.type)[0], metavar="X", help=meaning)
 

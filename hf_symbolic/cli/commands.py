@@ -3,10 +3,12 @@
 import argparse
 import warnings
 from pathlib import Path
+from typing import Any, Literal
 
 from ..errors import UserError
 from ..files import to_json
-from ..generation.settings import SETTINGS
+from ..formats import Reading, beat_warning
+from ..generation.settings import DRAWING, SETTINGS
 from ..report.findings import findings
 from ..report.result_tables import measure_tables
 from ..report.tables import printable
@@ -52,12 +54,10 @@ def prepare(arguments: argparse.Namespace) -> None:
 
 def convert(arguments: argparse.Namespace) -> None:
     """Write out the melodies that are read from a source, to check them."""
-    from ..formats import beat_warning
     from ..workflows.convert import TRACK_LIST
     from ..workflows.convert import convert as convert_source
 
-    reading = Recipe(**given_settings(arguments)).reading
-    done = convert_source(arguments.source, arguments.out, arguments.format, reading)
+    done = convert_source(arguments.source, arguments.out, arguments.format, _reading(arguments))
     for line in done.skipped:
         print(f"skipped {printable(line)}")
     print(f"Wrote {done.written:,} melodies to {arguments.out}.")
@@ -87,13 +87,11 @@ def _print_run(out: Path, results: RunResults | None) -> None:
 
 def sample(arguments: argparse.Namespace) -> None:
     """Write new melodies from a trained model."""
-    from ..workflows.sample import sample_to_folder
+    from ..workflows.sample import sample_and_save
 
     settings = {name: getattr(arguments, name) for name in (*SETTINGS, "seed")}
-    reading = Recipe(**{name: value for name, value in given_settings(arguments).items() if name in READING}).reading
-    tally = sample_to_folder(
-        arguments.run, arguments.out, arguments.n, arguments.format, arguments.prompt, reading, **settings
-    )
+    where = arguments.out, arguments.n, arguments.format
+    tally = sample_and_save(arguments.run, *where, arguments.prompt, _reading(arguments), **settings)
     if tally.prompt_track:
         print(printable(f"The prompt is track {tally.prompt_track}."))
     print(f"Wrote {tally.written:,} melodies to {arguments.out}.")
@@ -101,6 +99,29 @@ def sample(arguments: argparse.Namespace) -> None:
         print(f"{tally.unfinished:,} of them were cut off before their end: raise --max-tokens.")
     if not arguments.masked:
         print(f"{tally.invalid / tally.tokens:.2%} of the tokens were invalid, and were not played.")
+
+
+def rewrite(arguments: argparse.Namespace) -> None:
+    """Write new music for some bars of a tune, and leave the others as they are."""
+    _edit("rewrite", arguments, bars=arguments.bars)
+
+
+def vary(arguments: argparse.Namespace) -> None:
+    """Write variations of a tune that keep its form and its cadences."""
+    _edit("vary", arguments, amount=arguments.amount)
+
+
+def _edit(edit: Literal["rewrite", "vary"], arguments: argparse.Namespace, **how: Any) -> None:
+    from ..workflows.sample import edit_and_save
+
+    how |= {name: getattr(arguments, name) for name in (*DRAWING, "seed")}
+    where = arguments.out, arguments.n, arguments.format
+    written = edit_and_save(edit, arguments.run, arguments.tune, *where, _reading(arguments), **how)
+    print(f"Wrote {written:,} melodies to {arguments.out}.")
+
+
+def _reading(arguments: argparse.Namespace) -> Reading:
+    return Recipe(**{name: value for name, value in given_settings(arguments).items() if name in READING}).reading
 
 
 def evaluate(arguments: argparse.Namespace) -> None:
@@ -112,7 +133,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
     if arguments.json:
         print(to_json(comparison.to_dict()), end="")
         return
-    print(*(table.to_text() for table in measure_tables(comparison)), "\n".join(findings(comparison)), sep="\n\n")
+    print("\n".join(findings(comparison)), *(table.to_text() for table in measure_tables(comparison)), sep="\n\n")
     for reason in comparison.generated.unreadable + comparison.reference.unreadable:
         print(f"unreadable: {printable(reason)}")
     if arguments.report:

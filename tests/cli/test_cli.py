@@ -47,6 +47,24 @@ def test_sample_continues_a_file_in_any_format(cli, run, tunes, tmp_path, suffix
     assert start in (tmp_path / f"new/001.{suffix}").read_bytes()[:20]
 
 
+def test_sample_takes_requests_and_writes_a_tunebook(cli, run, tmp_path):
+    line = f"sample {run} -n 3 --key Am --meter 3/4 --form AABB --part-bars 2 --in-scale --lowest 57 --out waltzes.abc"
+    cli(line)
+    tunes = hs.read("waltzes.abc")
+    assert [(str(tune.key), tune.pitches[-1] % 12) for tune in tunes] == [("A minor", 9)] * 3
+    assert len({tune.title for tune in tunes}) == 3
+    assert "never overwritten" in cli(line, status=2).err
+    assert "can hold one melody" in cli(f"sample {run} --out tunes.svg", status=2).err
+
+
+def test_rewrite_and_vary_give_what_python_gives(cli, run, tunes):
+    (tune,) = hs.read(f"{tunes}/000.mid")
+    cli(f"rewrite {run} {tunes}/000.mid --bars 2 3 -n 2 --seed 1 --out rewritten")
+    assert hs.read("rewritten") == hs.rewrite(*hs.load_checkpoint(run), tune, bars=[2, 3], n=2, seed=1)
+    cli(f"vary {run} {tunes}/000.mid --amount 0.2 -n 1 --seed 1 --out varied.mid")
+    assert hs.read("varied.mid") == hs.vary(*hs.load_checkpoint(run), tune, amount=0.2, seed=1)
+
+
 def test_inspect_shows_tokens_and_reasons_as_plain_text(cli, tmp_path):
     (tmp_path / "a.abc").write_text("X:1\nT:Red\x1b[31m\nL:1/4\nK:C\nC4|\n\nX:2\nK:H\nC|\n")
     printed = cli("inspect a.abc --encoding remi").out
@@ -124,7 +142,7 @@ def test_samples_are_written_as_they_come(cli, run, tmp_path, monkeypatch):
         if int(path.stem) == 300:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("hf_symbolic.workflows.sample.write", write)
+    monkeypatch.setattr("hf_symbolic.workflows.destination.write", write)
     cli(f"sample {run} --out new -n 100000000 --max-tokens 3 --format abc --temperature 1e-40", status=130)
     assert len(list((tmp_path / "new").iterdir())) == 301
 
