@@ -59,7 +59,7 @@ class Key(NamedTuple):
     def parse(cls, name: str) -> Self:
         """Read a name such as "F# minor", "Bb", "Am" or "E dor"."""
         text = str(name).strip().replace("♯", "#").replace("♭", "b")
-        match = re.fullmatch(r"([A-Ga-g](?:#*|b*)) *([A-Za-z]*)", text)
+        match = re.fullmatch(r"([A-Ga-g](?:#+|b*)) *([A-Za-z]*)", text)
         mode = _mode_named(match[2]) if match else None
         if not match or not mode:
             raise UserError(f"{name!r} is not a key such as 'D major' or 'F# dorian'")
