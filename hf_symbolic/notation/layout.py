@@ -14,7 +14,7 @@ from .rhythm import write_rhythm
 from .sheet import Bar, Clef, Sheet
 from .spelling import spell_notes, written_key
 
-_LOWEST_TREBLE_MEDIAN = 59  # the B below middle C
+_MIDDLE_LINES = {Clef.TREBLE: 71, Clef.BASS: 50}
 _SHORTEST_MARKED_PART = 8  # bars between double bars
 _PHRASE = 4  # bars
 
@@ -31,8 +31,8 @@ def notate(melody: Melody) -> Sheet:
     sheet = Sheet(melody.title, melody.kind, melody.tempo, key, Clef.TREBLE, melody.meter, [])
     if not len(melody):
         return sheet
-    if np.median(melody.pitches) < _LOWEST_TREBLE_MEDIAN:
-        sheet.clef = Clef.BASS
+    # The fourth power makes a few notes on many ledger lines outweigh many notes on a few.
+    sheet.clef = min(_MIDDLE_LINES, key=lambda clef: np.mean((melody.pitches - float(_MIDDLE_LINES[clef])) ** 4))
     form = find_form(melody)
     played = played_bars(melody, spell_notes(melody, key), form.has_pickup)
     parts = _Parts(played, {part.start for part in form.parts}).write()

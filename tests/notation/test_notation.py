@@ -43,6 +43,8 @@ def test_a_tune_with_no_key_gets_one_and_a_low_tune_the_bass_clef():
     tune = melody([[n, 1, pitch] for n, pitch in enumerate([62, 66, 69, 73, 74, 69, 66, 62])])
     assert "\nK:D\n" in hs.dumps(tune, "abc")
     assert "\nK:D clef=bass\n" in hs.dumps(tune.transpose(-24), "abc")
+    low_with_a_high_part = melody([[n, 1, pitch] for n, pitch in enumerate([57] * 6 + [84, 81])])
+    assert "bass" not in hs.dumps(low_with_a_high_part, "abc")
 
 
 @pytest.mark.parametrize("seed", range(40))
