@@ -36,7 +36,7 @@ class MelodyTokenizer(TokenizersBackend):
     """Melodies to token ids and back. As text, a melody is its tokens with spaces between.
 
     Args:
-        encoding: "remi", "interval", "abc", "event1", "tstep1" or "tstep2".
+        encoding: "form", "remi", "interval", "abc", "event1", "tstep1" or "tstep2".
         pitch: "number" for one token a pitch, or "class-octave" for two.
         resolution: steps to a quarter note. 24 holds triplets and 32nd notes exactly.
         positions: position tokens to a whole note, for remi and interval. By default, one for each step.

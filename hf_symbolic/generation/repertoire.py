@@ -15,7 +15,7 @@ class Repertoire(NamedTuple):
 
     @classmethod
     def of_model(cls, model: Any) -> Self | None:
-        """None for a model that `train` did not make, or that a release before format version 2 did."""
+        """None for a model whose config does not say."""
         saved = getattr(model.config, "repertoire", None)
         return cls(*(saved[name] for name in cls._fields)) if saved else None
 
