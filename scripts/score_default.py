@@ -40,15 +40,16 @@ def run(arguments: Namespace) -> list[Record]:
         samples = hs.sample(*hs.load_checkpoint(folder, "cpu"), SAMPLES, seed=1)
         found = two_sample(samples, test)
         tells = [f"{tell.description}: {tell.generated:.3g} against {tell.reference:.3g}" for tell in found.tells]
-        record = {"two_sample_400": found.accuracy, "coverage": found.coverage, "tells": tells}
+        record = {"two_sample_400": found.accuracy, "coverage_400": found.coverage, "tells": tells}
         return record | shape(samples) | shape(test, "real_")
 
     return run_cells(arguments.corpus, arguments.out / "default", cells(), more=with_more_samples)
 
 
 def show_results(records: list[Record], _: Path) -> None:
-    more = ["ngram_bits_per_note", "two_sample_400", "coverage", "whole_parts", "real_whole_parts", "tonic_endings"]
-    more += ["real_tonic_endings", "pitch_class_entropy_ceiling", "copied_notes", "real_copied_notes"]
+    more = ["ngram_bits_per_note", "two_sample_400", "coverage", "real_coverage", "coverage_400"]
+    more += ["whole_parts", "real_whole_parts", "tonic_endings", "real_tonic_endings"]
+    more += ["pitch_class_entropy_ceiling", "copied_notes", "real_copied_notes"]
     show(score_table(records, COLUMNS | {name: (name.replace("_", " "), 3) for name in more}))
 
 
