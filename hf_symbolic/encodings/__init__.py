@@ -3,11 +3,12 @@
 from functools import cache
 from typing import Any
 
-from ..errors import UserError
 from . import abc, event1, form, interval, remi, tstep1, tstep2  # noqa: F401  (importing registers them)
-from .base import ENCODINGS, Encoding, Option, Settings
+from .base import Encoding, Option, Settings
+from .finding import encoding_names, find_encoding, known_encoding
 from .grammar import Grammar
 from .player import SILENCE, Event
+from .registry import ENCODINGS
 
 DEFAULT_ENCODING = "abc"
 
@@ -20,14 +21,14 @@ __all__ = [
     "Grammar",
     "Option",
     "Settings",
+    "encoding_names",
+    "find_encoding",
     "get_grammar",
 ]
 
 
 def get_grammar(name: str, settings: Settings) -> Grammar:
-    if not isinstance(name, str) or name not in ENCODINGS:
-        raise UserError(f"unknown encoding {name!r}: choose from {', '.join(sorted(ENCODINGS))}")
-    return _compile(ENCODINGS[name], settings)
+    return _compile(known_encoding(name), settings)
 
 
 @cache

@@ -14,13 +14,13 @@ from numpy.typing import ArrayLike
 from ..errors import EncodingError, UserError
 from ..melody import HOLD, QUARTER, Ints, Melody, Meter, to_steps
 from .player import Event
+from .registry import register
 from .vocabulary import ABSENT, Vocabulary
 
 State = TypeVar("State", bound=Hashable)
 # A kind of symbol, or a kind with the values that it may take.
 Option = str | tuple[str, Sequence[Any]]
 
-ENCODINGS: dict[str, type[Encoding[Any]]] = {}
 PAD, BOS, EOS = "<pad>", "<s>", "</s>"
 MAX_BEATS = 64
 MAX_RESOLUTION = 960
@@ -67,6 +67,8 @@ class Encoding(ABC, Generic[State]):
     """
 
     name: ClassVar[str]
+    # Whether it may take its name from another class. A subclass does not inherit this.
+    replaces: ClassVar[bool] = False
     pitch_styles: ClassVar[tuple[str, ...]] = ("number", "class-octave")
     has_positions: ClassVar[bool] = False
     # Whether its first tokens plan the whole melody, so that a prompt cannot be written until the plan is drawn.
@@ -77,7 +79,7 @@ class Encoding(ABC, Generic[State]):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "name" in vars(cls):
-            ENCODINGS[cls.name] = cls
+            register(cls)
 
     def __init__(self, settings: Settings) -> None:
         if settings.pitch not in self.pitch_styles:
