@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from .generation.pipeline import pipeline as pipeline
     from .generation.processor import GrammarLogitsProcessor as GrammarLogitsProcessor
     from .generation.sample import sample as sample
+    from .generation.surprisal import surprisal as surprisal
     from .measures.comparison import compare as compare
     from .melody import Melody as Melody
     from .models.auto import register as register
@@ -61,6 +62,7 @@ _WITH_TRANSFORMERS = {
     "generation.sample": ["sample"],
     "generation.editing": ["rewrite", "vary"],
     "generation.likelihood": ["bits_per_note"],
+    "generation.surprisal": ["surprisal"],
     "models.lstm": ["LSTMConfig", "LSTMForCausalLM", "LSTMModel"],
     "models.transformer_xl": ["TransformerXLConfig", "TransformerXLForCausalLM", "TransformerXLModel"],
     "generation.pipeline": ["MelodyPipeline", "pipeline"],

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel
@@ -19,7 +20,7 @@ from ..models.loading import check_pairing
 from ..tokenizer import MelodyTokenizer
 
 _TOKENS_PER_BATCH = 2**14
-_IGNORED = -100
+_PADDING = -1
 
 
 def bits_per_note(model: PreTrainedModel, tokenizer: MelodyTokenizer, melodies: Melodies) -> float:
@@ -27,9 +28,7 @@ def bits_per_note(model: PreTrainedModel, tokenizer: MelodyTokenizer, melodies: 
 
     It compares across encodings that share a resolution. Warns of any melody that it has to leave out.
     """
-    check_pairing(model, tokenizer)
-    if not is_causal(model):
-        raise UserError("the model sees the tokens that it should predict, so it has no likelihood")
+    check_has_likelihood(model, tokenizer)
     failures: list[str] = []
     encoded = tokenizer.encode_melodies(each_melody(melodies, failures))
     failures += encoded.failures
@@ -40,6 +39,12 @@ def bits_per_note(model: PreTrainedModel, tokenizer: MelodyTokenizer, melodies: 
     return total_bits(model, encoded.sequences) / encoded.notes
 
 
+def check_has_likelihood(model: PreTrainedModel, tokenizer: MelodyTokenizer) -> None:
+    check_pairing(model, tokenizer)
+    if not is_causal(model):
+        raise UserError("the model sees the tokens that it should predict, so it has no likelihood")
+
+
 def total_bits(model: PreTrainedModel, sequences: Sequence[Ints]) -> float:
     """Every token but each sequence's first is scored once."""
     return float(sequence_bits(model, sequences).sum())
@@ -47,40 +52,59 @@ def total_bits(model: PreTrainedModel, sequences: Sequence[Ints]) -> float:
 
 def sequence_bits(model: PreTrainedModel, sequences: Sequence[Ints]) -> Floats:
     """The negative log2 likelihood of each sequence, given its first token."""
+    nats = np.zeros(len(sequences))
+    for prediction in predictions(model, sequences):
+        nats[prediction.owner] += float(prediction.nats().sum())
+    return nats / math.log(2)
+
+
+class Prediction(NamedTuple):
+    """What a model expected of a run of tokens, which starts at index `start` of the sequence numbered `owner`."""
+
+    owner: int
+    start: int
+    ids: Tensor  # (time,)
+    logits: Tensor  # (time, vocabulary)
+
+    def nats(self) -> Tensor:
+        return F.cross_entropy(self.logits, self.ids, reduction="none")
+
+
+def predictions(model: PreTrainedModel, sequences: Sequence[Ints]) -> Iterator[Prediction]:
+    """Every token but each sequence's first is predicted once, in no fixed order."""
     limit = context_limit(model)
     pieces = [piece for owner, ids in enumerate(sequences) for piece in _pieces(owner, ids, limit)]
     pieces = [piece for piece in pieces if len(piece.ids) > 1]
     pieces.sort(key=lambda piece: -len(piece.ids))
-    nats = np.zeros(len(sequences))
-    with evaluating(model):
-        while pieces:
-            rows = max(_TOKENS_PER_BATCH // len(pieces[0].ids), 1)
-            batch, pieces = pieces[:rows], pieces[rows:]
-            np.add.at(nats, [piece.owner for piece in batch], _nats(model, batch))
-    return nats / math.log(2)
+    while pieces:
+        rows = max(_TOKENS_PER_BATCH // len(pieces[0].ids), 1)
+        batch, pieces = pieces[:rows], pieces[rows:]
+        yield from _predict(model, batch)
 
 
 class _Piece(NamedTuple):
     """A span of a sequence that fits the model's context. Its first `known` tokens only serve as context."""
 
     owner: int
+    start: int
     ids: Ints
     known: int
 
 
 def _pieces(owner: int, ids: Ints, limit: int | None) -> Iterator[_Piece]:
     limit = limit or len(ids)
-    yield _Piece(owner, ids[:limit], 1)
+    yield _Piece(owner, 0, ids[:limit], 1)
     known = max(limit // 2, 1)
-    for start in range(limit, len(ids), max(limit - known, 1)):
-        yield _Piece(owner, ids[start - known : start - known + limit], known)
+    for first_new in range(limit, len(ids), max(limit - known, 1)):
+        start = first_new - known
+        yield _Piece(owner, start, ids[start : start + limit], known)
 
 
-def _nats(model: PreTrainedModel, batch: list[_Piece]) -> list[float]:
+def _predict(model: PreTrainedModel, batch: list[_Piece]) -> Iterator[Prediction]:
     rows = [torch.as_tensor(piece.ids) for piece in batch]
-    labels = pad_sequence(rows, batch_first=True, padding_value=_IGNORED).to(model.device)  # (rows, time)
-    logits = model(input_ids=labels.clamp(min=0), attention_mask=labels != _IGNORED, use_cache=False).logits
+    ids = pad_sequence(rows, batch_first=True, padding_value=_PADDING).to(model.device)  # (rows, time)
+    with evaluating(model):
+        logits = model(input_ids=ids.clamp(min=0), attention_mask=ids != _PADDING, use_cache=False).logits.float()
     for row, piece in enumerate(batch):
-        labels[row, : piece.known] = _IGNORED
-    losses = F.cross_entropy(logits[:, :-1].flatten(0, 1).float(), labels[:, 1:].flatten(), reduction="none")
-    return list(losses.view(len(batch), -1).sum(1).tolist())
+        first, stop = piece.known, len(piece.ids)
+        yield Prediction(piece.owner, piece.start + first, ids[row, first:stop], logits[row, first - 1 : stop - 1])

@@ -1,0 +1,131 @@
+"""`surprisal`: a table of every note of some music, and plots of its first tunes."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from tqdm.auto import tqdm
+
+from ..data.sources import is_plain_path
+from ..errors import EncodingError, ReadError, UserError, check_whole_number
+from ..files import claim, drafting, write_whole
+from ..formats import Outcome, Reading, scan, summarize_skipped
+from ..melody import Melody
+from ..report.tables import to_csv
+
+if TYPE_CHECKING:
+    from ..generation.surprisal import Charged, Surprisal
+    from ..tokenizer import MelodyTokenizer
+
+TABLE = "surprisal.csv"
+_TUNES_AT_ONCE = 256
+
+
+@dataclass
+class Scored:
+    table: Path
+    resolution: int = 0
+    tunes: int = 0
+    plots: int = 0
+    notes: int = 0
+    bits: float = 0.0
+    moved: int = 0  # by the grid
+    dropped: int = 0
+    skipped: list[str] = field(default_factory=list)
+    beatless: list[str] = field(default_factory=list)
+
+
+def score_notes(run: str, music: str, out: Path, plots: int, reading: Reading) -> Scored:
+    """`out` is a folder for the table and the plots, or a .csv file for the table alone."""
+    check_whole_number("--plots", plots, 0)
+    is_table_alone = out.suffix.lower() == ".csv" and not out.is_dir()
+    done = Scored(out if is_table_alone else out / TABLE)
+    with _new_table(done.table, is_table_alone) as table:
+        outcomes = _outcomes(music, reading)
+        # Torch takes seconds to import, so the destination is checked first.
+        from ..formats.piano_roll import to_png
+        from ..report.surprisal import note_records, surprisal_plot
+
+        for source, melody, values in _each_scored(run, outcomes, done):
+            done.tunes += 1
+            done.notes += len(melody)
+            done.bits += float(values["bits"].sum())
+            tune = {"tune": done.tunes, "source": source, "title": melody.title}
+            text = to_csv([tune | note for note in note_records(melody, values)])
+            table.write(text if done.tunes == 1 else text.partition("\n")[2])
+            if done.tunes <= plots and not is_table_alone:
+                write_whole(out / f"{done.tunes:03}.png", to_png(surprisal_plot(melody, values)))
+                done.plots += 1
+        if not done.tunes:
+            raise ReadError(summarize_skipped(done.skipped) or f"{music} holds no tunes")
+    return done
+
+
+@contextmanager
+def _new_table(file: Path, is_alone: bool) -> Iterator[TextIO]:
+    """It appears whole or not at all. Unless it stands alone, its folder is claimed."""
+    if is_alone and os.path.lexists(file):
+        raise UserError(f"{file} already exists and is never overwritten: choose another name")
+    with (
+        nullcontext() if is_alone else claim(file.parent),
+        drafting(file) as draft,
+    ):
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("w", encoding="utf-8", errors="replace", newline="") as table:
+            yield table
+
+
+def _outcomes(music: str, reading: Reading) -> Iterable[Outcome]:
+    """A corpus alone means its test split, on which a model was not trained."""
+    if is_plain_path(music):
+        return scan(Path(music), reading)
+    from ..data.corpus import load_split  # importing `datasets` takes a second
+    from ..formats.rows import iterate_melodies
+
+    split = load_split(music, "test")
+    if reading != Reading():
+        raise UserError(f"{music} is a corpus, which has been read already: give the reading flags to prepare")
+    return (Outcome(*row) for row in zip(split["source"], iterate_melodies(split), strict=True))
+
+
+def _each_scored(run: str, outcomes: Iterable[Outcome], done: Scored) -> Iterator[tuple[str, Melody, "Surprisal"]]:
+    from ..generation.likelihood import check_has_likelihood
+    from ..generation.surprisal import surprisals
+    from ..models.loading import load_checkpoint
+
+    model, tokenizer = load_checkpoint(run)
+    check_has_likelihood(model, tokenizer)
+    done.resolution = tokenizer.settings.resolution
+    tunes = _each_charged(tokenizer, tqdm(outcomes, desc="Scoring", unit=" tunes", delay=2, leave=False), done)
+    while batch := list(islice(tunes, _TUNES_AT_ONCE)):
+        for (source, tune), values in zip(batch, surprisals(model, [tune for _, tune in batch]), strict=True):
+            yield source, tune.melody, values
+
+
+def _each_charged(
+    tokenizer: "MelodyTokenizer", outcomes: Iterable[Outcome], done: Scored
+) -> Iterator[tuple[str, "Charged"]]:
+    """The tunes that can be scored, with their sources. The others are noted in `done`."""
+    from ..generation.charges import Accountant
+    from ..generation.surprisal import charge
+
+    accountant = Accountant(tokenizer.grammar)
+    for outcome in outcomes:
+        if outcome.melody is None:
+            done.skipped.append(f"{outcome.source}: {outcome.reason}")
+            continue
+        rounded, moved, dropped = outcome.melody.quantize(done.resolution)
+        try:
+            charged = charge(accountant, rounded)
+        except EncodingError as error:
+            done.skipped.append(f"{outcome.source}: {error}")
+            continue
+        done.moved += moved
+        done.dropped += dropped
+        if not outcome.has_steady_beat:
+            done.beatless.append(outcome.source)
+        yield outcome.source, charged
