@@ -14,6 +14,7 @@ from ..files import claim
 from ..formats import READ_SUFFIXES, Reading, Track, Tracks, summarize_skipped
 from ..formats.finding import find_files
 from ..measures.versions import group_tunes
+from .folds import check_folds, take_fold
 from .prepared import (
     GIVEN,
     MANIFEST,
@@ -48,6 +49,8 @@ def load_corpus(
     as_played: bool = False,
     column: str | None = None,
     group_by: str | None = None,
+    folds: int | None = None,
+    fold: int | None = None,
     streaming: bool = False,
 ) -> DatasetDict:
     """Melodies in train, validation and test splits that keep the versions of a tune together.
@@ -63,10 +66,13 @@ def load_corpus(
         column: the column of ABC text in a dataset. By default, the one that holds ABC.
         group_by: also keep together the melodies that agree in a column, such as "title", or in what a regular
             expression finds in their file's name.
+        folds, fold: divide the whole corpus into `folds` folds, and test on number `fold`, counted from 0.
+            Validation is a tenth of the other folds.
         streaming: give iterable splits. A prepared corpus on the Hub is then not downloaded first.
     """
     selection = Selection(meter, min_bars, max_bars, white_keys)
     selection.check()
+    check_folds(folds, fold)
     intake = Intake(Reading.of(track, tracks, as_played), column, group_by)
     if streaming not in (True, False):
         raise UserError(f"streaming must be True or False, not {streaming!r}")
@@ -76,7 +82,7 @@ def load_corpus(
         dataset = _as_dataset_dict(source)
         intake.check_for_dataset("the dataset", dataset)
         corpus = _open_dataset(dataset, intake)
-    elif streaming and _is_hub_id(source):
+    elif streaming and folds is None and _is_hub_id(source):
         corpus = load_from_hub(str(source), streaming=True)
         intake.check_for_dataset(source, corpus)
         if not is_corpus(corpus):
@@ -84,6 +90,10 @@ def load_corpus(
     else:
         corpus = _open_and_warn(_whole_corpus(source, intake))
 
+    if folds is not None and fold is not None:
+        if isinstance(corpus, IterableDatasetDict):
+            raise UserError("a stream cannot be divided into folds: give the corpus whole")
+        corpus = _open_and_warn(take_fold(corpus, int(folds), int(fold)))
     if isinstance(corpus, IterableDatasetDict):
         if selection == Selection():
             return corpus
@@ -99,13 +109,19 @@ def load_corpus(
     return corpus
 
 
-def prepare_corpus(source: Source, out: Path, selection: Selection, intake: Intake) -> None:
+def prepare_corpus(
+    source: Source, out: Path, selection: Selection, intake: Intake, folds: int | None = None, fold: int | None = None
+) -> None:
     selection.check()
+    check_folds(folds, fold)
     check_unicode(out)
     with claim(out):
         folder = _whole_corpus(source, intake)
         whole = read_manifest(folder)
         notes = whole["notes"]
+        if folds is not None and fold is not None:
+            folder = take_fold(open_prepared(folder), folds, fold)
+            notes = notes + read_manifest(folder)["notes"]
         if selection != Selection():
             folder = select(open_prepared(folder), selection)
             notes = notes + read_manifest(folder)["notes"]

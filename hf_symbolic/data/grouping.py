@@ -21,6 +21,7 @@ class Catalogue:
     def __init__(self) -> None:
         self.sources: list[str] = []
         self.titles: list[str] = []
+        self.shapes: list[str] = []
         self._digests: list[bytes] = []
         self._riffs: list[Riffs] = []
         self._sketches: list[Sketches] = []
@@ -28,6 +29,7 @@ class Catalogue:
     def add(self, outcomes: Sequence[Outcome], melodies: Sequence[Melody]) -> None:
         self.sources += [outcome.source for outcome in outcomes]
         self.titles += [melody.title for melody in melodies]
+        self.shapes += map(shape_of, melodies)
         self._digests += map(_digest, melodies)
         self._riffs += [riffs_of(outcome.lines) if outcome.lines else _NO_RIFFS for outcome in outcomes]
         self._sketches.append(Sketches.of(melodies))
@@ -74,6 +76,12 @@ def compile_pattern(group_by: str) -> re.Pattern[str]:
         return re.compile(group_by)
     except re.error as error:
         raise UserError(f"group_by {group_by!r} is not a regular expression: {error}") from error
+
+
+def shape_of(melody: Melody) -> str:
+    """A hash of the onsets and intervals, by which a melody is known again in any key and under any name."""
+    intervals = np.diff(melody.pitches.astype("<i8"))
+    return hashlib.blake2b(melody.onsets.astype("<i8").tobytes() + intervals.tobytes(), digest_size=8).hexdigest()
 
 
 def _digest(melody: Melody) -> bytes:

@@ -18,11 +18,11 @@ from tqdm.auto import tqdm
 from ..errors import ReadError, UserError, check_format_version
 from ..files import DRAFT, describe, read_json
 from ..formats import Outcome, beat_warning, summarize_skipped
-from ..formats.rows import BATCH_ROWS, FORMAT_VERSION, from_table, iterate_tables
-from ..measures.versions import Sketches
+from ..formats.rows import BATCH_ROWS, FORMAT_VERSION, from_table, iterate_melodies, iterate_tables
+from ..measures.versions import Sketches, group_tunes
 from ..melody import Ints
 from .given_split import given_splits
-from .grouping import Catalogue
+from .grouping import Catalogue, first_of_each, shape_of
 from .rows import FEATURES, to_table
 from .sources import INDEX
 from .split import SPLITS as SPLITS
@@ -202,17 +202,28 @@ def save_outcomes(
         division = divide(sketches.take(kept), groups[kept], [given[n] for n in kept], [sources[n] for n in kept])
         splits = {name: rows_at(read["all"], kept[division.indices[name]]) for name in SPLITS}
         save_splits(folder, splits, info, set(filter(None, given)))
-    in_train = kept[division.indices["train"]]
-    (folder / "train" / GROUPS).write_text(json.dumps({"groups": {sources[n]: int(groups[n]) for n in in_train}}))
+    with_versions = np.flatnonzero(np.bincount(groups)[groups] > 1)
+    save_groups(folder, {catalogue.shapes[n]: int(groups[n]) for n in with_versions})
     skipped += [f"{sources[n]}: an exact copy of {sources[first]}" for n, first in enumerate(originals) if n != first]
     skipped += [f"{sources[n]}: in no split, and a version of a held-out tune" for n in kept[division.left_out]]
     write_manifest(folder, Manifest(skipped, division.notes + ([beat_warning(beatless)] if beatless else [])))
 
 
+def save_groups(folder: Path, groups: dict[str, int]) -> None:
+    """Arrangements and a user's groups do not show in the rows, so they are kept for any later division."""
+    (folder / "train" / GROUPS).write_text(json.dumps({"groups": groups}))
+
+
 def saved_groups(train: Dataset) -> dict[str, int]:
-    """The group that the split gave each source. Arrangements and a user's groups do not show in the rows."""
+    """The group of each melody that has versions, in any split of the corpus, under its `shape_of`."""
     files = [Path(file["filename"]).with_name(GROUPS) for file in train.cache_files[:1]]
     return dict(read_json(files[0], "groups")["groups"]) if files and files[0].is_file() else {}
+
+
+def regroup(rows: Dataset, sketches: Sketches, saved: dict[str, int]) -> Ints:
+    """A number for each row, shared by the versions of a tune and by those that were `saved` as one group."""
+    firsts = first_of_each([saved.get(shape_of(melody)) for melody in iterate_melodies(rows)])
+    return group_tunes(sketches, links=np.stack([np.arange(len(firsts)), firsts]))
 
 
 def sketch(*splits: Dataset) -> Sketches:

@@ -10,16 +10,16 @@ from datasets import DatasetDict
 
 from ..errors import UserError, check_whole_number
 from ..formats.rows import from_table, iterate_tables
-from ..measures.versions import group_tunes
 from ..melody import Melody, Meter
 from .cache import cache_key, cached
-from .grouping import first_of_each
 from .prepared import (
     GIVEN,
     Manifest,
     info_of,
     is_as_prepared,
+    regroup,
     rows_at,
+    save_groups,
     save_splits,
     saved_groups,
     sketch,
@@ -62,7 +62,7 @@ class Selection(NamedTuple):
 
 def select(corpus: DatasetDict, selection: Selection) -> Path:
     """A prepared folder of the chosen melodies. A split of our own making that is left empty is filled from train."""
-    info = info_of(corpus)
+    info, known = info_of(corpus), saved_groups(corpus["train"])
     given = [name for name in SPLITS if corpus[name].info.description == GIVEN or not is_as_prepared(corpus)]
 
     def chosen(name: str) -> Iterator[pa.Table]:
@@ -77,9 +77,7 @@ def select(corpus: DatasetDict, selection: Selection) -> Path:
             empty = [name for name in HELD_OUT if not len(kept[name]) and name not in given]
             if empty and len(kept["train"]):
                 sketches = sketch(kept["train"])
-                known = saved_groups(corpus["train"])
-                firsts = first_of_each([known.get(source) for source in kept["train"]["source"]])
-                groups = group_tunes(sketches, links=np.stack([np.arange(len(firsts)), firsts]))
+                groups = regroup(kept["train"], sketches, known)
                 carved = carve(sketches, groups, empty, np.ones(len(groups), dtype=bool))
                 splits |= {name: rows_at(kept["train"], indices) for name, indices in carved.items()}
                 notes += collapse_notes(groups, carved, kept["train"]["source"])
@@ -87,7 +85,8 @@ def select(corpus: DatasetDict, selection: Selection) -> Path:
                 if len(corpus[name]) and not len(kept[name]) and name not in empty:
                     notes.append(f"no melody of the {name} split has the chosen meter and length")
             save_splits(folder, splits, info, given)
+        save_groups(folder, known)
         write_manifest(folder, Manifest([], notes))
 
     contents = {name: content_digest(split) for name, split in corpus.items()}
-    return cached("corpora", cache_key(selection, info.dataset_name, info.license, given, contents), build)
+    return cached("corpora", cache_key(selection, info.dataset_name, info.license, given, contents, known), build)

@@ -63,7 +63,7 @@ def carve(sketches: Sketches, groups: Ints, names: Sequence[str], movable: NDArr
     sizes = np.bincount(groups)
     quota = _quota(len(groups))
     is_too_large = sizes > quota
-    order = np.lexsort((_tune_hashes(sketches, groups), is_too_large))  # by hash, with the too large last
+    order = np.lexsort((tune_hashes(sketches, groups), is_too_large))  # by hash, with the too large last
     order = order[~np.isin(order, groups[~movable])]
 
     in_train = np.ones(len(groups), dtype=bool)
@@ -79,7 +79,7 @@ def carve(sketches: Sketches, groups: Ints, names: Sequence[str], movable: NDArr
     return {"train": np.flatnonzero(in_train)} | carved
 
 
-def _tune_hashes(sketches: Sketches, groups: Ints) -> NDArray[np.uint64]:
+def tune_hashes(sketches: Sketches, groups: Ints) -> NDArray[np.uint64]:
     """A hash for each tune, whatever the order of its versions."""
     least = np.full(groups.max(initial=-1) + 1, np.iinfo(np.uint64).max, dtype=np.uint64)
     np.minimum.at(least, groups, sketches.openings[:, 0])
