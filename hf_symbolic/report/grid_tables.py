@@ -1,4 +1,4 @@
-"""The tables of a grid of runs: means over seeds, and paired tests."""
+"""The tables of a grid of runs: means over seeds or folds, and paired tests."""
 
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,6 +24,8 @@ COLUMNS = {
 }
 TESTED = ("two_sample", "bits_per_note", "pitch_entropy_oa", "pitch_class_entropy_oa", "mean_oa")
 LOWER_IS_BETTER = ("two_sample", "bits_per_note")
+# The factors that repeat an experiment, where the others change it.
+REPEATS = ("fold", "seed")
 # A finished run's factors under "factors", and its scores; or the "error" that stopped it.
 Record = dict[str, Any]
 
@@ -54,30 +56,45 @@ def summarize(run: RunResults) -> Record:
 
 
 def varied_factors(records: Sequence[Record]) -> list[str]:
-    names = [name for name in records[0]["factors"] if name != "seed"]
+    names = [name for name in records[0]["factors"] if name not in REPEATS]
     return [name for name in names if len({record["factors"][name] for record in records}) > 1]
 
 
-def by_level(records: Sequence[Record], factor: str, measure: str) -> dict[str, dict[Any, float]]:
-    """For each level of a factor, each run's score, keyed by the run's other factors."""
-    levels: dict[str, dict[Any, float]] = {}
+def _scores(records: Sequence[Record], measure: str) -> list[tuple[dict[str, Any], float]]:
+    """Each run's factors and score. The seeds of a fold share its test melodies, so they count once, by their mean."""
+    scores: dict[tuple[Any, ...], list[float]] = {}
     for record in records:
+        factors = dict(record["factors"])
+        if "fold" in factors:
+            del factors["seed"]
         if record.get(measure) is not None:
-            others = tuple(level for name, level in record["factors"].items() if name != factor)
-            levels.setdefault(str(record["factors"][factor]), {})[others] = record[measure]
+            scores.setdefault(tuple(factors.items()), []).append(record[measure])
+    return [(dict(factors), statistics.mean(values)) for factors, values in scores.items()]
+
+
+def by_level(records: Sequence[Record], factor: str, measure: str) -> dict[str, dict[Any, float]]:
+    """For each level of a factor, each score, keyed by its other factors."""
+    levels: dict[str, dict[Any, float]] = {}
+    for factors, score in _scores(records, measure):
+        others = tuple(level for name, level in factors.items() if name != factor)
+        levels.setdefault(str(factors[factor]), {})[others] = score
     return levels
 
 
 def score_table(records: Sequence[Record], columns: Mapping[str, tuple[str, int]] = COLUMNS) -> Table:
-    factors = [name for name in records[0]["factors"] if name != "seed"]
+    factors = [name for name in records[0]["factors"] if name not in REPEATS]
     groups: dict[tuple[str, ...], list[Record]] = {}
     for record in records:
         groups.setdefault(tuple(str(record["factors"][name]) for name in factors), []).append(record)
     rows = []
     for levels, runs in groups.items():
-        cells = [mean_and_deviation([run.get(name) for run in runs], digits) for name, (_, digits) in columns.items()]
+        cells = [
+            mean_and_deviation([score for _, score in _scores(runs, name)], digits)
+            for name, (_, digits) in columns.items()
+        ]
         rows.append([*levels, str(sum("error" not in run for run in runs)), *cells])
-    return Table("Means and deviations over seeds", [*factors, "runs", *(label for label, _ in columns.values())], rows)
+    title = f"Means and deviations over {'folds' if 'fold' in records[0]['factors'] else 'seeds'}"
+    return Table(title, [*factors, "runs", *(label for label, _ in columns.values())], rows)
 
 
 def mean_and_deviation(values: Sequence[float | None], digits: int = 3) -> str:

@@ -16,7 +16,7 @@ from ..melody import QUARTER, Melody
 from ..training.results import RunResults
 from .findings import findings
 from .plots import distance_densities, value_densities
-from .result_tables import measure_tables, run_table
+from .result_tables import measure_tables, run_table, systems_table
 from .tables import Table
 
 _BARS_PER_ROLL = 48
@@ -75,6 +75,21 @@ def write_evaluation_page(
     melodies = {"Generated melodies": generated, "Real melodies": reference}
     generator = "hf_symbolic train" if run else _EVALUATION
     write_page(file, title, findings(comparison, run), tables, plots, melodies, generator=generator)
+
+
+def write_systems_page(
+    file: Path,
+    title: str,
+    comparisons: Mapping[str, Comparison],
+    generated: Mapping[str, Sequence[Melody]],
+    reference: Sequence[Melody],
+) -> None:
+    summary, tables = [], [systems_table(comparisons)]
+    for name, comparison in comparisons.items():
+        summary += [f"{name}: {line}" for line in findings(comparison)]
+        tables += [table._replace(title=f"{name}: {table.title}") for table in measure_tables(comparison)]
+    melodies = {f"Melodies of {name}": group for name, group in generated.items()} | {"Real melodies": reference}
+    write_page(file, title, summary, tables, [], melodies, generator=_EVALUATION)
 
 
 def check_replaceable(file: Path) -> None:

@@ -1,5 +1,7 @@
 """The tables of a comparison of melodies, and of a run."""
 
+from collections.abc import Mapping
+
 from ..measures.results import Comparison, Overlap, Spread, TwoSample
 from ..training.results import RunResults
 from .tables import NO_VALUE, Table, interval, number, words
@@ -39,6 +41,29 @@ def measure_tables(comparison: Comparison) -> list[Table]:
         Table("Values of each melody", header, by_value),
         Table("Distances between melodies", [*header, "intra-set", "inter-set"], by_distance),
     ]
+
+
+def systems_table(systems: Mapping[str, Comparison]) -> Table:
+    """The headline scores, with a row for each system. A score that no system has is left out."""
+    rows = [_headline_scores(comparison) for comparison in systems.values()]
+    columns = [column for column in rows[0] if any(row[column] != NO_VALUE for row in rows)]
+    cells = [[name, *(row[column] for column in columns)] for name, row in zip(systems, rows, strict=True)]
+    return Table("Each system against the reference", ["system", *columns], cells)
+
+
+def _headline_scores(comparison: Comparison) -> dict[str, str]:
+    test, copying = comparison.two_sample or TwoSample(), comparison.copying
+    return {
+        "melodies": str(comparison.generated.melodies),
+        "two-sample accuracy": number(test.accuracy),
+        "95% interval": interval(test.interval),
+        "floor": number(test.floor),
+        "coverage": number(test.coverage),
+        "pitch entropy OA": number(comparison.pitch_entropy.oa),
+        "class entropy OA": number(comparison.pitch_class_entropy.oa),
+        "mean OA": number(comparison.mean_oa.oa),
+        "copied notes": number(copying.mean if copying else None, 1),
+    }
 
 
 def run_table(run: RunResults) -> Table:

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 NO_VALUE = "-"
@@ -25,14 +26,22 @@ class Table(NamedTuple):
 
 
 def to_csv(records: list[dict[str, Any]]) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe first."""
+    """A line for each record, and a column for each name that any of them has."""
+    names = list({name: None for record in records for name in record})
+    lines: list[list[Any]] = [names, *([record.get(name) for name in names] for record in records)]
+    return csv_lines([spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in line] for line in lines)
+
+
+def csv_lines(lines: Iterable[Iterable[object]]) -> str:
     buffer = io.StringIO()
-    writer = csv.DictWriter(buffer, list({name: None for record in records for name in record}), lineterminator="\n")
-    writer.writeheader()
-    for record in records:
-        risky = {name: cell for name, cell in record.items() if isinstance(cell, str) and re.match(r"\s*[-=+@]", cell)}
-        writer.writerow(record | {name: f"'{cell}" for name, cell in risky.items()})
+    csv.writer(buffer, lineterminator="\n").writerows(lines)
     return buffer.getvalue()
+
+
+def spreadsheet_text(text: str) -> str:
+    """One line. Text that a spreadsheet would run as a formula gets an apostrophe first."""
+    text = printable(text)
+    return f"'{text}" if re.match(r"\s*[-=+@]", text) else text
 
 
 def printable(text: object) -> str:
