@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NoReturn, get_args
 
-from ..encodings import ENCODINGS
 from ..errors import UserError
 from ..formats import WRITE_FORMATS
 from ..generation.settings import DRAWING, SETTINGS
-from ..training.recipe import INTAKE, READING, SELECTING
+from ..training.recipe import FOLDING, INTAKE, READING, SELECTING
 from ..version import __version__
 from . import commands
 from .inspection import inspect
 from .recipe_flags import add_recipe_flags, add_setting_flags
+from .surprisal import add_surprisal_flags, surprisal
 
 _CORPUS = "a file, folder, zip, prepared folder or Hub dataset; or folk, folk-rnn, wikifonia or nottingham"
 
@@ -49,7 +49,7 @@ def build_parser() -> Parser:
     command = add(commands.prepare)
     command.add_argument("corpus", help=_CORPUS)
     command.add_argument("--out", type=Path, required=True, metavar="DIR")
-    add_setting_flags(command, *SELECTING, *INTAKE)
+    add_setting_flags(command, *SELECTING, *FOLDING, *INTAKE)
 
     command = add(commands.convert)
     command.add_argument("source", help=_CORPUS)
@@ -78,12 +78,16 @@ def build_parser() -> Parser:
     command.add_argument("tune", metavar="FILE")
     command.add_argument("--amount", type=float, default=0.3, help="the share of the bars to change (default: 0.3)")
 
+    command = add(surprisal)
+    add_surprisal_flags(command)
+    _add_own_encoding_flag(command)
+
     _add_evaluate_flags(add(commands.evaluate))
 
     command = add(commands.compare)
     command.add_argument("corpus", help=_CORPUS)
     command.add_argument("--out", type=Path, required=True, metavar="DIR")
-    command.add_argument("--encodings", nargs="+", choices=sorted(ENCODINGS))
+    command.add_argument("--encodings", nargs="+", metavar="ENCODING", help="names, or your own as module:Class")
     command.add_argument("--models", nargs="+", metavar="MODEL")
     command.add_argument("--seeds", type=int, default=1, metavar="N")
     add_recipe_flags(command, resumable=False)
@@ -94,7 +98,15 @@ def build_parser() -> Parser:
     )
     command.add_argument("repo", metavar="REPO")
     command.add_argument("--public", action="store_true", help="a new repository is private without this")
+    _add_own_encoding_flag(command)
     return parser
+
+
+def _add_own_encoding_flag(command: Parser) -> None:
+    """For a command that opens a run. `main` imports it before the command starts."""
+    command.add_argument(
+        "--encoding", dest="own_encoding", metavar="MODULE:CLASS", help="import the run's encoding, if it is your own"
+    )
 
 
 def _add_generating_flags(command: Parser, n: int, settings: Iterable[str]) -> None:
@@ -103,6 +115,7 @@ def _add_generating_flags(command: Parser, n: int, settings: Iterable[str]) -> N
     command.add_argument("-n", type=int, default=n, help=f"how many melodies, for each tune given (default: {n})")
     command.add_argument("--format", default="mid", type=str.lower, choices=WRITE_FORMATS, help="of a folder's files")
     add_setting_flags(command, *READING)
+    _add_own_encoding_flag(command)
     command.add_argument("--seed", type=int, help="the same seed gives the same melodies")
     for name in settings:
         setting = SETTINGS[name]
@@ -116,7 +129,9 @@ def _add_generating_flags(command: Parser, n: int, settings: Iterable[str]) -> N
 
 
 def _add_evaluate_flags(command: Parser) -> None:
-    command.add_argument("generated", help="a file, folder or zip, or a corpus split such as folk:validation")
+    command.add_argument(
+        "generated", nargs="+", help="for each system a file, folder or zip, or a split such as folk:validation"
+    )
     command.add_argument("reference", help="the same; a corpus alone means its test split")
     command.add_argument("--training", metavar="SET", help="measure copying from this set, such as folk:train")
     command.add_argument("--bars", type=int, default=8, help="the span of the per-bar features (default: 8)")
@@ -124,3 +139,7 @@ def _add_evaluate_flags(command: Parser) -> None:
     command.add_argument("--as-played", action="store_true", help="leave the timing of MIDI exactly as it is")
     command.add_argument("--json", action="store_true", help="print every score as JSON")
     command.add_argument("--report", type=Path, metavar="FILE", help="write an HTML page")
+    command.add_argument(
+        "--table", type=Path, action="append", default=[], metavar="FILE", help="write a .md, .csv or .tex table"
+    )
+    command.add_argument("--names", nargs="+", metavar="NAME", help="what to call the systems, in their order")

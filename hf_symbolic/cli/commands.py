@@ -10,7 +10,7 @@ from ..files import to_json
 from ..formats import Reading, beat_warning
 from ..generation.settings import DRAWING, SETTINGS
 from ..report.findings import findings
-from ..report.result_tables import measure_tables
+from ..report.result_tables import measure_tables, systems_table
 from ..report.tables import printable
 from ..training.recipe import READING, Recipe
 from ..training.results import RunResults
@@ -42,7 +42,8 @@ def prepare(arguments: argparse.Namespace) -> None:
 
     recipe = Recipe(**given_settings(arguments))
     selection = Selection(recipe.meter, recipe.min_bars, recipe.max_bars, recipe.white_keys)
-    prepare_corpus(arguments.corpus, arguments.out, selection, Intake(recipe.reading, recipe.column, recipe.group_by))
+    intake = Intake(recipe.reading, recipe.column, recipe.group_by)
+    prepare_corpus(arguments.corpus, arguments.out, selection, intake, recipe.folds, recipe.fold)
     print(
         ", ".join(f"{size:,} {name}" for name, size in open_prepared(arguments.out).num_rows.items()),
         "in",
@@ -125,23 +126,42 @@ def _reading(arguments: argparse.Namespace) -> Reading:
 
 
 def evaluate(arguments: argparse.Namespace) -> None:
-    """Score one set of melodies against another."""
-    from ..workflows.evaluate import evaluate as evaluate_sets
+    """Score the melodies of one system, or of several, against a reference set."""
+    from ..workflows.evaluate import evaluate as evaluate_systems
+    from ..workflows.evaluate import name_systems
 
-    sets = arguments.generated, arguments.reference, arguments.training
-    comparison = evaluate_sets(*sets, arguments.bars, arguments.intervals, arguments.report, arguments.as_played)
+    comparisons = evaluate_systems(
+        name_systems(arguments.generated, arguments.names),
+        arguments.reference,
+        arguments.training,
+        bars=arguments.bars,
+        intervals=arguments.intervals,
+        as_played=arguments.as_played,
+        page=arguments.report,
+        tables=arguments.table,
+    )
+    first, *others = comparisons.values()
     if arguments.json:
-        print(to_json(comparison.to_dict()), end="")
+        by_system = {name: comparison.to_dict() for name, comparison in comparisons.items()}
+        print(to_json(by_system if others else first.to_dict()), end="")
         return
-    print("\n".join(findings(comparison)), *(table.to_text() for table in measure_tables(comparison)), sep="\n\n")
-    for reason in comparison.generated.unreadable + comparison.reference.unreadable:
-        print(f"unreadable: {printable(reason)}")
+    if others:
+        for name, comparison in comparisons.items():
+            print(printable(name), *(f"  {line}" for line in findings(comparison)), "", sep="\n")
+        print(systems_table(comparisons).to_text())
+    else:
+        print("\n".join(findings(first)), *(table.to_text() for table in measure_tables(first)), sep="\n\n")
+    for census in (*(comparison.generated for comparison in comparisons.values()), first.reference):
+        for reason in census.unreadable:
+            print(f"unreadable: {printable(reason)}")
+    for file in arguments.table:
+        print(f"Table: {file}")
     if arguments.report:
         print(f"Report: {arguments.report}")
 
 
 def compare(arguments: argparse.Namespace) -> int:
-    """Train every encoding with every model and seed, and tabulate them. Run it again to resume."""
+    """Train every encoding with every model, seed and fold, and tabulate them. Run it again to resume."""
     from ..encodings import DEFAULT_ENCODING
     from ..report.grid_tables import grid_tables, too_few_note
     from ..training.process import keep_freed_memory
@@ -154,7 +174,8 @@ def compare(arguments: argparse.Namespace) -> int:
     records = run_cells(arguments.corpus, arguments.out, with_earlier_cells(arguments.out, recipe, cells))
     for table in grid_tables(records):
         print("", table.title, table.to_text(), sep="\n")
-    print("", *too_few_note(records), f"Report: {arguments.out / 'report.html'}", sep="\n")
+    print("", *too_few_note(records), f"Tables: {arguments.out / 'scores'}.md, .csv and .tex", sep="\n")
+    print(f"Report: {arguments.out / 'report.html'}")
     return any("error" in record for record in records)
 
 

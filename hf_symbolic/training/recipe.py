@@ -11,14 +11,15 @@ from typing import Any, Literal, Self, get_args, get_origin
 
 import yaml
 
-from ..encodings import Settings
+from ..encodings import Settings, find_encoding
 from ..errors import UserError
 from ..formats import Reading
 from ..formats.loading import decode_text
 from ..generation.settings import SETTINGS, split_settings
 
-# The settings that choose among melodies, and those that act while files are read and split.
+# The settings that choose among melodies, that choose a fold, and that act while files are read and split.
 SELECTING = ("meter", "min_bars", "max_bars", "white_keys")
+FOLDING = ("folds", "fold")
 READING = ("track", "tracks", "as_played")
 INTAKE = (*READING, "column", "group_by")
 PRESETS = Path(__file__).parent / "presets"
@@ -44,10 +45,12 @@ class Recipe:
     tracks: str | None = _setting(None, "a CSV file that names the track of each file")
     as_played: bool = _setting(False, "leave the timing of MIDI exactly as it is")
     group_by: str | None = _setting(None, "keep together melodies that agree in this column, or this pattern on a name")
+    folds: int | None = _setting(None, "cross-validate: divide the whole corpus into this many folds")
+    fold: int | None = _setting(None, "the fold to test on, from 0; compare runs them all unless one is given")
     column: str | None = _setting(None, "the column of ABC text in a Hub dataset")
     streaming: bool = _setting(False, "stream the training split; needs max_steps")
 
-    encoding: str | None = _setting(None, "form, abc, remi, interval, event1, tstep1 or tstep2")
+    encoding: str | None = _setting(None, "form, abc, remi, interval, event1, tstep1, tstep2 or your module:Class")
     pitch: str | None = _setting(None, "number or class-octave")
     resolution: int | None = _setting(None, "steps to a quarter note")
     positions: int | None = _setting(None, "position tokens to a whole note, for remi and interval")
@@ -89,6 +92,8 @@ class Recipe:
         if not self.meter_tokens and not self.meter:
             raise UserError("without meter tokens, give the one meter to train on")
         split_settings(meter=self.meter, **self.sampling)
+        # A recipe holds the encoding's own name, so that no saved recipe names a module.
+        object.__setattr__(self, "encoding", _encoding_name(self.encoding))
 
     @property
     def reading(self) -> Reading:
@@ -122,6 +127,7 @@ class Recipe:
     def load(cls, file: str | os.PathLike[str], preset: str | None = None) -> Self:
         """A YAML file of changes to a preset: `preset`, else the one that the file names, else the default."""
         settings = _read(Path(file))
+        check_names_no_module(settings, file)
         named = settings.pop("preset", "default")
         # A saved recipe says everything, and names no preset so that it outlives changes to them.
         return (cls.preset(preset or named) if preset or named else cls()).updated(**settings)
@@ -140,7 +146,7 @@ class Recipe:
             current = replace(current, model_config={})
             if is_saved_model(str(changes["model"])) and not is_saved_model(self.model):
                 current = current._for_fine_tuning()
-        if changes.get("encoding", self.encoding) != self.encoding:
+        if _encoding_name(changes.get("encoding", self.encoding)) != self.encoding:
             current = replace(current, positions=None)
         for name in ("training", "model_config"):
             if name in changes and isinstance(changes[name] or {}, Mapping):
@@ -154,6 +160,24 @@ class Recipe:
             training["learning_rate"] *= FINE_TUNING_RATE_SHARE
         is_chosen = self.encoding != self.preset().encoding
         return replace(self, training=training, encoding=self.encoding if is_chosen else None)
+
+
+def _names_module(encoding: object) -> bool:
+    return isinstance(encoding, str) and ":" in encoding
+
+
+def _encoding_name(encoding: Any) -> Any:
+    """`module:Class` is imported and gives its name. A name is looked up only when it is used."""
+    return find_encoding(encoding).name if _names_module(encoding) else encoding
+
+
+def check_names_no_module(settings: Mapping[str, Any], file: object) -> None:
+    """A file may be someone else's, so what it says is never imported."""
+    if _names_module(encoding := settings.get("encoding")):
+        raise UserError(
+            f"{file} gives the encoding as {encoding}, but a file never causes an import: "
+            "write the encoding's name there, and give --encoding module:Class if you trust its code"
+        )
 
 
 def is_saved_model(name: str) -> bool:

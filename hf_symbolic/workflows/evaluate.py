@@ -1,29 +1,71 @@
-"""`evaluate`: one named set of melodies against another, perhaps with a page."""
+"""`evaluate`: named sets of melodies against one reference, perhaps with a page and tables."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ..data.sources import is_plain_path
+from ..errors import UserError
 from ..formats import Reading, scan
 from ..formats.sets import Unreadable, gather
 from ..measures.comparison import comparison_of
 from ..measures.results import Comparison
+from ..report.paper import check_new_tables, write_table
+from ..report.result_tables import systems_table
+
+
+def name_systems(sets: Sequence[str], names: Sequence[str] | None) -> dict[str, str]:
+    """Each system's set under its name, which by default is the set as it was typed."""
+    names = names or sets
+    if len(names) != len(sets):
+        raise UserError(f"give one name for each system: there are {len(sets)} systems and {len(names)} names")
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise UserError(f"the system {repeated[0]} is given twice")
+    return dict(zip(names, sets, strict=True))
 
 
 def evaluate(
-    generated: str, reference: str, training: str | None, bars: int, intervals: bool, page: Path | None, as_played: bool
-) -> Comparison:
-    """Each set is a path, or a corpus with a split such as "folk:validation"."""
+    systems: dict[str, str],
+    reference: str,
+    training: str | None,
+    *,
+    bars: int,
+    intervals: bool,
+    as_played: bool,
+    page: Path | None,
+    tables: Sequence[Path],
+) -> dict[str, Comparison]:
+    """Each set is a path, or a corpus with a split such as "folk:validation". A system scores as it would alone."""
+    check_new_tables(tables)
     if page:
-        from ..report.page import check_replaceable, write_evaluation_page
+        from ..report.page import check_replaceable
 
         check_replaceable(page)
-    ours, theirs = _read_once(generated, as_played), _read_once(reference, as_played)
-    comparison = comparison_of(ours, theirs, bars, _open(training, "train") if training else None, intervals, seed=0)
+    generated = {name: _read_once(source, as_played) for name, source in systems.items()}
+    real = _read_once(reference, as_played)
+    trained_on = _open(training, "train") if training else None
+    comparisons = {}
+    for name, melodies in generated.items():
+        try:
+            comparisons[name] = comparison_of(melodies, real, bars, trained_on, intervals, seed=0)
+        except UserError as error:
+            if len(systems) == 1:
+                raise
+            raise UserError(f"while scoring {name}: {error}") from error
+    for file in tables:
+        write_table(systems_table(comparisons), file)
     if page:
-        title = " against ".join(Path(name).resolve().name for name in (generated, reference))
-        write_evaluation_page(page, title, comparison, gather(ours, keep_failures=True)[0], gather(theirs)[0])
-    return comparison
+        from ..report.page import write_evaluation_page, write_systems_page
+
+        heard = {name: gather(melodies, keep_failures=True)[0] for name, melodies in generated.items()}
+        if len(systems) == 1:
+            (name,) = systems
+            title = " against ".join(Path(source).resolve().name for source in (systems[name], reference))
+            write_evaluation_page(page, title, comparisons[name], heard[name], gather(real)[0])
+        else:
+            title = f"{len(systems)} systems against {Path(reference).resolve().name}"
+            write_systems_page(page, title, comparisons, heard, gather(real)[0])
+    return comparisons
 
 
 def _read_once(name: str, as_played: bool) -> list[Any]:

@@ -1,4 +1,4 @@
-"""A grid of runs on one split, each in a folder of its own."""
+"""A grid of runs on one split or on every fold, each in a folder of its own."""
 
 import json
 import os
@@ -8,12 +8,16 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..data.folds import check_folds
+from ..encodings import find_encoding
+from ..encodings.finding import check_saved_encoding
 from ..errors import ResumeError, UserError
 from ..files import claim, to_json, write_whole
 from ..report.grid_page import write_grid_page
-from ..report.grid_tables import Record, summarize
+from ..report.grid_tables import Record, score_table, summarize, wilcoxon_table
+from ..report.paper import WRITERS, write_table
 from ..report.tables import to_csv
-from ..training.recipe import Recipe
+from ..training.recipe import Recipe, check_names_no_module
 from ..training.results import RunResults
 from ..training.run_folder import has_started
 from .train import load_for, train_run
@@ -34,9 +38,17 @@ class Cell(NamedTuple):
 
 
 def grid(recipe: Recipe, seeds: int, **levels: Sequence[Any]) -> list[Cell]:
-    """Every combination of the levels of some recipe settings, with seeds from 0."""
+    """Every combination of the levels of some recipe settings, with seeds from 0.
+
+    A recipe with `folds` runs on each of them, or on its one `fold`.
+    """
     if seeds < 1:
         raise UserError("seeds must be at least 1")
+    if "encoding" in levels:
+        levels["encoding"] = [name and find_encoding(name).name for name in levels["encoding"]]
+    if recipe.folds is not None:
+        check_folds(recipe.folds, recipe.fold or 0)
+        levels["fold"] = range(recipe.folds) if recipe.fold is None else [recipe.fold]
     choices = product(range(seeds), *(dict.fromkeys(values) for values in levels.values()))
     return [_cell(recipe, dict(zip(levels, chosen, strict=True)), seed) for seed, *chosen in choices]
 
@@ -54,10 +66,15 @@ def with_earlier_cells(out: Path, recipe: Recipe, cells: Sequence[Cell]) -> list
     for record in _saved_records(out):
         settings = dict(record["factors"])
         if settings.keys() != cells[0].factors.keys():
-            raise UserError(f"{out} holds another kind of comparison: choose another name")
+            raise UserError(
+                f"{out} holds another kind of comparison, such as one with or without folds: choose another name"
+            )
+        check_names_no_module(settings, out / _MARKER)
         seed = settings.pop("seed")
         earlier.append(_cell(recipe, settings, seed))
     started = [cell for cell in earlier if has_started(out / cell.name)]
+    for encoding in {cell.recipe.encoding for cell in started} - {None}:
+        check_saved_encoding(encoding)  # or its finished runs would be listed as failed
     return list({cell.name: cell for cell in (*started, *cells)}.values())
 
 
@@ -115,4 +132,7 @@ def _write_summary(out: Path, cells: Sequence[Cell], records: list[Record]) -> N
         record["factors"] | {k: v for k, v in record.items() if not isinstance(v, dict | list)} for record in records
     ]
     write_whole(out / "comparison.csv", to_csv(flat))
+    for name, table in (("scores", score_table(records)), ("wilcoxon", wilcoxon_table(records))):
+        for suffix in WRITERS if table.rows else ():
+            write_table(table, out / f"{name}{suffix}")
     write_grid_page(out, records, [cell.name for cell in cells])

@@ -30,7 +30,7 @@ from ..training.arguments import apply_token_budget, training_arguments
 from ..training.callbacks import OverlapCallback, pitch_token_ids
 from ..training.fitting import CannotStartError, fit, standard_callbacks
 from ..training.process import process_restored
-from ..training.recipe import INTAKE, SELECTING, Recipe
+from ..training.recipe import FOLDING, INTAKE, SELECTING, Recipe
 from ..training.results import CorpusFacts, RunResults
 from .baseline import MAX_NGRAM_NOTES, first_melodies
 from .publish import Destination, PushOnSaveCallback, push_run
@@ -101,7 +101,7 @@ def train_demo(recipe: Recipe) -> tuple[Path, RunResults | None]:
 
 def load_for(corpus: Any, recipe: Recipe) -> Any:
     is_read = isinstance(corpus, DatasetDict) and is_corpus(corpus)
-    names = SELECTING if is_read else (*SELECTING, *INTAKE)
+    names = (*SELECTING, *FOLDING) if is_read else (*SELECTING, *FOLDING, *INTAKE)
     return load_corpus(corpus, streaming=recipe.streaming, **{name: getattr(recipe, name) for name in names})
 
 

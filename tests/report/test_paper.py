@@ -1,0 +1,71 @@
+import csv
+import json
+
+from helpers import made_up_tunes
+
+import hf_symbolic as hs
+from hf_symbolic.cli import main
+from hf_symbolic.report.grid_tables import score_table, wilcoxon_table
+from hf_symbolic.report.paper import to_latex, to_spreadsheet
+from hf_symbolic.report.tables import Table
+
+TABLE = Table(
+    "Scores",
+    ["system", "bits", "range", "p"],
+    [["=1+1", "2.50 ± 0.10", "0.1 to 0.2", "-0.35"], ["[a] 5% \\input{b_c}\n", "-", "-", "2e-05"]],
+)
+
+
+def test_latex_keeps_text_as_text_and_sets_figures_as_maths():
+    assert to_latex(TABLE).splitlines()[1:] == [
+        r"\begin{tabular}{lrrr}",
+        r"\toprule",
+        r"system & bits & range & p \\",
+        r"\midrule",
+        r"=1+1 & $2.50 \pm 0.10$ & $0.1$ to $0.2$ & $-0.35$ \\",
+        r"{[}a] 5\% \textbackslash{}input\{b\_c\}  & -- & -- & $2 \times 10^{-5}$ \\",
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+
+
+def test_csv_has_plain_numbers_and_no_formulas():
+    assert list(csv.reader(to_spreadsheet(TABLE).splitlines())) == [
+        ["system", "bits", "bits deviation", "range low", "range high", "p"],
+        ["'=1+1", "2.50", "0.10", "0.1", "0.2", "-0.35"],
+        ["[a] 5% \\input{b_c} ", "", "", "", "", "2e-05"],
+    ]
+
+
+def test_a_fold_counts_once_however_many_seeds_it_has():
+    records = [
+        {"factors": {"encoding": encoding, "fold": fold, "seed": seed}, "bits_per_note": base + fold + 10 * seed}
+        for encoding, base in (("abc", 0), ("remi", 1))
+        for fold in range(3)
+        for seed in range(2)
+    ]
+    assert [row[:3] for row in score_table(records).rows] == [
+        ["abc", "6", "6.000 ± 1.000"],
+        ["remi", "6", "7.000 ± 1.000"],
+    ]
+    assert [row[:6] for row in wilcoxon_table(records).rows] == [["abc", "remi", "bits a note", "3", "0", "-1.000"]]
+
+
+def test_systems_score_together_as_they_do_alone(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate(("a.abc", "b.abc", "real.abc")):
+        hs.write(made_up_tunes(9, seed=seed), name)
+
+    def scores(*words):
+        assert main(["evaluate", *words, "--json", "--no-intervals"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    both = ["a.abc", "b.abc", "real.abc", "--names", "a|*b*", "<i>", "--table", "t.md", "--report", "page.html"]
+    together = scores(*both)
+    assert together == {"a|*b*": scores("a.abc", "real.abc"), "<i>": scores("b.abc", "--bars", "8", "real.abc")}
+    row = (tmp_path / "t.md").read_text().splitlines()[2]
+    assert row.startswith(r"| a\|\*b\* | 9 | ")
+    assert row.endswith(f" {together['a|*b*']['mean_oa']['oa']:.3f} |")
+    assert "<i>" not in (tmp_path / "page.html").read_text()
+    assert main(["evaluate", *both]) == 2
+    assert "never overwritten" in capsys.readouterr().err
