@@ -35,7 +35,7 @@ def test_python_examples_run(page, run, tmp_path, monkeypatch):
 def test_commands_parse():
     lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
     # A reader's own encoding is not here to import, so a built-in one stands in for it.
-    lines = [re.sub(r"\b\w+:[A-Z]\w+", "hf_symbolic.encodings.remi:Remi", line) for line in lines]
+    lines = [re.sub(r"\b\w+:[A-Z]\w+", "remi", line) for line in lines]
     commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("hf-symbolic")]
     assert len(commands) > 10
     for command in commands:
