@@ -6,6 +6,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from ..encodings import find_encoding
+from ..encodings.registry import is_built_in
 from ..errors import UserError
 from ..files import describe
 from ..report.tables import printable
@@ -25,6 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             if extra and "preset" not in arguments:
                 raise UserError(f"unrecognized arguments: {' '.join(extra)}")
             arguments.training_flags = extra
+            if vars(arguments).get("own_encoding"):
+                _supply_encoding(arguments.own_encoding)
             return int(arguments.command(arguments) or 0)
         except BrokenPipeError:
             sys.stdout = open(os.devnull, "w")  # noqa: SIM115, PTH123  (or Python fails again as it exits)
@@ -43,6 +47,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         except KeyboardInterrupt:
             _tell("interrupted", "train goes on with --resume, and demo and compare when they are run again")
             return 130
+
+
+def _supply_encoding(name: str) -> None:
+    if is_built_in(find_encoding(name)):
+        raise UserError("a run keeps the encoding that it was trained with: --encoding only supplies one of your own")
 
 
 def _tell(kind: str, message: object) -> None:

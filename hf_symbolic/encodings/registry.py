@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import uuid
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,9 +29,31 @@ def register(encoding: type[Encoding[Any]]) -> None:
     ENCODINGS[name] = encoding
 
 
+def is_built_in(encoding: type[Encoding[Any]]) -> bool:
+    return encoding.__module__.startswith(f"{__package__}.")
+
+
 def source_of(encoding: type[Encoding[Any]]) -> str:
     """The class as `module:Class`."""
     return f"{encoding.__module__}:{encoding.__qualname__}"
+
+
+class PickledEncoding:
+    """Takes a user's class to other processes, along with the tokenizer that holds this.
+
+    `datasets.map` keys its cache on the pickle. The user's code may have changed, so no two pickles are alike.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __getstate__(self) -> tuple[type[Encoding[Any]], str]:
+        return ENCODINGS[self.name], uuid.uuid4().hex
+
+    def __setstate__(self, state: tuple[type[Encoding[Any]], str]) -> None:
+        encoding, _ = state
+        self.name = encoding.name
+        ENCODINGS.setdefault(self.name, encoding)
 
 
 def _definition(encoding: type[Encoding[Any]]) -> tuple[Path | str, str]:
