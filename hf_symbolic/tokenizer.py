@@ -9,7 +9,10 @@ from transformers import TokenizersBackend
 
 from .encodings import Grammar, Settings, get_grammar
 from .encodings.base import BOS, EOS, PAD
+from .encodings.finding import check_saved_encoding, known_encoding
+from .encodings.registry import PickledEncoding, is_built_in, source_of
 from .errors import EncodingError, UserError, check_format_version
+from .formats.given import as_music
 from .melody import Ints, Melody, Meter
 
 FORMAT_VERSION = 1
@@ -35,8 +38,11 @@ class Encoded(NamedTuple):
 class MelodyTokenizer(TokenizersBackend):
     """Melodies to token ids and back. As text, a melody is its tokens with spaces between.
 
+    Calling it takes melodies or rows of a corpus as well as text, singly or in batches.
+
     Args:
-        encoding: "form", "remi", "interval", "abc", "event1", "tstep1" or "tstep2".
+        encoding: "form", "remi", "interval", "abc", "event1", "tstep1", "tstep2", or the name of your own.
+            It is never `module:Class`, since a checkpoint could then cause an import: see `find_encoding`.
         pitch: "number" for one token a pitch, or "class-octave" for two.
         resolution: steps to a quarter note. 24 holds triplets and 32nd notes exactly.
         positions: position tokens to a whole note, for remi and interval. By default, one for each step.
@@ -58,12 +64,18 @@ class MelodyTokenizer(TokenizersBackend):
         **kwargs: Any,
     ) -> None:
         check_format_version(format_version, FORMAT_VERSION, "the tokenizer")
+        saved_source = kwargs.pop("encoding_source", None)
+        if vocab is not None or saved_source is not None:
+            check_saved_encoding(encoding, saved_source)
         self.encoding = encoding
         self.settings = Settings(pitch, resolution, positions, meter)
         token_ids = self._token_ids = get_grammar(encoding, self.settings).vocabulary.token_ids
         if vocab is not None and vocab != token_ids:
             raise UserError(f"the saved vocabulary is not that of {encoding} with the saved settings")
 
+        if not self.is_built_in:
+            kwargs["encoding_source"] = source_of(known_encoding(encoding))  # shown to whoever lacks the class
+            self._pickled_encoding = PickledEncoding(encoding)
         backend = Tokenizer(models.WordLevel(token_ids))
         backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
         backend.post_processor = processors.TemplateProcessing(f"{BOS} $A", special_tokens=[(BOS, token_ids[BOS])])
@@ -89,9 +101,22 @@ class MelodyTokenizer(TokenizersBackend):
         """The 128 pitch tokens, or the 12 class then 11 octave tokens. Empty for `interval`."""
         return list(self.grammar.encoding.pitch_token_ids)
 
-    def _encode_plus(self, *args: Any, **kwargs: Any) -> Any:
+    def _as_text(self, melody: Melody, with_end: bool) -> str:
+        """Without the start token, which is added to any text."""
         try:
-            return super()._encode_plus(*args, **kwargs)
+            tokens = self.grammar.encoding.spell(melody)
+        except EncodingError as error:
+            raise EncodingError(f"{melody.title!r}: {error}") from error
+        return " ".join(tokens[1:] if with_end else tokens[1:-1])
+
+    def _encode_plus(self, text: Any, *args: Any, **kwargs: Any) -> Any:
+        music, with_end = as_music(text), kwargs.get("add_special_tokens", True)
+        if isinstance(music, Melody):
+            text = self._as_text(music, with_end)
+        elif music is not None:
+            text = [self._as_text(melody, with_end) for melody in music]
+        try:
+            return super()._encode_plus(text, *args, **kwargs)
         except Exception as error:  # the tokenizers library raises nothing narrower
             if "Missing [UNK]" not in str(error):
                 raise
@@ -110,7 +135,7 @@ class MelodyTokenizer(TokenizersBackend):
     @property
     def is_built_in(self) -> bool:
         """Whether the encoding is one of this package's own."""
-        return type(self.grammar.encoding).__module__.startswith(f"{__package__}.")
+        return is_built_in(type(self.grammar.encoding))
 
     def encode_melody(self, melody: Melody) -> list[int]:
         """The ids of a melody, rounded to the grid, between the start and end tokens."""

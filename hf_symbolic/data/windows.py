@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,9 @@ from .rows import content_digest, to_list_array
 
 _ROWS_PER_PROCESS = 10_000
 _WINDOW = Features(input_ids=List(Value("int32")), length=Value("int32"))
+# A window leads back to its melody by a number, which collators can batch. A stream has no row numbers.
+_OF_SPLIT = Features(_WINDOW, row=Value("int64"))
+_OF_STREAM = Features(_WINDOW, source=Value("string"))
 # A melody's first window carries its counts, and a melody that cannot be encoded has one empty window.
 _COUNTS = ("notes", "moved", "dropped")
 _REPORT = Features(dict.fromkeys(_COUNTS, Value("int32")), refusal=Value("string"))
@@ -41,10 +45,11 @@ class Windower:
     stride: int
     transpose: int
 
-    def __call__(self, melodies: pa.Table) -> pa.Table:
+    def __call__(self, melodies: pa.Table, row_numbers: Iterable[int]) -> pa.Table:
         windows: list[Ints] = []
+        rows: list[int] = []
         reports: list[tuple[int, int, int, str | None]] = []
-        for original in from_table(melodies):
+        for row, original in zip(row_numbers, from_table(melodies), strict=True):
             melody, moved, dropped = original.quantize(self.tokenizer.settings.resolution)
             try:
                 windows += [window for version in self.versions(melody) for window in self.windows(version)]
@@ -53,9 +58,10 @@ class Windower:
                 windows.append(np.zeros(0, dtype=np.int64))
                 reports.append((0, 0, 0, str(error)))
             reports += [(0, 0, 0, None)] * (len(windows) - len(reports))
-        columns = {"input_ids": to_list_array(windows, pa.int32()), "length": list(map(len, windows))}
+            rows += [row] * (len(windows) - len(rows))
+        columns = {"input_ids": to_list_array(windows, pa.int32()), "length": list(map(len, windows)), "row": rows}
         columns |= {name: [report[index] for report in reports] for index, name in enumerate(_REPORT)}
-        return pa.table(columns, schema=Features(_WINDOW | _REPORT).arrow_schema)
+        return pa.table(columns, schema=Features(_OF_SPLIT | _REPORT).arrow_schema)
 
     def versions(self, melody: Melody) -> list[Melody]:
         if not self.transpose or not len(melody):
@@ -69,16 +75,19 @@ class Windower:
         return [ids[start : start + self.max_length] for start in starts]
 
     def without_report(self, melodies: pa.Table) -> pa.Table:
-        table = self(melodies)
+        table = self(melodies, range(len(melodies)))
+        table = table.append_column("source", melodies["source"].take(table["row"]))
         if refusals := table["refusal"].drop_null():
             warnings.warn(f"left out melodies of the stream: {refusals[0]}", stacklevel=1)
-        return table.filter(table["refusal"].is_null()).select(list(_WINDOW))
+        return table.filter(table["refusal"].is_null()).select(list(_OF_STREAM))
 
 
 def tokenize_corpus(
     corpus: Any, tokenizer: MelodyTokenizer, max_length: int = 1024, stride: int | None = None, transpose: int = 0
 ) -> Any:
     """Turn a corpus, or one split, into rows of `input_ids` and their `length`.
+
+    `row` is the number of a window's melody in its split. A stream gives the melody's `source` instead.
 
     A long melody goes on in further windows, and each of its tokens is predicted once. In the training
     split alone, windows may instead start every `stride` tokens, and `transpose` adds every shift up to
@@ -102,14 +111,15 @@ def tokenize_with_counts(
         settings = (stride or max_length - 1, transpose) if name == "train" else (max_length - 1, 0)
         windower = Windower(tokenizer, max_length, *settings)
         if isinstance(split, IterableDataset):
+            unwanted = split.column_names and [column for column in split.column_names if column != "source"]
             stream = split.with_format("arrow").map(
-                windower.without_report, batched=True, remove_columns=split.column_names, features=_WINDOW
+                windower.without_report, batched=True, remove_columns=unwanted, features=_OF_STREAM
             )
             windows[name] = stream.with_format(None)
             continue
         rows = _map_cached(split, windower)
         counts = {count: total + int(rows.data[count].to_numpy().sum()) for count, total in counts.items()}
-        windows[name] = rows.select_columns(list(_WINDOW))
+        windows[name] = rows.select_columns(list(_OF_SPLIT))
         if refused := rows.data["refusal"].drop_null().to_pylist():
             refusals.update(refused)
             windows[name] = windows[name].select(np.flatnonzero(rows.data["length"]), keep_in_memory=True)
@@ -133,7 +143,7 @@ def _check(corpus: Any, tokenizer: Any, max_length: Any, stride: Any, transpose:
 
 
 def _map_cached(split: Dataset, windower: Windower) -> Dataset:
-    features = Features(_WINDOW | _REPORT)
+    features = Features(_OF_SPLIT | _REPORT)
     if not len(split):
         return Dataset(features.arrow_schema.empty_table())
     processes = min(len(split) // _ROWS_PER_PROCESS, os.cpu_count() or 1)
@@ -144,6 +154,7 @@ def _map_cached(split: Dataset, windower: Windower) -> Dataset:
             windower,
             batched=True,
             batch_size=256,
+            with_indices=True,
             remove_columns=split.column_names,
             features=features,
             cache_file_name=str(folder / "windows.arrow"),
