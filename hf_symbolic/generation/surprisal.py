@@ -107,7 +107,7 @@ def _among_candidates(prediction: Prediction, choices: list[Choice]) -> tuple[Fl
     candidates = torch.from_numpy(np.stack([choice.candidates for choice in choices]))
     logits = prediction.logits[rows].cpu().double().masked_fill(~candidates, -math.inf)
     pitches = torch.distributions.Categorical(logits=logits, validate_args=False)
-    nats = torch.stack([-pitches.log_prob(prediction.ids[rows].cpu()), pitches.entropy()])  # type: ignore[no-untyped-call]
+    nats = torch.stack([-pitches.log_prob(prediction.ids[rows].cpu()), pitches.entropy()])
     bits, entropy = nats.numpy() * _BITS_PER_NAT
     return bits, entropy
 

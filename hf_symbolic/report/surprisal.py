@@ -56,7 +56,8 @@ def surprisal_plot(melody: Melody, values: Surprisal) -> Figure:
         start, stop = 1 + line * BARS_PER_LINE, 1 + (line + 1) * BARS_PER_LINE
         edge = min(left[0], start) if line == 0 else start  # the first line holds the pickup too
         shown = np.flatnonzero((right > edge) & (left < stop))
-        roll, bits = (figure.add_subplot(cell) for cell in grid[line].subgridspec(2, 1, hspace=0.06))
+        halves = grid[line].subgridspec(2, 1, hspace=0.06)
+        roll, bits = figure.add_subplot(halves[0]), figure.add_subplot(halves[1])
         _draw_notes(roll, melody, values, shown, left, right)
         _draw_bits(bits, values, shown[left[shown] >= edge], left, right)
         for axes in (roll, bits):
@@ -91,7 +92,7 @@ def _draw_notes(axes: Axes, melody: Melody, values: Surprisal, notes: Ints, left
 
 def _labelled_pitches(melody: Melody) -> list[int]:
     """The melody's commonest pitches, as far as their names have room."""
-    room = max(np.ptp(melody.pitches), OCTAVE) / _MAX_PITCH_LABELS
+    room = max(int(np.ptp(melody.pitches)), OCTAVE) / _MAX_PITCH_LABELS
     pitches, counts = np.unique(melody.pitches, return_counts=True)
     labelled: list[int] = []
     for pitch in pitches[np.argsort(-counts)].tolist():
