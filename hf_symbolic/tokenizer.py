@@ -110,7 +110,8 @@ class MelodyTokenizer(TokenizersBackend):
         return " ".join(tokens[1:] if with_end else tokens[1:-1])
 
     def _encode_plus(self, text: Any, *args: Any, **kwargs: Any) -> Any:
-        music, with_end = as_music(text), kwargs.get("add_special_tokens", True)
+        music = None if kwargs.get("is_split_into_words") else as_music(text)
+        with_end = kwargs.get("add_special_tokens", True)
         if isinstance(music, Melody):
             text = self._as_text(music, with_end)
         elif music is not None:

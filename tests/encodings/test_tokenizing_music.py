@@ -36,6 +36,11 @@ def test_padding_truncation_and_tensors():
     assert pieces["overflow_to_sample_mapping"] == [0, 1, 1]
 
 
+def test_no_words_are_still_text():
+    tokenizer = hs.MelodyTokenizer()
+    assert tokenizer([], is_split_into_words=True)["input_ids"] == [tokenizer.bos_token_id]
+
+
 @pytest.mark.parametrize(("style", "processes"), [(None, None), (None, 2), ("torch", None), ("numpy", None)])
 @pytest.mark.parametrize("batched", [False, True])
 def test_inside_map(split, style, processes, batched):
