@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
-from huggingface_hub import cached_assets_path
 
 from ..errors import UserError
 from ..files import DRAFT, describe
@@ -60,6 +59,9 @@ def cached(kind: str, key: str | None, build: Build) -> Path:
 
 
 def _cache_folder(kind: str) -> Path:
+    # Imported late, since it reads the environment that the command line sets.
+    from huggingface_hub import cached_assets_path
+
     try:
         return cached_assets_path("hf_symbolic", kind)
     except ValueError as error:  # a file is in the way

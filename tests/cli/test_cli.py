@@ -83,6 +83,14 @@ print(sorted(set(sys.modules) & {{"torch", "transformers", "datasets", "scipy", 
     assert run_python("-c", code).stdout.splitlines()[-1] == "[]"
 
 
+def test_sample_shows_no_bar_for_loading_weights(run, tmp_path, monkeypatch):
+    monkeypatch.delenv("HF_HUB_DISABLE_PROGRESS_BARS", raising=False)
+    line = ["sample", str(run), "-n", "1", "--out", str(tmp_path / "tune.abc")]
+    done = run_python("-c", f"from hf_symbolic.cli import main; main({line})")
+    assert "Loading weights" not in done.stderr
+    assert "Wrote 1" in done.stdout
+
+
 def test_prepare_then_evaluate_its_splits(cli, tunes):
     assert "64 train, 8 validation, 8 test" in cli(f"prepare {tunes} --out ready").out
     assert "80 read" in cli("inspect ready").out

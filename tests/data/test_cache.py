@@ -5,10 +5,12 @@ import os
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
 from helpers import made_up_tunes
+from huggingface_hub import cached_assets_path
 
 import hf_symbolic as hs
 from hf_symbolic.data import cache
@@ -27,8 +29,8 @@ DAMAGE = {
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
-    real = cache.cached_assets_path
-    monkeypatch.setattr(cache, "cached_assets_path", lambda *names: real(*names, assets_dir=tmp_path / "cache"))
+    here = partial(cached_assets_path, assets_dir=tmp_path / "cache")
+    monkeypatch.setattr("huggingface_hub.cached_assets_path", here)
     return tmp_path / "cache"
 
 
