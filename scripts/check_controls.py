@@ -92,8 +92,9 @@ def check_rewrite(checkpoint: Checkpoint, _: list[hs.Melody], held_out: list[hs.
         blanked = spliced(tune, {(start, stop): Passage(())})
         number = first if find_form(blanked).has_pickup else first + 1
         (rewritten,) = hs.rewrite(*checkpoint, blanked, bars=range(number, number + HIDDEN_BARS), seed=seed)
-        from_left = {"prompt_bars": first, "bars": first + HIDDEN_BARS, "excerpt": True}
-        (continued,) = hs.sample(*checkpoint, prompt=tune.cut(0, first), seed=seed, **from_left)
+        (continued,) = hs.sample(
+            *checkpoint, prompt=tune.cut(0, first), prompt_bars=first, bars=first + HIDDEN_BARS, excerpt=True, seed=seed
+        )
         true = notes_of(tune, first)
         shares.append([len(true & notes_of(new, first)) / max(len(true), 1) for new in (rewritten, continued)])
     by_rewrite, by_continuing = np.mean(shares, axis=0)
