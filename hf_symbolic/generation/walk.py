@@ -73,7 +73,10 @@ class Walk:
         return mask
 
     def _is_cut_off(self) -> bool:
-        return any(constraint.is_finished(self.player) for constraint in self.constraints)
+        for constraint in self.constraints:  # noqa: SIM110  (as below)
+            if constraint.is_finished(self.player):
+                return True
+        return False
 
     def _all_allow(self, player: Player, event: Event) -> bool:
         for constraint in self.constraints:  # noqa: SIM110  (a loop is twice as fast as `all`, and this is the hot spot)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -191,10 +192,13 @@ def _marker_text(marker: symusic.TextMeta) -> str:
     return _text(lambda: marker.text)
 
 
+_parse_key = lru_cache(Key.parse)
+
+
 def _marked_key(mark: str, signatures: list[symusic.KeySignature]) -> Key | None:
     """The key in our own marker, unless an editor has since changed the signature."""
     with suppress(UserError):
-        key = Key.parse(mark.removeprefix(KEY_MARK))
+        key = _parse_key(mark.removeprefix(KEY_MARK))
         if all(signature.key == key.fifths for signature in signatures):
             return key
     return None
