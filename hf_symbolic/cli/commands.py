@@ -61,7 +61,7 @@ def convert(arguments: argparse.Namespace) -> None:
     done = convert_source(arguments.source, arguments.out, arguments.format, _reading(arguments))
     for line in done.skipped:
         print(f"skipped {printable(line)}")
-    print(f"Wrote {done.written:,} melodies to {arguments.out}.")
+    _print_written(done.written, arguments.out)
     if done.tracks:
         print(f"The tracks chosen are in {arguments.out / TRACK_LIST}: to change them, edit it and give --tracks.")
     if done.beatless:
@@ -95,7 +95,7 @@ def sample(arguments: argparse.Namespace) -> None:
     tally = sample_and_save(arguments.run, *where, arguments.prompt, _reading(arguments), **settings)
     if tally.prompt_track:
         print(printable(f"The prompt is track {tally.prompt_track}."))
-    print(f"Wrote {tally.written:,} melodies to {arguments.out}.")
+    _print_written(tally.written, arguments.out)
     if tally.unfinished:
         print(f"{tally.unfinished:,} of them were cut off before their end: raise --max-tokens.")
     if not arguments.masked:
@@ -118,7 +118,11 @@ def _edit(edit: Literal["rewrite", "vary"], arguments: argparse.Namespace, **how
     how |= {name: getattr(arguments, name) for name in (*DRAWING, "seed")}
     where = arguments.out, arguments.n, arguments.format
     written = edit_and_save(edit, arguments.run, arguments.tune, *where, _reading(arguments), **how)
-    print(f"Wrote {written:,} melodies to {arguments.out}.")
+    _print_written(written, arguments.out)
+
+
+def _print_written(count: int, out: Path) -> None:
+    print(f"Wrote {count:,} {'melody' if count == 1 else 'melodies'} to {out}.")
 
 
 def _reading(arguments: argparse.Namespace) -> Reading:
