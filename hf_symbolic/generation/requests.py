@@ -14,7 +14,7 @@ from ..notation.keys import find_key
 from ..notation.parts import MAX_PART_BARS, opens_with_pickup
 from ..tokenizer import MelodyTokenizer
 from .constraints.base import Constraint
-from .constraints.keep import KeepMeters, KeepNotes
+from .constraints.keep import KeepMeters, KeepNotes, WholeNotes
 from .constraints.parts import Parts
 from .constraints.pitch import EndOn, EndOnOwnTonic, InPlannedScale, Pitches, ReachGoals
 from .constraints.plan import PlanBars, PlanParts, Told
@@ -91,6 +91,8 @@ class _TaskBuilder:
     def _keep(self, prompt: Prompt) -> None:
         melody = prompt.whole
         self._add(KeepNotes(melody, prompt.stop, self.resolution), KeepMeters(melody, prompt.stop, self.resolution))
+        if self.tokenizer.has_plan:  # the prompt's tokens are drawn too, since they depend on the plan
+            self._add(WholeNotes(melody, prompt.stop, self.resolution))
         labels = {"key": melody.key, "title": melody.title, "kind": melody.kind, "tempo": melody.tempo}
         self.task.labels |= {name: value for name, value in labels.items() if value}
 

@@ -10,6 +10,7 @@ from transformers import SuppressTokensLogitsProcessor
 
 import hf_symbolic as hs
 from hf_symbolic.encodings import ENCODINGS
+from hf_symbolic.generation.sample import draw
 from hf_symbolic.melody import QUARTER
 
 SCALES = {"D major": [2, 4, 6, 7, 9, 11, 1], "E dorian": [4, 6, 7, 9, 11, 1, 2], "G minor": [7, 9, 10, 0, 2, 3, 5]}
@@ -98,6 +99,16 @@ def test_a_continuation_keeps_its_prompt_and_its_labels(encoding):
     assert tune.cut(0, 3) == REEL.cut(0, 3)
     assert (str(tune.key), tune.title, tune.kind, tune.tempo) == ("D major", "Mine", "reel", 190)
     assert (tune.bars, tune.pickup) == (17, QUARTER)
+
+
+def test_a_prompt_is_spelt_as_it_would_be_in_training():
+    tokenizer = hs.MelodyTokenizer("form", resolution=12)
+    drawn = draw(tiny_model("lstm", tokenizer), tokenizer, 4, prompt=REEL, prompt_bars=3, max_tokens=30, seed=0)
+    for melody, ids in zip(drawn.melodies, drawn.token_ids, strict=True):
+        tokens = tokenizer.convert_ids_to_tokens(ids)
+        assert len(melody) >= 8
+        assert "tie" not in tokens
+        assert {token for token in tokens if token.startswith("len_")} <= {"len_6", "len_12", "len_36"}
 
 
 def test_a_kind_brings_its_meter_and_its_token(planner):

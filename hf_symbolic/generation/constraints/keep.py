@@ -54,6 +54,26 @@ class KeepNotes(Constraint):
         return player.time <= self.stop
 
 
+class WholeNotes(Constraint):
+    """Up to the tick `stop`, the notes of `melody` are split only where a writer would split them.
+
+    A model that is led through given notes would otherwise guess a short length and tie on to it. It has never seen
+    music spelt that way, and goes on in the same style.
+    """
+
+    def __init__(self, melody: Melody, stop: int, resolution: int) -> None:
+        self.stop = int(to_steps(stop, resolution))
+        ticks = np.concatenate([melody.onsets, melody.ends, melody.bar_lines, melody.bar_lines - melody.pickup])
+        self.edges = frozenset(to_steps(ticks, resolution).tolist())
+
+    def allows(self, player: Player, event: Event) -> bool:
+        action, value = event
+        if action != "wait" or player.time + value >= self.stop:
+            return True
+        is_longest = value == 4 * player.resolution
+        return is_longest or player.time + value in self.edges
+
+
 class KeepMeters(Constraint):
     """The meters and bar lines of `melody` stand up to the tick `stop`."""
 
