@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import made_up_tunes, run_python, tiny_recipe
-from runs import AtStep, assert_same_weights, interrupt
+from run_helpers import AtStep, assert_same_weights, interrupt
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import hf_symbolic as hs

@@ -5,7 +5,7 @@ import signal
 import pytest
 import torch
 from helpers import ROOT, made_up_tunes, run_python, tiny_recipe
-from runs import AtStep, assert_same_weights, interrupt, weights
+from run_helpers import AtStep, assert_same_weights, interrupt, weights
 from transformers import AutoModelForCausalLM
 
 import hf_symbolic as hs
