@@ -67,7 +67,7 @@ class FormWriter:
             if form.has_pickup and part.start == 1:
                 self._put("pickup")
                 self._write_sounds(0)
-                self.upbeat = int(to_steps(self.melody.pickup, self.encoding.resolution))
+                self.upbeat = int(to_steps(self._pickup_ticks(), self.encoding.resolution))
             letter = letters.get(part.number)
             copied = 0 if letter is None else self._bars_to_copy(lettered[letter].start, part)
             if copied:
@@ -80,6 +80,10 @@ class FormWriter:
                     lettered.append(part)
             self._write_rest_of_part(part, copied)
         return np.array(self.tokens)
+
+    def _pickup_ticks(self) -> int:
+        """Unlike `Melody.pickup`, this counts an opening bar that is cut short."""
+        return int(self.melody.bar_lines[1] - self.melody.onsets[0])
 
     def _bars_to_copy(self, first: int, part: Part) -> int:
         """How many bars of a part can be copied from its first playing, if enough to call it a repeat."""
@@ -114,7 +118,7 @@ class FormWriter:
         """The last pitch before the upbeat in a part's last bar."""
         stop = self.melody.bar_lines[bar + 1]
         if self.upbeat and bar < len(self.bars) - 1:
-            stop -= self.melody.pickup
+            stop -= self._pickup_ticks()
         return int(self.melody.pitches[max(np.searchsorted(self.melody.onsets, stop) - 1, 0)])
 
     def _bars_back_to_copy(self, bar: int, ends_part: bool) -> int | None:

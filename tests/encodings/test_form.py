@@ -1,9 +1,12 @@
 """The `form` encoding against tokens worked out from its rules. A quarter note is 24 steps."""
 
+from dataclasses import replace
+
 import pytest
 from helpers import read_abc
 
 import hf_symbolic as hs
+from hf_symbolic.melody import QUARTER, Meter
 
 TOKENIZER = hs.MelodyTokenizer("form")
 OPENING = "beats_2 unit_4 kind_unknown mode_major key_C"
@@ -111,3 +114,14 @@ def test_no_bar_is_copied_from_before_a_change_of_meter():
     assert decode(text.format("")) == tune("E C | E C |")
     with pytest.raises(hs.EncodingError, match="same_1"):
         decode(text.format("beats_3 unit_4"))
+
+
+def test_an_opening_bar_that_is_cut_short_is_an_upbeat():
+    pitches = [67, *[69, 71, 72, 74], *[76, 74, 72, 71], *[72, 76, 79, 76], *[69, 71, 72, 74]]
+    pitches += pitches[1:]
+    tune = hs.Melody.from_dict({"notes": [[beat, 1, pitch] for beat, pitch in enumerate(pitches)]})
+    tune = replace(tune, meters=(Meter(4, 4), Meter(4, 4, QUARTER)))
+    tokenizer = hs.MelodyTokenizer("form")
+    ids = tokenizer.encode_melody(tune)
+    assert "pickup" in tokenizer.convert_ids_to_tokens(ids)
+    assert tokenizer.decode_melody(ids) == tune
