@@ -13,7 +13,7 @@ from hf_symbolic.generation.splicing import Passage, spliced
 from hf_symbolic.measures.traits import traits
 from hf_symbolic.measures.two_sample import two_sample
 from hf_symbolic.notation.keys import find_key
-from hf_symbolic.notation.parts import find_form
+from hf_symbolic.notation.parts import first_bar_number
 
 Checkpoint = tuple[Any, hs.MelodyTokenizer]
 Description = tuple[dict[str, Any], Callable[[hs.Melody], bool]]
@@ -90,7 +90,7 @@ def check_rewrite(checkpoint: Checkpoint, _: list[hs.Melody], held_out: list[hs.
         first = int(rng.integers(2, tune.bars - HIDDEN_BARS))
         start, stop = tune.bar_lines[[first, first + HIDDEN_BARS]].tolist()
         blanked = spliced(tune, {(start, stop): Passage(())})
-        number = first if find_form(blanked).has_pickup else first + 1
+        number = first + first_bar_number(blanked)
         (rewritten,) = hs.rewrite(*checkpoint, blanked, bars=range(number, number + HIDDEN_BARS), seed=seed)
         (continued,) = hs.sample(
             *checkpoint, prompt=tune.cut(0, first), prompt_bars=first, bars=first + HIDDEN_BARS, excerpt=True, seed=seed

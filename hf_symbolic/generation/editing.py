@@ -12,7 +12,7 @@ from transformers import PreTrainedModel
 from ..errors import UserError, check_whole_number
 from ..melody import Melody
 from ..models.loading import check_pairing
-from ..notation.parts import bar_numbers, find_form
+from ..notation.parts import bar_numbers, find_form, first_bar_number
 from ..tokenizer import MelodyTokenizer
 from .filling import Filler, Gap
 from .sample import one_seed
@@ -108,7 +108,7 @@ def _fillings(filler: Filler, gaps: list[Gap], draws: int, n: int) -> list[list[
 
 def _indices(tune: Melody, bars: Iterable[int]) -> list[int]:
     """From the numbers of bars to their places in the melody."""
-    first_number = 0 if find_form(tune).has_pickup else 1
+    first_number = first_bar_number(tune)
     chosen = list(bars) if isinstance(bars, Iterable) else [bars]
     if not chosen:
         raise UserError("give the numbers of the bars to rewrite, such as [5, 6]")

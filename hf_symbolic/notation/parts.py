@@ -119,3 +119,8 @@ def _numbered(bars: Sequence[int], lengths: list[int], start: int) -> list[Part]
         parts.append(first._replace(start=start))
         start += length
     return parts
+
+
+def first_bar_number(melody: Melody) -> int:
+    """Musicians call the first full bar 1, and a pickup 0."""
+    return 0 if find_form(melody).has_pickup else 1

@@ -11,7 +11,7 @@ from ..formats.piano_roll import PITCH_CLASS_NAMES
 from ..generation.surprisal import Surprisal
 from ..key import OCTAVE
 from ..melody import QUARTER, Floats, Ints, Melody
-from ..notation.parts import find_form
+from ..notation.parts import first_bar_number
 from .plots import ACCENT, GENERATED, REAL
 from .tables import printable
 
@@ -78,7 +78,7 @@ def surprisal_plot(melody: Melody, values: Surprisal) -> Figure:
 
 def _bar_numbers(melody: Melody) -> Ints:
     """For each bar line. A pickup is bar 0, as it is to `rewrite`."""
-    return np.arange(melody.bars + 1) + (0 if find_form(melody).has_pickup else 1)
+    return np.arange(melody.bars + 1) + first_bar_number(melody)
 
 
 def _draw_notes(axes: Axes, melody: Melody, values: Surprisal, notes: Ints, left: Floats, right: Floats) -> None:
