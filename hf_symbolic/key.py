@@ -31,6 +31,19 @@ def spell(fifths: int) -> tuple[str, int]:
     return LETTERS_BY_FIFTHS[index], accidental
 
 
+def name_of(fifths: int) -> str:
+    """The note that lies `fifths` above C, such as "F#"."""
+    letter, accidental = spell(fifths)
+    sign = "#" if accidental > 0 else "b"
+    return letter + sign * abs(accidental)
+
+
+def fifths_of_name(name: str) -> int:
+    """The inverse of `name_of`."""
+    accidental = name.count("#") - name.count("b")
+    return LETTERS_BY_FIFTHS.index(name[0]) - _INDEX_OF_C + _LETTERS * accidental
+
+
 def fifths_of(pitch: int, flattest: int) -> int:
     """Where a pitch lies on the line of fifths, among the twelve places from `flattest` up."""
     # Seven fifths up is a semitone up, octaves aside.
@@ -63,16 +76,11 @@ class Key(NamedTuple):
         mode = _mode_named(match[2]) if match else None
         if not match or not mode:
             raise UserError(f"{name!r} is not a key such as 'D major' or 'F# dorian'")
-        tonic = match[1].capitalize()
-        accidental = tonic.count("#") - tonic.count("b")
-        tonic_fifths = LETTERS_BY_FIFTHS.index(tonic[0]) - _INDEX_OF_C + _LETTERS * accidental
-        return cls(tonic_fifths - MODES[mode], mode)
+        return cls(fifths_of_name(match[1].capitalize()) - MODES[mode], mode)
 
     @property
     def tonic(self) -> str:
-        letter, accidental = spell(self.fifths + MODES[self.mode])
-        sign = "#" if accidental > 0 else "b"
-        return letter + sign * abs(accidental)
+        return name_of(self.fifths + MODES[self.mode])
 
     @property
     def tonic_class(self) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .chord import Chord, is_chord
 from .errors import UserError, check_whole_number
 from .key import MODES, NATURAL_PITCH_CLASSES, OCTAVE, TRITONE, Key
 
@@ -77,7 +79,8 @@ class Melody:
     """One line of notes. Times are ticks from the first bar line, so a pickup starts late in the first bar.
 
     Melodies are equal when their notes and meters are. `track` names the track or part that was read, `kind` is the
-    type of tune, such as "reel", and `tempo` is in quarter notes a minute.
+    type of tune, such as "reel", and `tempo` is in quarter notes a minute. `chords` are its chord symbols in order of
+    time, up to the end of the last bar.
 
     >>> tune = Melody.from_dict({"meter": "3/4", "notes": [[2, 1, 62], [3, 2, 67], [5, 1, 71]]})
     >>> tune
@@ -95,6 +98,7 @@ class Melody:
     track: str = ""
     kind: str | None = None
     tempo: float | None = None
+    chords: tuple[Chord, ...] = ()
 
     def __post_init__(self) -> None:
         for name in ("onsets", "ends", "pitches"):
@@ -115,6 +119,8 @@ class Melody:
         bars = sum(len(range(meter.tick, stop, meter.bar_ticks)) for meter, stop in self._meter_spans())
         if bars > MAX_BARS:
             raise UserError(f"more bars than the limit of {MAX_BARS:,}")
+        if self.chords != ():
+            object.__setattr__(self, "chords", _chords_that_matter(self.chords, int(self.bar_lines[-1])))
 
     def _check_notes(self) -> None:
         if not len(self.onsets) == len(self.ends) == len(self.pitches):
@@ -195,15 +201,23 @@ class Melody:
         vars(renamed).update(vars(self), title=_text(title, "title"))
         return renamed
 
+    def chord_at(self, tick: int) -> Chord | None:
+        """The latest chord symbol at or before a tick."""
+        count = bisect_right(self.chords, tick, key=lambda chord: chord.tick)
+        return self.chords[count - 1] if count else None
+
     def transpose(self, semitones: int) -> Melody:
-        """Move every pitch, and the key.
+        """Move every pitch, the key and the chords.
 
         >>> Melody.from_dict({"notes": [[0, 1, 60], [1, 1, 64]]}).transpose(2).pitches.tolist()
         [62, 66]
         """
         check_whole_number("semitones", semitones, -HIGHEST_PITCH, HIGHEST_PITCH)
         semitones = int(semitones)  # a small NumPy integer would overflow in the key's arithmetic
-        return replace(self, pitches=self.pitches + semitones, key=self.key and self.key.transpose(semitones))
+        key = self.key and self.key.transpose(semitones)
+        fifths = key.fifths - self.key.fifths if key and self.key else None
+        chords = tuple(chord.transpose(semitones, fifths) for chord in self.chords)
+        return replace(self, pitches=self.pitches + semitones, key=key, chords=chords)
 
     def to_white_keys(self) -> Melody:
         """Move by at most a tritone to the signature with no sharps or flats.
@@ -227,7 +241,7 @@ class Melody:
         return int(shifts[np.argmax(is_white @ self.durations)])
 
     def cut(self, start: int, stop: int | None = None) -> Melody:
-        """Bars `start` up to `stop`, counted from 0. Notes are clipped at both edges.
+        """Bars `start` up to `stop`, counted from 0. Notes are clipped at both edges, and a chord holds on.
 
         >>> Melody.from_dict({"notes": [[0, 6, 60], [6, 2, 62]]}).cut(1).to_dict()["notes"]
         [[0.0, 2.0, 60], [2.0, 2.0, 62]]
@@ -245,6 +259,7 @@ class Melody:
             ends=np.minimum(self.ends[kept], last) - first,
             pitches=self.pitches[kept],
             meters=tuple(meter._replace(tick=max(meter.tick - first, 0)) for meter in self.meters),
+            chords=tuple(chord.at(max(chord.tick - first, 0)) for chord in self.chords),
         )
 
     def trim(self) -> Melody:
@@ -273,9 +288,10 @@ class Melody:
         onsets = to_ticks(onsets[kept], resolution)
         shifts = np.maximum(np.abs(onsets - self.onsets[kept]), np.abs(ends - self.ends[kept]))
         dropped = len(self) - len(onsets)
-        if not shifts.any() and not dropped and meters == self.meters:
+        chords = _chords_on_grid(self.chords, resolution)
+        if not shifts.any() and not dropped and meters == self.meters and chords == self.chords:
             return Quantized(self, 0, 0)
-        melody = replace(self, onsets=onsets, ends=ends, pitches=self.pitches[kept], meters=meters)
+        melody = replace(self, onsets=onsets, ends=ends, pitches=self.pitches[kept], meters=meters, chords=chords)
         return Quantized(melody, int(np.count_nonzero(shifts > UNHEARD_TICKS)), dropped)
 
     def spans(self, cuts: ArrayLike = ()) -> tuple[Ints, Ints]:
@@ -306,6 +322,7 @@ class Melody:
             "meter": str(self.meter),
             "meter_changes": [[meter.tick / QUARTER, str(meter)] for meter in self.meters[1:]],
             "notes": [list(note) for note in zip(*columns, strict=True)],
+            "chords": [[chord.tick / QUARTER, str(chord)] for chord in self.chords],
         }
 
     @classmethod
@@ -321,7 +338,8 @@ class Melody:
                 onsets, ends, track = data["onsets"], data["ends"], data["track"]
             except (KeyError, TypeError, ValueError) as error:
                 raise UserError("a row of a corpus needs onsets, ends, pitches, meters and track") from error
-            return cls(onsets, ends, data["pitches"], meters, key, title, track or "", kind, tempo)
+            chords = _parse_chords(zip(data.get("chord_onsets") or (), data.get("chords") or (), strict=True), 1)
+            return cls(onsets, ends, data["pitches"], meters, key, title, track or "", kind, tempo, chords)
         try:
             notes = np.array(sorted(map(tuple, data["notes"])), dtype=float).reshape(len(data["notes"]), 3)
         except (KeyError, TypeError, ValueError, OverflowError) as error:
@@ -344,6 +362,7 @@ class Melody:
             title,
             kind=kind,
             tempo=tempo,
+            chords=_parse_chords(data.get("chords") or (), QUARTER),
         )
 
 
@@ -410,3 +429,30 @@ def _meters_that_matter(meters: Iterable[Meter], end: int) -> tuple[Meter, ...]:
         if not kept or meter.signature != kept[-1].signature or (tick - kept[-1].tick) % meter.bar_ticks:
             kept.append(meter)
     return tuple(kept)
+
+
+def _chords_that_matter(chords: object, stop: int) -> tuple[Chord, ...]:
+    """Put chords in order, and drop those that are overridden or come after the last bar."""
+    if not isinstance(chords, tuple | list) or not all(map(is_chord, chords)):
+        raise UserError("chords must be a tuple of Chord, such as Chord.parse('Am7', tick=0)")
+    if len(chords) > MAX_NOTES:
+        raise UserError(f"more chords than the limit of {MAX_NOTES:,}")
+    by_tick = {chord.tick: chord for chord in chords if chord.tick < stop}
+    if min(by_tick, default=0) < 0:
+        raise UserError("a chord starts before the first bar line")
+    return tuple(by_tick[tick] for tick in sorted(by_tick))
+
+
+def _chords_on_grid(chords: tuple[Chord, ...], resolution: int) -> tuple[Chord, ...]:
+    if not chords:
+        return ()
+    ticks = to_ticks(to_steps([chord.tick for chord in chords], resolution), resolution).tolist()
+    return tuple(chord if chord.tick == tick else chord.at(tick) for chord, tick in zip(chords, ticks, strict=True))
+
+
+def _parse_chords(pairs: Iterable[Any], ticks_to_a_unit: int) -> tuple[Chord, ...]:
+    try:
+        timed = [(round(float(time) * ticks_to_a_unit), name) for time, name in pairs]
+    except (TypeError, ValueError, OverflowError) as error:
+        raise UserError('"chords" must be a list of [onset, name]') from error
+    return tuple(Chord.parse(name, tick) for tick, name in timed)
