@@ -2,6 +2,7 @@
 
 import re
 from importlib.resources import files
+from typing import Any
 
 from ..melody import Melody
 from ..notation.layout import notate
@@ -23,7 +24,8 @@ _STEPS_PER_QUARTER = 4  # played timing is shown to the nearest sixteenth, or fi
 _FINEST_STEPS_PER_QUARTER = 32
 
 
-def to_svg(melody: Melody) -> str:
+def new_toolkit() -> Any:
+    """A verovio toolkit with the options of `to_svg`."""
     import verovio
 
     verovio.enableLog(verovio.LOG_OFF)
@@ -31,7 +33,12 @@ def to_svg(melody: Melody) -> str:
     verovio.setDefaultResourcePath(str(files(verovio) / "data"))
     toolkit = verovio.toolkit()
     toolkit.setOptions(_OPTIONS)
-    toolkit.loadData(to_musicxml(_legible(melody)))
+    return toolkit
+
+
+def to_svg(melody: Melody) -> str:
+    toolkit = new_toolkit()
+    toolkit.loadData(to_musicxml(legible(melody)))
     pages = []
     width = height = 0
     for number in range(1, toolkit.getPageCount() + 1):
@@ -44,7 +51,7 @@ def to_svg(melody: Melody) -> str:
     return f'{opening}<rect {size} fill="white"/>{"".join(pages)}</svg>\n'
 
 
-def _legible(melody: Melody) -> Melody:
+def legible(melody: Melody) -> Melody:
     """The melody, on a grid if some of its lengths have no note value."""
     if all(symbol.is_exact for bar in notate(melody).bars for symbol in bar.symbols):
         return melody
