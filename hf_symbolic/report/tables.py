@@ -63,3 +63,11 @@ def interval(bounds: list[float] | None) -> str:
 
 def words(name: str) -> str:
     return name.replace("_", " ").replace(" oa", " OA")
+
+
+def count_of(count: int, noun: str) -> str:
+    """
+    >>> count_of(1, "bar"), count_of(1200, "tune")
+    ('1 bar', '1,200 tunes')
+    """
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

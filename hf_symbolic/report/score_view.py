@@ -1,0 +1,141 @@
+"""Tunes to read, hear and download, for any web page.
+
+Put `SCORE_HEAD` in the page's head, or `SCORE_CSS` and `SCORE_JS` wherever it takes them. The HTML of `score_cards` and
+`score_browser` then works wherever and whenever it is added, and loads nothing.
+"""
+
+import base64
+import gzip
+import json
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import UserError
+from ..formats import dumps
+from ..formats.midi.writer import DEFAULT_TEMPO
+from ..melody import QUARTER, Floats, Melody
+from ..notation.parts import first_bar_number
+from .engraving import engrave
+from .tables import count_of
+from .templating import render_html, template_text
+
+SCORE_CSS = template_text("score_view.css")
+SCORE_JS = template_text("score_view.js")
+SCORE_HEAD = f"<style>{SCORE_CSS}</style>\n<script>{SCORE_JS}</script>"
+
+# A tune with more notes and bars than this still plays and downloads whole.
+MAX_ENGRAVED = 10_000
+_FORMATS = {"mid": "MIDI", "abc": "ABC", "musicxml": "MusicXML"}
+_MAX_STEM = 100  # characters
+
+
+class _Card(NamedTuple):
+    title: str  # its name, if it has no title
+    name: str  # empty if it stands as the title
+    label: str  # tells it from every other card
+    facts: str
+    files: dict[str, str]  # the name to save under, for each kind of file
+    remark: str
+    music: dict[str, Any]  # what the script needs
+    glyphs: dict[str, str]
+
+
+def score_cards(melodies: Sequence[Melody], names: Sequence[str] | None = None) -> str:
+    """A card for each melody, one under another.
+
+    `names` are the files that they came from, such as "samples/007.mid", which downloads as 007.mid, 007.abc and
+    007.musicxml. By default they are tune-1, tune-2 and so on.
+    """
+    return _view(melodies, names, None, list_name=None)
+
+
+def score_browser(
+    melodies: Sequence[Melody], names: Sequence[str], list_name: str, shades: Sequence[Floats] | None = None
+) -> str:
+    """A list of the melodies beside the card of the one chosen. `shades` colour each note, from 0 to 1."""
+    return _view(melodies, names, shades, list_name if len(melodies) > 1 else None)
+
+
+def _view(
+    melodies: Sequence[Melody], names: Sequence[str] | None, shades: Sequence[Floats] | None, list_name: str | None
+) -> str:
+    names = numbered_names("tune", len(melodies)) if names is None else names
+    cards = [_card(melody, name) for melody, name in zip(melodies, names, strict=True)]
+    if shades is not None:
+        for card, values in zip(cards, shades, strict=True):
+            card.music["shades"] = np.round(values, 2).tolist()
+    glyphs = {name: shape for card in cards for name, shape in card.glyphs.items()}
+    data = json.dumps({"glyphs": glyphs, "tunes": [card.music for card in cards]}, separators=(",", ":"))
+    packed = base64.b64encode(gzip.compress(data.encode(), compresslevel=7, mtime=0)).decode()
+    return render_html("score_view.html", cards=cards, packed=packed, list_name=list_name, formats=_FORMATS)
+
+
+def numbered_names(word: str, count: int) -> list[str]:
+    return [f"{word}-{number}" for number in range(1, count + 1)]
+
+
+def file_stem(name: str) -> str:
+    """What a download is called, before its suffix.
+
+    >>> file_stem("samples/007.mid"), file_stem("reels/book.abc, tune 12")
+    ('007', 'book-12')
+    """
+    file, _, number = name.partition(", tune ")
+    stem = re.sub(r'[\x00-\x1f\\/:*?"<>|]', "_", PurePosixPath(file).stem)[:_MAX_STEM].strip(". ") or "tune"
+    return f"{stem}-{number}" if number.isdecimal() else stem
+
+
+def _card(melody: Melody, name: str) -> _Card:
+    title = melody.title.strip()
+    label = f"{title} ({name})" if title else name
+    if not len(melody):
+        return _Card(title or name, name if title else "", label, "no notes", {}, "", {}, {})
+
+    tempo = melody.tempo or DEFAULT_TEMPO
+    files, remarks = _files(melody)
+    music: dict[str, Any] = {"files": files} | _sound(melody, tempo)
+    glyphs = {}
+    if len(melody) + melody.bars <= MAX_ENGRAVED:
+        wide, narrow, glyphs, heads = engrave(melody)
+        music |= {"wide": wide, "narrow": narrow, "heads": heads}
+    else:
+        remarks.append(f"At {len(melody):,} notes it is too long to engrave here, but it plays and downloads whole.")
+    saved_as = {suffix: f"{file_stem(name)}.{suffix}" for suffix in files}
+    facts = _facts(melody, tempo)
+    return _Card(title or name, name if title else "", label, facts, saved_as, " ".join(remarks), music, glyphs)
+
+
+def _facts(melody: Melody, tempo: float) -> str:
+    bars = count_of(max(melody.bars - 1 + first_bar_number(melody), 1), "bar")  # a pickup is not counted
+    facts = [melody.kind, melody.key, f"{bars} of {melody.meter}", f"♩={tempo:.0f}"]
+    return " · ".join(str(fact) for fact in facts if fact)
+
+
+def _files(melody: Melody) -> tuple[dict[str, str], list[str]]:
+    """Each file as a character for each byte, and a sentence for each that cannot be written."""
+    files, remarks = {}, []
+    for suffix, format_name in _FORMATS.items():
+        try:
+            content = dumps(melody, suffix)
+        except UserError as error:
+            remarks.append(f"There is no {format_name} file: {error}.")
+        else:
+            files[suffix] = (content.encode() if isinstance(content, str) else content).decode("latin-1")
+    return files, remarks
+
+
+def _sound(melody: Melody, tempo: float) -> dict[str, list[list[int]]]:
+    """Notes as [start, length, pitch], in milliseconds from the first sound."""
+    notes = np.column_stack([melody.onsets, melody.ends, melody.pitches])
+    backing = np.zeros((0, 3), dtype=np.int64)
+    first = backing[:, 0].min(initial=melody.onsets[0])
+
+    def timed(rows: Any) -> list[list[int]]:
+        starts, ends = np.rint((rows[:, :2].T - first) * 60_000 / tempo / QUARTER).astype(int)
+        return list(np.column_stack([starts, ends - starts, rows[:, 2]]).tolist())
+
+    return {"notes": timed(notes), "backing": timed(backing)}
