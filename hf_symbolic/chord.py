@@ -67,7 +67,12 @@ _SPELLINGS = [
     (r"omit", "no"),
     (r"alt$", "#5#9"),
 ]
-_CHANGE = r"sus[24]|no[35]|[b#](?:5|6|9|11|13)|add[b#]?(?:2|4|6|7|9|11|13)"
+CHANGES = (
+    *("sus2", "sus4", "no3", "no5"),
+    *(f"{sign}{degree}" for sign in "b#" for degree in (5, 6, 9, 11, 13)),
+    *(f"add{sign}{degree}" for sign in ("", "b", "#") for degree in (2, 4, 6, 7, 9, 11, 13)),
+)
+_CHANGE = "|".join(CHANGES)
 _QUALITY = re.compile(rf"({'|'.join(sorted(BASES, key=len, reverse=True))})((?:{_CHANGE})*)")
 
 
@@ -139,6 +144,17 @@ class Chord(NamedTuple):
         if _SEMITONES[3] - 1 in self.intervals:
             return "dim" if not has_fifth and FIFTH - 1 in self.intervals else "minor"
         return "sus"
+
+    def sounds_like(self, other: Self | None) -> bool:
+        """Whether the two are the same chord, however each is spelt and wherever it stands."""
+        if other is None or self.quality != other.quality:
+            return False
+        return self.root_class == other.root_class and self.bass_class == other.bass_class
+
+    def simply_spelt(self) -> Self:
+        """With no double sharp or flat."""
+        root, bass = (None if note is None else _with_one_sign(note) for note in (self.root, self.bass))
+        return self._replace(root=root, bass=bass)
 
     def transpose(self, semitones: int, fifths: int | None = None) -> Self:
         """Move the root and the bass. `fifths` is how far the key moves, so that they are spelt to suit it."""

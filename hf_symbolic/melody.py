@@ -201,6 +201,9 @@ class Melody:
         vars(renamed).update(vars(self), title=_text(title, "title"))
         return renamed
 
+    def without_chords(self) -> Melody:
+        return replace(self, chords=()) if self.chords else self
+
     def chord_at(self, tick: int) -> Chord | None:
         """The latest chord symbol at or before a tick."""
         count = bisect_right(self.chords, tick, key=lambda chord: chord.tick)
