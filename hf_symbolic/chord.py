@@ -45,26 +45,42 @@ _SIGNS = str.maketrans({"♯": "#", "♭": "b", "♮": "", "\N{MINUS SIGN}": "-"
 _NO_CHORD = re.compile(r"n\.?c\.?|nochord|tacet", re.IGNORECASE)
 # Nottingham writes a bass in lower case, with + for a sharp and - for a flat.
 _NAME = re.compile(r"(?P<root>[A-G](?:##|bb|#|b)?)(?P<quality>.*?)(?:/(?P<bass>[A-Ga-g](?:##|bb|[#b+-])?))?")
-_MAJOR = r"(?:[Mm]ajor|[Mm]aj|MAJ|[Mm]a(?!dd)|M|Δ|\^|j)"
+_ALTERNATIVE = re.compile(r"\((?!(?i:add|aug|alt|dim))[A-G][^()]*\)$")  # as in "A(F#m)"
+_MAJOR = r"(?:[Mm]ajor|[Mm]aj|MAJ|MA(?!DD)|[Mm]a(?!dd)|M|Δ|\^|j)"
 # Other spellings of a quality, each with ours. They are replaced in this order.
 _SPELLINGS = [
-    (r"^(?:[Mm]inor|[Mm]in|MIN|[Mm]i|-)", "m"),
+    (r"SUS|Sus", "sus"),
+    (r"ADD|Add", "add"),
+    (r"^-5$", "b5"),
+    (r"^7(?:M|[Mm]aj)$", "maj7"),
+    (r"^(?:[Mm]inor|[Mm]in|MIN?|[Mm]i|-)", "m"),
     (r"[Δ^](?!\d)", "maj7"),
     (rf"^{_MAJOR}(?!7|9|11|13|aj)", ""),
     (rf"^(m|aug|\+)?/?{_MAJOR}(?=7|9|11|13)", r"\1maj"),
-    (r"^[øØ]7?", "m7b5"),
-    (r"^(?:[Dd]im|DIM|[o°º]|d(?=7?$))", "dim"),
-    (r"^(?:[Aa]ug|AUG|\+5?|a(?=7?$))", "aug"),
+    (r"^[øØ]9", "m9b5"),
+    (r"^(?:[øØ]|half-?dim|h(?=7))7?", "m7b5"),
+    (r"^(?:[Dd]iminished|[Dd]im|DIM|[o°º˚]|[d0](?=7?$))", "dim"),
+    (rf"^dim{_MAJOR}7", "dimadd#7"),
+    (r"^(?:[Aa]ugmented|[Aa]ug5?|AUG|\+5?|5\+|a(?=7?$))", "aug"),
     (r"^dom(?=\d)", ""),
     (r"^(7|9|maj7)(?:\+|aug)$", r"aug\1"),
-    (r"^(m?)6(?:/|add)9", r"\g<1>69"),
+    (r"(?<=[m\d])(?:aug5?|/?5[+#]|\+)$", "#5"),
+    (r"(?<=\d)(?:dim5|/?5[-b])$", "b5"),
+    (r"^(m?)(?:6(?:/|add)9|9/6)", r"\g<1>69"),
+    (r"^(m|maj|)7/(9|11|13)$", r"\1\2"),
+    (r"(?<=\d)/(?=[-+b#]\d|sus)", ""),
     (r"^2$", "add2"),
+    (r"^m([24])$", r"madd\1"),
     (r"^4$", "sus4"),
-    (r"^sus4?(7|9)$", r"\1sus4"),
-    (r"[Ss]us(?![24])|Sus4", "sus4"),
+    (r"^sus4?(7|9|13)$", r"\1sus4"),
+    (r"sus(?![24])", "sus4"),
     (r"\+(?=\d)", "#"),
     (r"-(?=\d)", "b"),
+    (r"(?<!add)#4", "#11"),
+    (r"b10", "#9"),
     (r"omit", "no"),
+    (r"(?<=no3)rd|(?<=no5)th|(?<=7)th$", ""),
+    (r"^alt$", "7alt"),
     (r"alt$", "#5#9"),
 ]
 CHANGES = (
@@ -172,7 +188,7 @@ class Chord(NamedTuple):
             return "N.C."
         # Without brackets, "C(b5)" would be read as a chord on C flat.
         quality = f"({self.quality})" if self.quality.startswith(("b", "#")) else self.quality
-        quality = quality.replace("mmaj7", "m(maj7)").replace("mmaj9", "m(maj9)")
+        quality = quality.replace("mmaj7", "m(maj7)").replace("mmaj9", "m(maj9)").replace("dimadd#7", "dim(maj7)")
         bass = "" if self.bass is None else f"/{name_of(self.bass)}"
         return f"{name_of(self.root)}{quality}{bass}"
 
@@ -207,11 +223,11 @@ def _with_one_sign(fifths: int) -> int:
 def _read_name(text: str) -> tuple[int | None, str, int | None] | None:
     """The root, quality and bass, or None for text that is not a chord."""
     text = "".join(text.translate(_SIGNS).split())
-    if text.startswith("(") and text.endswith(")"):  # a chord that may be left out
+    if re.fullmatch(r"\(.*\)|\[.*\]", text):  # a chord that may be left out
         text = text[1:-1]
     if _NO_CHORD.fullmatch(text):
         return None, "", None
-    match = _NAME.fullmatch(re.sub(r"\([A-G][^()]*\)$", "", text))  # of "A(F#m)", the second is an alternative
+    match = _NAME.fullmatch(_ALTERNATIVE.sub("", text))
     if not match:
         return None
     quality = re.sub(r"[(),]", "", re.sub(r"\((9|11|13)\)", r"add\1", match["quality"]))
@@ -242,7 +258,7 @@ def _intervals(quality: str) -> tuple[int, ...]:
         elif change.startswith("no"):
             degrees -= {degree, f"b{degree}", f"#{degree}"}
         elif change.startswith("add"):
-            degrees.add("b7" if degree == "7" else degree)
+            degrees.add({"7": "b7", "#7": "7"}.get(degree, degree))  # a plain seventh is a minor one
         else:
             degrees = degrees - {degree[1:]} | {degree}
     return tuple(sorted({_SEMITONES[int(d.lstrip("b#"))] + d.count("#") - d.count("b") for d in degrees}))

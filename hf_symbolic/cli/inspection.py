@@ -2,15 +2,18 @@
 
 import argparse
 import warnings
+from bisect import bisect_right
 
 from ..formats import beat_warning
-from ..melody import off_grid_warning
+from ..formats.chords import unread_remark
+from ..melody import Melody, off_grid_warning
 from ..report.tables import printable
 from ..training.recipe import Recipe
 from ..workflows.inspection import Inspected, Inspection
 from .recipe_flags import given_settings
 
 _MELODIES_SHOWN, _TOKENS_SHOWN, _SKIPPED_SHOWN = 10, 48, 20
+_BARS_OF_CHORDS_SHOWN = 16
 
 
 def inspect(arguments: argparse.Namespace) -> None:
@@ -18,13 +21,17 @@ def inspect(arguments: argparse.Namespace) -> None:
     found = Inspection(arguments.path, Recipe.preset().updated(**given_settings(arguments)))
     for inspected in found.melodies():
         if arguments.all or found.read <= _MELODIES_SHOWN:
-            timing = [f"timing: {'; '.join(inspected.remarks)}"] if inspected.remarks else []
-            print(printable(_about(inspected)), *timing, _tokens(inspected, arguments.all), sep="\n  ")
+            lines = [_about(inspected), *_details(inspected, arguments.all), _tokens(inspected, arguments.all)]
+            print(*map(printable, lines), sep="\n  ")
     for line in found.skipped if arguments.all else found.skipped[:_SKIPPED_SHOWN]:
         print(f"skipped {printable(line)}")
 
     has_more = not arguments.all and (found.read > _MELODIES_SHOWN or len(found.skipped) > _SKIPPED_SHOWN)
     print(f"{found.read:,} read, {len(found.skipped):,} skipped" + (" (--all lists them all)" if has_more else ""))
+    if found.chords:
+        print(f"chords: {found.chords:,} in {found.with_chords:,} of the {found.read:,} read")
+    if found.unread:
+        print(printable(unread_remark(found.unread)))
     resolution = found.encoding.resolution
     grid = f"{resolution} steps a quarter move {found.moved:,} of {found.notes:,} notes and drop {found.dropped:,}"
     print(f"{found.encoding.name}: {found.tokens:,} tokens, {found.tokens / max(found.bars, 1):.1f} a bar; {grid}")
@@ -42,6 +49,29 @@ def _about(inspected: Inspected) -> str:
     if melody.track:
         facts.append(f"track {melody.track}")
     return f"{inspected.source}: {', '.join(facts)}"
+
+
+def _details(inspected: Inspected, whole: bool) -> list[str]:
+    lines = []
+    if inspected.remarks:
+        lines.append(f"timing: {'; '.join(inspected.remarks)}")
+    if inspected.melody.chords:
+        lines.append(f"chords: {_chart(inspected.melody, whole)}")
+    if inspected.unread:
+        lines.append(unread_remark(inspected.unread))
+    return lines
+
+
+def _chart(melody: Melody, whole: bool) -> str:
+    """The chords bar by bar, with % for a bar that has no symbol."""
+    lines = melody.bar_lines.tolist()
+    names: list[list[str]] = [[] for _ in range(melody.bars)]
+    for chord in melody.chords:
+        names[bisect_right(lines, chord.tick) - 1].append(str(chord))
+    bars = [" ".join(bar) or "%" for bar in names]
+    if not whole and len(bars) > _BARS_OF_CHORDS_SHOWN:
+        bars[_BARS_OF_CHORDS_SHOWN:] = ["..."]
+    return " | ".join(bars)
 
 
 def _tokens(inspected: Inspected, whole: bool) -> str:

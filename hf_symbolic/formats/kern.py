@@ -11,7 +11,7 @@ from ..melody import QUARTER, Melody, Meter
 from ..performance.track_names import choose_track
 from .loading import MEGABYTE, check_size, decode_text
 from .repeats import check_played_length, unfold
-from .written import Bar, Note, perform
+from .written import Bar, Note, Score
 
 MAX_KERN_BYTES = 2 * MEGABYTE
 _MAX_SPINES = 1000
@@ -56,6 +56,10 @@ class _Spine:
 
 
 def parse_kern(data: bytes, track: str | int | None = None) -> Melody:
+    return read_kern(data, track).perform()
+
+
+def read_kern(data: bytes, track: str | int | None = None) -> Score:
     check_size(len(data), MAX_KERN_BYTES)
     text = re.sub(r"\r\n?", "\n", decode_text(data))
     if "**kern" not in text:
@@ -70,7 +74,7 @@ def parse_kern(data: bytes, track: str | int | None = None) -> Melody:
         part.read(token)
     title = _TITLE.search(text)
     kind = kind_named(" ".join(_GENRE.findall(text)))
-    return perform(part.as_played(), part.key, title[1].strip() if title else "", label, kind, part.tempo)
+    return Score(part.as_played(), part.key, title[1].strip() if title else "", label, kind, part.tempo)
 
 
 def _read_spines(text: str) -> list[_Spine]:

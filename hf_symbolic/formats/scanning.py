@@ -13,22 +13,23 @@ from ..performance.interpretation import interpret
 from ..performance.played import Performance
 from ..performance.top_line import top_line
 from .abc.book import split_tunes
-from .abc.reader import parse_tune
+from .abc.reader import read_tune
 from .finding import File, find_files, unread_format
-from .kern import parse_kern
+from .kern import read_kern
 from .loading import decode_text
 from .midi.reader import parse_midi
-from .musicxml import parse_musicxml, parse_mxl
+from .musicxml import read_musicxml, read_mxl
 from .names import readable_name, suffix_of
 from .reading import Reading, Track
 from .sniffing import MIDI_START, UNREAD_SUFFIXES
+from .written import Score
 
 _MIDI_SUFFIXES = (".mid", ".midi", ".kar", ".rmi")
-_SCORE_PARSERS: dict[str, Callable[[bytes, Track], Melody]] = {
-    ".xml": parse_musicxml,
-    ".musicxml": parse_musicxml,
-    ".mxl": parse_mxl,
-    ".krn": parse_kern,
+_SCORE_PARSERS: dict[str, Callable[[bytes, Track], Score]] = {
+    ".xml": read_musicxml,
+    ".musicxml": read_musicxml,
+    ".mxl": read_mxl,
+    ".krn": read_kern,
 }
 _TEXT_SUFFIXES = (".abc", ".txt")
 READ_SUFFIXES = (*_MIDI_SUFFIXES, *_SCORE_PARSERS, *_TEXT_SUFFIXES)
@@ -51,11 +52,12 @@ class Outcome(NamedTuple):
     remarks: tuple[str, ...] = ()  # what was done to the timing of MIDI
     has_steady_beat: bool = True
     lines: tuple[Ints, ...] = ()  # the pitches of each track, where `Reading.with_lines` asks for them
+    unread: tuple[str, ...] = ()  # text that stood where a chord would, but is none
 
 
 class _Job(NamedTuple):
     source: str
-    parse: Callable[[], Melody | Outcome]
+    parse: Callable[[], Outcome]
     seconds: float = 0.0
 
 
@@ -118,7 +120,9 @@ def _jobs(file: File, reading: Reading) -> list[_Job]:
     except ReadError as error:
         return [_Job(file.name, partial(_refuse, str(error)))]
     labels = [f"{file.name}, tune {n + 1}" for n in range(len(tunes))] if len(tunes) > 1 else [file.name]
-    return [_Job(name, partial(parse_tune, t), seconds / len(tunes)) for name, t in zip(labels, tunes, strict=True)]
+    return [
+        _Job(name, partial(_read_abc, name, t), seconds / len(tunes)) for name, t in zip(labels, tunes, strict=True)
+    ]
 
 
 def outcome_of(name: str, performance: Performance, reading: Reading) -> Outcome:
@@ -133,15 +137,21 @@ def _read_midi(name: str, data: bytes, reading: Reading) -> Outcome:
     return outcome_of(readable_name(name), parse_midi(data), reading)
 
 
-def _read_score(name: str, data: bytes, reading: Reading) -> Melody:
-    return _titled(_SCORE_PARSERS[suffix_of(name)](data, reading.track), name)
+def _read_score(name: str, data: bytes, reading: Reading) -> Outcome:
+    score = _SCORE_PARSERS[suffix_of(name)](data, reading.track)
+    return Outcome(readable_name(name), _titled(score.perform(), name), unread=score.unread)
+
+
+def _read_abc(name: str, lines: list[str]) -> Outcome:
+    score = read_tune(lines)
+    return Outcome(readable_name(name), score.perform(), unread=score.unread)
 
 
 def _titled(melody: Melody, name: str) -> Melody:
     return melody if melody.title else melody.titled(readable_name(PurePath(name).stem))
 
 
-def _refuse(reason: str) -> Melody:
+def _refuse(reason: str) -> Outcome:
     raise ReadError(reason)
 
 
@@ -162,8 +172,7 @@ def _run(jobs: list[_Job]) -> list[Outcome]:
     outcomes = []
     for job in jobs:
         try:
-            result = job.parse()
-            outcomes.append(result if isinstance(result, Outcome) else Outcome(readable_name(job.source), result))
+            outcomes.append(job.parse())
         except UserError as error:
             outcomes.append(Outcome(readable_name(job.source), None, str(error)))
     return outcomes

@@ -1,12 +1,15 @@
 """Written music, as ABC and MusicXML give it, and how to play it into a `Melody`."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
+from ..chord import Chord
 from ..errors import ReadError
 from ..key import Key
 from ..melody import MAX_NOTES, QUARTER, Melody, Meter
@@ -75,10 +78,26 @@ class Bar:
     marks: tuple[Mark, ...] = ()
     ticks_cut_off: float = 0.0  # how much more of the written bar follows, if a sign divides it
     forces_downbeat: bool = False
+    chords: tuple[Chord, ...] = ()  # with ticks from the start of this bar
 
     @property
     def ticks(self) -> float:
         return sum([note.ticks for note in self.notes])
+
+
+class Score(NamedTuple):
+    """A tune's bars in playing order. `unread` is the text that stood where a chord would, but is none."""
+
+    bars: Sequence[Bar]
+    key: Key | None
+    title: str
+    track: str = ""
+    kind: str | None = None
+    tempo: float | None = None
+    unread: tuple[str, ...] = ()
+
+    def perform(self) -> Melody:
+        return perform(self.bars, self.key, self.title, self.track, self.kind, self.tempo)
 
 
 def split_bar(bar: Bar, positions: Sequence[float]) -> list[Bar]:
@@ -100,7 +119,19 @@ def split_bar(bar: Bar, positions: Sequence[float]) -> list[Bar]:
         time = end
     pieces += [Bar(bar.meter) for _ in cuts]
     pieces[-1] = replace(bar, notes=pieces[-1].notes, starts_repeat=False, ending=frozenset(), marks=())
+    if bar.chords:
+        _divide_chords(bar.chords, pieces)
     return pieces
+
+
+def _divide_chords(chords: Sequence[Chord], pieces: list[Bar]) -> None:
+    starts = [round(start) for start in accumulate((piece.ticks for piece in pieces[:-1]), initial=0.0)]
+    divided: list[list[Chord]] = [[] for _ in pieces]
+    for chord in chords:
+        index = max(bisect_right(starts, chord.tick) - 1, 0)
+        divided[index].append(chord.at(chord.tick - starts[index]))
+    for piece, own in zip(pieces, divided, strict=True):
+        piece.chords = tuple(own)
 
 
 def perform(
@@ -115,6 +146,8 @@ def perform(
     if sum(len(bar.notes) for bar in bars) > 2 * MAX_NOTES:
         raise ReadError(f"more notes than the limit of {MAX_NOTES:,}")
     lengths = [bar.ticks for bar in bars]
+    if sum(len(bar.chords) for bar in bars) > MAX_NOTES:
+        raise ReadError(f"more chords than the limit of {MAX_NOTES:,}")
     if sum(lengths) > _MAX_EXACT_TICKS:
         raise ReadError("a note or rest is impossibly long")
     opening = bars[0].meter if bars else None
@@ -126,10 +159,13 @@ def perform(
     onsets: list[float] = []
     ends: list[float] = []
     pitches: list[int] = []
+    chords: list[Chord] = []
     held: Note | None = None
     for bar, length in zip(bars, lengths, strict=True):
         if bar.meter and (bar.forces_downbeat or _starts_meter(bar.meter, length, time, meters[-1])):
             meters.append(bar.meter._replace(tick=round(time)))
+        if bar.chords:
+            chords += [chord.at(max(round(time) + chord.tick, 0)) for chord in bar.chords]
         for note in bar.notes:
             start, time = time, time + note.ticks
             if note.pitch is None:
@@ -150,7 +186,7 @@ def perform(
     if not audible.any():
         raise ReadError("no notes")
     notes = times[0, audible], times[1, audible], np.array(pitches)[audible]
-    return Melody(*notes, tuple(meters), key, title, track, kind, possible_tempo(tempo))
+    return Melody(*notes, tuple(meters), key, title, track, kind, possible_tempo(tempo), tuple(chords))
 
 
 def _starts_meter(meter: Meter, bar_length: float, time: float, in_force: Meter) -> bool:

@@ -20,6 +20,7 @@ class Inspected(NamedTuple):
     tokens: list[str]
     problem: str = ""
     remarks: tuple[str, ...] = ()
+    unread: tuple[str, ...] = ()
 
 
 @dataclass
@@ -30,7 +31,10 @@ class Inspection:
     recipe: Recipe
     skipped: list[str] = field(default_factory=list)
     beatless: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
     read: int = 0
+    chords: int = 0
+    with_chords: int = 0
     notes: int = 0
     moved: int = 0
     dropped: int = 0
@@ -48,7 +52,8 @@ class Inspection:
                 continue
             if not outcome.has_steady_beat:
                 self.beatless.append(outcome.source)
-            yield self._inspect(outcome.source, outcome.melody)._replace(remarks=outcome.remarks)
+            self.unread += outcome.unread
+            yield self._inspect(outcome.source, outcome.melody)._replace(remarks=outcome.remarks, unread=outcome.unread)
         if not self.read:
             raise ReadError(summarize_skipped(self.skipped))
 
@@ -56,6 +61,9 @@ class Inspection:
         rounded = melody.quantize(self.encoding.resolution)
         self.read += 1
         self.notes += len(melody)
+        if melody.chords:
+            self.chords += len(melody.chords)
+            self.with_chords += 1
         self.moved += rounded.moved
         self.dropped += rounded.dropped
         try:

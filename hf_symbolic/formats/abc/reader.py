@@ -2,18 +2,22 @@
 
 import math
 import re
+from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate, pairwise
 
+from ...chord import Chord
 from ...errors import ReadError
 from ...key import Key
 from ...kind import kind_named
 from ...melody import MAX_NOTES, QUARTER, Melody, Meter
+from ..chords import as_sounding
 from ..marks import place_marks, read_words
 from ..repeats import check_played_length, unfold
-from ..written import DOWNBEAT_REMARK, JUMPS, Bar, Mark, Note, Sign, fills_bars, perform
+from ..written import DOWNBEAT_REMARK, JUMPS, Bar, Mark, Note, Score, Sign, fills_bars
 from . import fields as fields
 from .book import DECORATION, FIELD, QUOTED, is_music, is_prose
+from .chords import ANNOTATION_SIGNS, ChordLine, chords_named, copy_chords
 
 _LENGTH = r"(?: *(?:\d+(?: ?/+\d*)?|/+\d*))?"
 _PASSES = r"\d+(?:[,-]\d+)*"
@@ -46,9 +50,23 @@ _MAX_TUNE_CHARACTERS = 20 * MAX_NOTES
 
 
 def parse_tune(lines: list[str]) -> Melody:
+    return read_tune(lines).perform()
+
+
+def read_tune(lines: list[str]) -> Score:
     if sum(map(len, lines)) > _MAX_TUNE_CHARACTERS:
         raise ReadError(f"the tune is longer than the limit of {_MAX_TUNE_CHARACTERS:,} characters")
-    tune = _Tune()
+    tune = _read_voice(lines)
+    if not tune.chord_line and tune.voice_with_chords:
+        with suppress(ReadError):  # a mistake in another voice does not cost the melody
+            other = _read_voice(lines, tune.voice_with_chords)
+            copy_chords(other.bars, tune.bars)
+            tune.unread += other.unread
+    return tune.play()
+
+
+def _read_voice(lines: list[str], voice: str | None = None) -> "_Tune":
+    tune = _Tune(voice)
     for line in lines:
         if field := FIELD.match(line):
             tune.read_field(field[1], field[2])
@@ -58,7 +76,8 @@ def parse_tune(lines: list[str]) -> Melody:
             raise ReadError("music comes before any K: line")
     if tune.in_header:
         raise ReadError("the tune has no K: line")
-    return tune.play()
+    tune.finish()
+    return tune
 
 
 @lru_cache(maxsize=4096)
@@ -95,9 +114,9 @@ def _end_at_fermata(bars: list[Bar], fermatas: list[Bar]) -> None:
 
 
 class _Tune:
-    """Reads a tune's first voice into bars, one symbol at a time."""
+    """Reads one voice, by default the first, into bars, one symbol at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, voice: str | None = None) -> None:
         self.in_header = True
         self.title = ""
         self.kind: str | None = None
@@ -115,8 +134,11 @@ class _Tune:
         self.accidental_scope = "pitch"
         self.part_order = ""
         self.part_starts: dict[str, int] = {}
-        self.first_voice: str | None = None
+        self.voice = voice
+        self.is_chosen_voice = voice is not None  # music before any V: field is then another voice's
+        self.current_voice = ""
         self.in_other_voice = False
+        self.voice_with_chords: str | None = None  # the first of the others that has any
 
         self.bars: list[Bar] = []
         self.bar = Bar(None)
@@ -130,6 +152,9 @@ class _Tune:
         self.broken_factor = 1.0
         self.tuplet_factor = 1.0
         self.tuplet_notes = 0
+        self.chord_line = ChordLine()
+        self.overlay_time: float | None = None  # in a second voice that starts with this bar
+        self.unread: list[str] = []
 
     def read_field(self, name: str, value: str) -> None:
         if name == "V":
@@ -175,7 +200,8 @@ class _Tune:
             elif kind == "field":
                 self.read_field(text[1], text[3:-1].strip())
             elif self.in_other_voice:
-                continue
+                if text[0] == '"' and not self.voice_with_chords and chords_named(text[1:-1]):
+                    self.voice_with_chords = self.current_voice
             elif self.overlaid_bars:
                 self._skip_overlaid(kind, text)
             elif kind == "bar_line":
@@ -186,13 +212,19 @@ class _Tune:
                 self._sign(kind, text)
         self._close_chord("]")
 
-    def play(self) -> Melody:
+    def finish(self) -> None:
         self._close_bar()
-        _open_repeats_at_double_bars(self.bars)
+        self.chord_line.add_to(self.bars)
+
+    def play(self) -> Score:
         key = self.key.transpose(self.opening_shift) if self.key else None
+        return Score(self._played_bars(), key, self.title, "", self.kind, self.tempo, tuple(self.unread))
+
+    def _played_bars(self) -> list[Bar]:
+        _open_repeats_at_double_bars(self.bars)
         if not self.part_order or not set(self.part_order) <= set(self.part_starts):
             _end_at_fermata(self.bars, self.fermatas)
-            return perform(unfold(place_marks(self.bars)), key, self.title, kind=self.kind, tempo=self.tempo)
+            return unfold(place_marks(self.bars))
         for bar in self.bars:
             bar.marks = ()  # the order of the parts already says where to go
         starts = list(self.part_starts.values())
@@ -202,11 +234,13 @@ class _Tune:
         for name in self.part_order:
             played += unfold(parts[name])
             check_played_length(len(played))
-        return perform(played, key, self.title, kind=self.kind, tempo=self.tempo)
+        return played
 
     def _sign(self, kind: str | None, text: str) -> None:
-        """Grace notes and spacers have no effect."""
+        """Grace notes have no effect."""
         match kind:
+            case "text" if text[0] == '"':
+                self._quoted(text[1:-1])
             case "text":
                 self._text(_SHORTHANDS.get(text, text)[1:-1])
             case "rest":
@@ -225,6 +259,19 @@ class _Tune:
                 self._close_chord(text)
             case "overlay":
                 self._overlay(text)
+            case "spacer":
+                self.chord_line.pass_spacer(len(self.bars), len(self.bar.notes))
+
+    def _quoted(self, words: str) -> None:
+        if chords := self._sounding_chords(words):
+            self.chord_line.write(chords)
+            return
+        self._text(words)
+        if words.strip() and not words.startswith(ANNOTATION_SIGNS) and not read_words(words):
+            self.unread.append(words.strip())
+
+    def _sounding_chords(self, words: str) -> list[Chord]:
+        return [as_sounding(chord, self.shift, self.key) for chord in chords_named(words)]
 
     def _text(self, words: str) -> None:
         if words in ("fermata", "H"):
@@ -234,6 +281,7 @@ class _Tune:
 
     def _overlay(self, text: str) -> None:
         """Each & takes a second voice back by a bar. Between `(&` and `&)`, it goes back to the `(&`."""
+        self.overlay_time = 0.0 if text == "&" and not self.in_long_overlay else None
         if text in ("(&", "&)"):
             self.in_long_overlay = text == "(&"
             self.overlaid_bars = 0
@@ -247,13 +295,31 @@ class _Tune:
             self.overlaid_bars -= 1
             if not self.overlaid_bars:
                 self._bar_line(text)
+        elif self.overlay_time is not None:
+            self.overlay_time = self._follow_overlay(kind, text, self.overlay_time)
+
+    def _follow_overlay(self, kind: str | None, text: str, time: float) -> float | None:
+        """Chords on rests in a second voice, as in `G4 & "C"x2 "D"x2`. Gives the time after the symbol, if known."""
+        if kind == "text" and text[0] == '"':
+            for chord in self._sounding_chords(text[1:-1])[:1]:
+                self.chord_line.write_in_bar(len(self.bars), chord.at(round(time)))
+        elif kind == "rest":
+            with suppress(ReadError):
+                return time + self.unit * fields.parse_length(text[1:])
+        elif text == "&":
+            return 0.0
+        return time if kind in ("text", "spacer") else None
 
     def _voice(self, value: str) -> None:
         voice = (value.split() or ["1"])[0]
+        if self.is_chosen_voice and not self.current_voice:
+            self.bars, self.bar, self.last, self.unread = [], Bar(None), None, []
         # Music before any V: field belongs to voice 1.
-        self.first_voice = self.first_voice or ("1" if self.last else voice)
-        self.in_other_voice = voice != self.first_voice and not self.in_header
-        if voice == self.first_voice:
+        self.voice = self.voice or ("1" if self.last else voice)
+        if not self.in_header:
+            self.current_voice = voice
+        self.in_other_voice = voice != self.voice and not self.in_header
+        if voice == self.voice:
             self._shift(value)
 
     def _key(self, value: str) -> None:
@@ -303,6 +369,8 @@ class _Tune:
             self.bar.meter = self.meter
             if self.tempo_field and not self.last:  # only now is the unit note length known
                 self.tempo = fields.parse_tempo(self.tempo_field, self.unit / QUARTER)
+        if self.chord_line.is_waiting:
+            self.chord_line.reach_note(len(self.bars), len(self.bar.notes))
         self.bar.notes.append(note)
         self.last = note
 

@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -13,7 +15,7 @@ from ..loading import MEGABYTE, check_size, decode_text, load_member, open_zip
 from ..marks import place_marks
 from ..names import is_litter, suffix_of
 from ..repeats import check_played_length, unfold
-from ..written import perform
+from ..written import Bar, Score
 from .navigation import add_navigation
 from .part import TYPE_TICKS, Part
 
@@ -22,9 +24,15 @@ _DECIMAL = re.compile(r"\d{1,9}(?:\.\d+)?")
 
 
 def parse_musicxml(data: bytes, track: str | int | None = None) -> Melody:
+    return read_musicxml(data, track).perform()
+
+
+def read_musicxml(data: bytes, track: str | int | None = None) -> Score:
     root = _parse_xml(_unzip(data) if data.startswith(b"PK") else data)
     all_parts = _parts(root)
     parts = {name: part for name, part in all_parts.items() if any(m.find("note/pitch") is not None for m in part)}
+    with_chords = {name: part for name, part in all_parts.items() if any(m.find("harmony") is not None for m in part)}
+    parts = parts or dict(islice(with_chords.items(), 1))  # a chart of chords alone
     if not parts:
         raise ReadError("no notes")
     names = {part.get("id", ""): part.findtext("part-name", "") for part in root.iterfind("part-list/score-part")}
@@ -34,12 +42,24 @@ def parse_musicxml(data: bytes, track: str | int | None = None) -> Melody:
 
     part = Part(elements)
     bars = [part.read_bar(element) for element in elements]
+    unread = part.unread
+    if with_chords and list(parts)[index] not in with_chords:
+        unread = _take_chords(next(iter(with_chords.values())), bars)
     # Endings and jumps are often written in the top part alone.
     top = next(iter(all_parts.values()))
     bars = place_marks(add_navigation(bars, [elements] if top is elements else [top, elements]))
     title = (root.findtext("work/work-title") or "").strip() or (root.findtext("movement-title") or "").strip()
     kind = root.findtext("identification/miscellaneous/miscellaneous-field[@name='kind']")
-    return perform(unfold(bars), part.key, title, label, kind, _opening_tempo(top[:2] + elements[:2]))
+    return Score(unfold(bars), part.key, title, label, kind, _opening_tempo(top[:2] + elements[:2]), tuple(unread))
+
+
+def _take_chords(elements: list[Element], bars: list[Bar]) -> list[str]:
+    """Give bars the chords of another part. Returns the symbols that were not read."""
+    part = Part(elements)
+    with suppress(ReadError):  # a mistake in another part does not cost the melody
+        for bar, element in zip(bars, elements, strict=False):
+            bar.chords = part.read_bar(element).chords
+    return part.unread
 
 
 def _opening_tempo(bars: list[Element]) -> float | None:
@@ -55,10 +75,10 @@ def _opening_tempo(bars: list[Element]) -> float | None:
     return None
 
 
-def parse_mxl(data: bytes, track: str | int | None = None) -> Melody:
+def read_mxl(data: bytes, track: str | int | None = None) -> Score:
     if not data.startswith(b"PK") and b"<score-" not in data:
         raise ReadError("not a zip archive")
-    return parse_musicxml(data, track)
+    return read_musicxml(data, track)
 
 
 def _unzip(data: bytes) -> bytes:

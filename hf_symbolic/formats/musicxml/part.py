@@ -4,21 +4,34 @@ import math
 import re
 from collections import defaultdict
 from functools import lru_cache
+from itertools import groupby, pairwise
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
+from ...chord import Chord
 from ...errors import ReadError
 from ...key import MODES, NATURAL_PITCH_CLASSES, Key
 from ...melody import QUARTER, Meter
 from ..abc.fields import sum_meters
+from ..chords import as_sounding, share
 from ..written import DOWNBEAT_REMARK, HALF_TICK, Bar, Note
+from .harmony import read_harmony, text_of
 
 _WHOLE = 4 * QUARTER
 _TYPES = ("breve", "whole", "half", "quarter", "eighth", "16th", "32nd", "64th", "128th", "256th", "512th", "1024th")
 TYPE_TICKS = {name: 2 * _WHOLE / 2**halvings for halvings, name in enumerate(_TYPES)}
 # A tuplet's last note may take up the rounding of all the others, which changes it by less than this share.
 _TUPLET_SLACK = 0.08
+_OFFSET = re.compile(r"[+-]?\d{1,9}(?:\.\d*)?")
 
 _Line = list[tuple[float, Note]]  # notes with their onsets
+
+
+class _Symbol(NamedTuple):
+    """A chord, and which of its bar's edges ends the note that it stands before."""
+
+    chord: Chord
+    next_edge: int
 
 
 @lru_cache(maxsize=1024)
@@ -54,18 +67,22 @@ class _Clock:
 
 
 class Part:
-    """Reads the first voice of a part's top staff."""
+    """Reads the first voice of a part's top staff, and the chord symbols of all its staves."""
 
     def __init__(self, bars: list[Element]) -> None:
         self.ticks_per_division = float(QUARTER)
         self.meter: Meter | None = Meter()
         self.transposition = 0
         self.key: Key | None = None
+        self.written_key: Key | None = None
+        self.unread: list[str] = []
         self.has_notes = False
         self.open_tie: Note | None = None  # the last note of the bar before, if it is tied
         pitched = [note for bar in bars for note in bar.findall("note") if note.find("pitch") is not None]
         self.staff, voice = min(
-            {(note.findtext("staff", "1"), note.findtext("voice", "1")) for note in pitched}, key=_top
+            {(note.findtext("staff", "1"), note.findtext("voice", "1")) for note in pitched},
+            key=_top,
+            default=("1", "1"),
         )
         self.first_voice = voice.strip()
 
@@ -76,6 +93,8 @@ class Part:
         clock = _Clock()
         onset = length = 0.0
         voice = "1"
+        symbols: list[_Symbol] = []
+        edges = [0.0]  # the end of each note or rest, or where a move leads
         for place, child in enumerate(element):
             if child.tag == "note" and child.find("grace") is None:
                 ticks = counted = self._ticks(child)
@@ -87,6 +106,7 @@ class Part:
                     onset, voice = clock.time, child.findtext("voice", "1").strip()
                     clock.advance(counted, ticks)
                     taken[voice] += ticks
+                    edges.append(clock.time)
                 note = self._read_note(child, ticks, opens_bar=onset == 0)
                 # A voice that has only hidden rests here gives way to the next.
                 if note.pitch is not None or child.get("print-object") != "no":
@@ -96,8 +116,12 @@ class Part:
                 self._read_attributes(child)
             elif child.tag == "forward":
                 clock.move(self._ticks(child))
+                edges.append(clock.time)
             elif child.tag == "backup":
                 clock.move(-self._ticks(child))
+                edges.append(clock.time)
+            elif child.tag == "harmony" and (chord := self._read_chord(child, clock.time)):
+                symbols.append(_Symbol(chord, len(edges)))
             if clock.time > length:
                 length = clock.time
         for voice, line in other_staves.items():
@@ -105,10 +129,23 @@ class Part:
             if (voice in voices or voice == self.first_voice) and taken[voice] < length + HALF_TICK:
                 voices[voice] += line
         line = voices[min(voices, key=_voice_order)] if voices else []
-        notes = _in_sequence(line, length or (self.meter or Meter()).bar_ticks)
+        length = length or (self.meter or Meter()).bar_ticks
+        notes = _in_sequence(line, length)
         self.open_tie = notes[-1] if notes and notes[-1].tied else None
         remarks = (remark.text for remark in element.iter("other-direction"))
-        return Bar(self.meter, notes, forces_downbeat=DOWNBEAT_REMARK in remarks)
+        chords = _spread(symbols, [*edges, length], self.meter or Meter()) if symbols else ()
+        return Bar(self.meter, notes, forces_downbeat=DOWNBEAT_REMARK in remarks, chords=chords)
+
+    def _read_chord(self, harmony: Element, time: float) -> Chord | None:
+        if harmony.get("type") == "alternate":
+            return None
+        chord = read_harmony(harmony)
+        offset = (harmony.findtext("offset") or "").strip() or "0"
+        if chord is None or not _OFFSET.fullmatch(offset):
+            self.unread.append(text_of(harmony))
+            return None
+        tick = round(time + float(offset) * self.ticks_per_division)
+        return as_sounding(chord, self.transposition, self.written_key).at(tick)
 
     def _ticks(self, element: Element) -> float:
         return max(number(element.findtext("duration"), "duration"), 0) * self.ticks_per_division
@@ -163,7 +200,23 @@ class Part:
         key = None if self.has_notes else self._for_staff(element, "key")
         if key is not None and re.fullmatch(r"-?\d", fifths := key.findtext("fifths", "").strip()):
             mode = key.findtext("mode", "").replace("aeolian", "minor")
-            self.key = Key(int(fifths), mode if mode in MODES else "major").transpose(self.transposition)
+            self.written_key = Key(int(fifths), mode if mode in MODES else "major")
+            self.key = self.written_key.transpose(self.transposition)
+
+
+def _spread(symbols: list[_Symbol], edges: list[float], meter: Meter) -> tuple[Chord, ...]:
+    """Chords that stand together before one note share its length. Of others at one time, the first is kept."""
+    by_tick: dict[int, Chord] = {}
+    ticks = sorted({symbol.chord.tick for symbol in symbols})
+    following = dict(pairwise(ticks))
+    for (tick, edge), stack in groupby(symbols, lambda symbol: (symbol.chord.tick, symbol.next_edge)):
+        chords = [symbol.chord for symbol in stack]
+        end = min(round(edges[edge]), following.get(tick, math.inf))
+        if end <= tick:
+            chords = chords[:1]
+        for chord, offset in zip(chords, share(max(int(end) - tick, 0), len(chords), meter), strict=True):
+            by_tick.setdefault(tick + offset, chord.at(tick + offset))
+    return tuple(by_tick.values())
 
 
 def _read_meter(time: Element) -> Meter | None:

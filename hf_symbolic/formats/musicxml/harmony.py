@@ -1,0 +1,147 @@
+"""MusicXML's <harmony> element as a `Chord`."""
+
+import re
+from xml.etree.ElementTree import Element
+
+from ...chord import BASES, NO_CHORD, Chord, is_chord
+from ...key import fifths_of_name
+from ..chords import chord_named
+
+# The quality of each of the standard's kinds. The others are for classical analysis, or "none" and "other".
+KINDS = {
+    "major": "",
+    "minor": "m",
+    "augmented": "aug",
+    "diminished": "dim",
+    "dominant": "7",
+    "major-seventh": "maj7",
+    "minor-seventh": "m7",
+    "diminished-seventh": "dim7",
+    "augmented-seventh": "aug7",
+    "half-diminished": "m7b5",
+    "major-minor": "mmaj7",
+    "major-sixth": "6",
+    "minor-sixth": "m6",
+    "dominant-ninth": "9",
+    "major-ninth": "maj9",
+    "minor-ninth": "m9",
+    "dominant-11th": "11",
+    "major-11th": "maj11",
+    "minor-11th": "m11",
+    "dominant-13th": "13",
+    "major-13th": "maj13",
+    "minor-13th": "m13",
+    "suspended-second": "sus2",
+    "suspended-fourth": "sus4",
+    "power": "5",
+}
+# Kinds that programs write although the standard lacks them.
+_UNOFFICIAL_KINDS = {"dominant-seventh": "7", "minor-major": "mmaj7", "augmented-ninth": "aug9"}
+_WITH_SEVENTH = {"": "7", "m": "m7", "aug": "aug7", "dim": "m7b5"}
+_WITH_MAJOR_SEVENTH = {"": "maj7", "m": "mmaj7", "aug": "augmaj7"}
+_WITH_NINTH = {"7": "9", "maj7": "maj9", "m7": "m9", "mmaj7": "mmaj9", "aug7": "aug9", "6": "69", "m6": "m69"}
+_NOTE_OF_DEGREE = dict(zip(["1", "3", "5", "6", "7", "9", "11", "13"], ["C", "E", "G", "A", "B", "D", "F", "A"], strict=True))  # above C
+_SIGNS = {-2: "bb", -1: "b", 0: "", 1: "#", 2: "##"}
+
+
+def read_harmony(harmony: Element) -> Chord | None:
+    """The chord as written, or None for what is no chord symbol, such as a Roman numeral."""
+    kind, text = _kind_of(harmony)
+    root = _note_name(harmony, "root")
+    if kind == "none":
+        if not text:
+            return NO_CHORD
+        return chord_named(text) or (None if _hides_root(harmony) else _chord_on(root, text))
+    printed = _chord_on(root, text) if text else None
+    quality = KINDS.get(kind, _UNOFFICIAL_KINDS.get(kind, kind))
+    plain = _chord_on(root, quality) if kind or not text else None
+    chord = _with_degrees(plain, harmony.findall("degree")) if plain else None
+    # One chord has many spellings, so the printed one is kept where it has the same notes.
+    if printed and (not chord or printed.intervals == chord.intervals):
+        chord = printed
+    return _with_bass(chord, harmony) if chord else None
+
+
+def text_of(harmony: Element) -> str:
+    """Enough for a user to find a symbol that was not read."""
+    kind, text = _kind_of(harmony)
+    root = "" if _hides_root(harmony) else _note_name(harmony, "root")
+    start = root or harmony.findtext("function") or harmony.findtext("numeral/numeral-root") or ""
+    return f"{start.strip()} {text or kind}".strip()
+
+
+def _kind_of(harmony: Element) -> tuple[str, str]:
+    kind = harmony.find("kind")
+    return ("", "") if kind is None else ((kind.text or "").strip(), kind.get("text", "").strip())
+
+
+def _hides_root(harmony: Element) -> bool:
+    return harmony.find("root/root-step[@text='']") is not None
+
+
+def _whole_number(text: str | None) -> int | None:
+    match = re.fullmatch(r"([+-]?\d{1,3})(?:\.0*)?", (text or "").strip() or "0")
+    return int(match[1]) if match else None
+
+
+def _note_name(harmony: Element, tag: str) -> str:
+    """The name of the root or the bass, or nothing."""
+    step = harmony.findtext(f"{tag}/{tag}-step", "").strip().upper()
+    alter = _whole_number(harmony.findtext(f"{tag}/{tag}-alter"))
+    return step + _SIGNS[alter] if re.fullmatch("[A-G]", step) and alter in _SIGNS else ""
+
+
+def _chord_on(root: str, quality: str) -> Chord | None:
+    # Without brackets, a quality such as "b5" would flatten the root.
+    return chord_named(f"{root}({quality})" if quality.startswith(("b", "#")) else root + quality) if root else None
+
+
+def _with_degrees(chord: Chord, degrees: list[Element]) -> Chord | None:
+    """An added degree counts from a dominant chord's, so a plain added 7 is a minor seventh."""
+    if not degrees:
+        return chord
+    base, changes = chord.base, chord.changes
+    for degree in sorted(degrees, key=lambda degree: _whole_number(degree.findtext("degree-value")) or 0):
+        value, alter = (_whole_number(degree.findtext(tag)) for tag in ("degree-value", "degree-alter"))
+        action = degree.findtext("degree-type", "").strip()
+        if value is None or alter not in _SIGNS:
+            return None
+        name = f"{_SIGNS[alter]}{value}"
+        has_seventh = "7" in BASES[base]
+        if action == "subtract":
+            if value in (3, 5):
+                changes.append(f"no{value}")
+        elif action == "alter" or (alter and value == 5) or (alter and value > 7 and has_seventh):
+            if alter:
+                changes.append(name)
+        elif name in ("7", "b7") and base in _WITH_SEVENTH:
+            base = _WITH_SEVENTH[base]
+        elif name == "#7" and base in _WITH_MAJOR_SEVENTH:
+            base = _WITH_MAJOR_SEVENTH[base]
+        elif name == "9" and base in _WITH_NINTH:
+            base = _WITH_NINTH[base]
+        elif name not in ("1", "3", "5"):
+            changes.append(f"add{name}")
+        if base == "m7b5":
+            base, changes = "m7", ["b5", *changes]
+    for value in (2, 4):
+        if {"no3", f"add{value}"} <= set(changes):
+            changes = [f"sus{value}", *(change for change in changes if change not in ("no3", f"add{value}"))]
+    changed = _chord_on("C", base + "".join(changes))
+    return changed._replace(root=chord.root) if changed else None
+
+
+def _with_bass(chord: Chord, harmony: Element) -> Chord:
+    if chord.root is None:
+        return chord
+    degrees = BASES[chord.base].split()
+    inversion = _whole_number(harmony.findtext("inversion")) or 0
+    if name := _note_name(harmony, "bass"):
+        bass = fifths_of_name(name)
+    elif 0 < inversion < len(degrees) and not chord.changes:
+        number = degrees[inversion].lstrip("b#")
+        bass = chord.root + fifths_of_name(_NOTE_OF_DEGREE[number] + degrees[inversion].removesuffix(number))
+    else:
+        return chord
+    inverted = chord._replace(bass=None if bass == chord.root else bass)
+    return inverted if is_chord(inverted) else chord
