@@ -23,6 +23,7 @@ class Catalogue:
         self.titles: list[str] = []
         self.shapes: list[str] = []
         self._digests: list[bytes] = []
+        self._has_chords: list[bool] = []
         self._riffs: list[Riffs] = []
         self._sketches: list[Sketches] = []
 
@@ -31,6 +32,7 @@ class Catalogue:
         self.titles += [melody.title for melody in melodies]
         self.shapes += map(shape_of, melodies)
         self._digests += map(_digest, melodies)
+        self._has_chords += [bool(melody.chords) for melody in melodies]
         self._riffs += [riffs_of(outcome.lines) if outcome.lines else _NO_RIFFS for outcome in outcomes]
         self._sketches.append(Sketches.of(melodies))
 
@@ -38,8 +40,12 @@ class Catalogue:
         return Sketches.join(self._sketches)
 
     def originals(self, given: Sequence[str | None]) -> Ints:
-        """For each melody, the first with the same notes in the same given split."""
-        return first_of_each(list(zip(self._digests, given, strict=True)))
+        """For each melody, the first with the same notes in the same given split. One with chords goes before the rest."""
+        firsts = first_of_each(list(zip(self._digests, given, strict=True)))
+        originals = np.arange(len(firsts))
+        for row in np.flatnonzero(self._has_chords)[::-1]:
+            originals[firsts[row]] = row
+        return originals[firsts]
 
     def groups(self, sketches: Sketches, names: Sequence[Hashable | None] | None) -> Ints:
         """A number for each melody, shared by versions, arrangements, and those that the user gave one name."""

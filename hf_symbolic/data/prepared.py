@@ -18,13 +18,14 @@ from tqdm.auto import tqdm
 from ..errors import ReadError, UserError, check_format_version
 from ..files import DRAFT, describe, read_json
 from ..formats import Outcome, beat_warning, summarize_skipped
+from ..formats.chords import unread_remark
 from ..formats.rows import BATCH_ROWS, FORMAT_VERSION, from_table, iterate_melodies, iterate_tables
 from ..measures.versions import Sketches, group_tunes
 from ..melody import Ints
 from .given_split import given_splits
 from .grouping import Catalogue, first_of_each, shape_of
 from .rows import FEATURES, to_table
-from .sources import INDEX
+from .sources import FOLK_TERMS, INDEX
 from .split import SPLITS as SPLITS
 from .split import divide
 
@@ -180,6 +181,7 @@ def save_outcomes(
     """Split and save what was read, holding only a batch of melodies at a time."""
     skipped: list[str] = []
     beatless: list[str] = []
+    unread: list[str] = []
     catalogue = Catalogue()
 
     def tables() -> Iterator[pa.Table]:
@@ -187,6 +189,7 @@ def save_outcomes(
         while batch := list(islice(remaining, BATCH_ROWS)):
             skipped.extend(f"{outcome.source}: {outcome.reason}" for outcome in batch if outcome.melody is None)
             beatless.extend(outcome.source for outcome in batch if not outcome.has_steady_beat)
+            unread.extend(text for outcome in batch for text in outcome.unread)
             if melodies := [outcome.melody.trim() for outcome in batch if outcome.melody is not None]:
                 catalogue.add([outcome for outcome in batch if outcome.melody is not None], melodies)
                 yield to_table(melodies, catalogue.sources[-len(melodies) :])
@@ -206,7 +209,12 @@ def save_outcomes(
     save_groups(folder, {catalogue.shapes[n]: int(groups[n]) for n in with_versions})
     skipped += [f"{sources[n]}: an exact copy of {sources[first]}" for n, first in enumerate(originals) if n != first]
     skipped += [f"{sources[n]}: in no split, and a version of a held-out tune" for n in kept[division.left_out]]
-    write_manifest(folder, Manifest(skipped, division.notes + ([beat_warning(beatless)] if beatless else [])))
+    notes = list(division.notes)
+    if beatless:
+        notes.append(beat_warning(beatless))
+    if unread and info.license != FOLK_TERMS:  # a user can mend nothing in the built-in corpus
+        notes.append(unread_remark(unread))
+    write_manifest(folder, Manifest(skipped, notes))
 
 
 def save_groups(folder: Path, groups: dict[str, int]) -> None:

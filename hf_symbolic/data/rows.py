@@ -9,7 +9,16 @@ import pyarrow as pa
 from datasets import Features, List, Value
 from numpy.typing import NDArray
 
-from ..formats.rows import FORMAT_VERSION, LABELS, NOTE_COLUMNS, cells, check_columns, iterate_melodies, iterate_tables
+from ..formats.rows import (
+    CHORD_COLUMNS,
+    FORMAT_VERSION,
+    LABELS,
+    NOTE_COLUMNS,
+    cells,
+    check_columns,
+    iterate_melodies,
+    iterate_tables,
+)
 from ..melody import Melody
 
 FEATURES = Features(
@@ -23,6 +32,8 @@ FEATURES = Features(
     onsets=List(Value("uint32")),
     ends=List(Value("uint32")),
     pitches=List(Value("uint8")),
+    chord_onsets=List(Value("uint32")),
+    chords=List(Value("string")),
     format_version=Value("uint8"),
 )
 
@@ -40,6 +51,8 @@ def to_table(melodies: Sequence[Melody], sources: Sequence[str]) -> pa.Table:
     }
     columns |= {name: [getattr(melody, name) for melody in melodies] for name in (*LABELS, "meters")}
     columns |= {"key": [melody.key and str(melody.key) for melody in melodies], "source": sources}
+    columns["chord_onsets"] = [[chord.tick for chord in melody.chords] for melody in melodies]
+    columns["chords"] = [[str(chord) for chord in melody.chords] for melody in melodies]
     return pa.table(columns | {"format_version": [FORMAT_VERSION] * len(melodies)}, schema=schema)
 
 
@@ -49,10 +62,10 @@ def to_melodies(split: Any) -> list[Melody]:
 
 
 def content_digest(split: Any) -> str:
-    """A hash of all that the rows hold, for cache keys: tokens depend on a melody's key too."""
+    """A hash of all that the rows hold, for cache keys: tokens depend on a melody's key and chords too."""
     digest = hashlib.sha256(fingerprint(split).encode())
     for table in iterate_tables(split):
-        labels = [cells(table, name) for name in (*LABELS, "source", "key", "format_version")]
+        labels = [cells(table, name) for name in (*LABELS, *CHORD_COLUMNS, "source", "key", "format_version")]
         digest.update(ascii(labels).encode())
     return digest.hexdigest()
 

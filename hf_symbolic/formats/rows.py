@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..chord import Chord
 from ..errors import UserError, check_format_version
 from ..key import Key
 from ..melody import Melody, Meter
@@ -14,6 +15,7 @@ FORMAT_VERSION = 2
 BATCH_ROWS = 1000
 NOTE_COLUMNS = ("onsets", "ends", "pitches")
 LABELS = ("title", "track", "kind", "tempo")  # in the order of a Melody's fields
+CHORD_COLUMNS = ("chord_onsets", "chords")
 # Those that every format version has.
 _COLUMNS = ("title", "source", "track", "key", "meters", *NOTE_COLUMNS, "format_version")
 
@@ -36,7 +38,14 @@ def from_table(table: pa.Table) -> list[Melody]:
     meters = (tuple(Meter(*meter) for meter in row) for row in table["meters"].to_pylist())
     keys = (key and Key.parse(key) for key in table["key"].to_pylist())
     labels = (cells(table, name) for name in LABELS)
-    return [Melody(*fields) for fields in zip(*notes, meters, keys, *labels, strict=True)]
+    chords = map(_chords_of_row, *(cells(table, name) for name in CHORD_COLUMNS))
+    return [Melody(*fields) for fields in zip(*notes, meters, keys, *labels, chords, strict=True)]
+
+
+def _chords_of_row(onsets: list[int] | None, names: list[str] | None) -> tuple[Chord, ...]:
+    if len(onsets or ()) != len(names or ()):
+        raise UserError("a row of the corpus has chords and chord_onsets of different lengths")
+    return tuple(map(Chord.parse, names or (), onsets or ()))
 
 
 def cells(table: pa.Table, column: str) -> list[Any]:
