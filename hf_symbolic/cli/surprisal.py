@@ -17,7 +17,10 @@ def add_surprisal_flags(command: argparse.ArgumentParser) -> None:
         "music", help="a file, folder or zip, or a split such as folk:validation; a corpus alone means its test split"
     )
     command.add_argument(
-        "--out", type=Path, required=True, help="a folder for the table and the plots, or a .csv for the table alone"
+        "--out",
+        type=Path,
+        required=True,
+        help="a folder for the table, plots and a page, or a .csv for the table alone",
     )
     command.add_argument("--plots", type=int, default=20, metavar="N", help="plot the first N tunes (default: 20)")
     add_setting_flags(command, *READING)
@@ -25,7 +28,7 @@ def add_surprisal_flags(command: argparse.ArgumentParser) -> None:
 
 def surprisal(arguments: argparse.Namespace) -> None:
     """Write how surprising each note is to a model, as CSV and as plots."""
-    from ..workflows.surprisal import score_notes
+    from ..workflows.surprisal import PAGE, score_notes
 
     reading = Recipe(**given_settings(arguments)).reading
     done = score_notes(arguments.run, arguments.music, arguments.out, arguments.plots, reading)
@@ -37,6 +40,7 @@ def surprisal(arguments: argparse.Namespace) -> None:
     if done.plots:
         more = f" (the first {done.plots:,}: --plots gives more)" if done.plots < done.tunes else ""
         print(f"Plots: {arguments.out}{more}")
+        print(f"Report: {arguments.out / PAGE}")
     if done.beatless:
         warnings.warn(beat_warning(done.beatless), stacklevel=1)
     if message := off_grid_warning(done.resolution, done.notes + done.dropped, done.moved, done.dropped):

@@ -30,6 +30,7 @@ __all__ = [
     "beat_warning",
     "dumps",
     "loads",
+    "numbered_files",
     "read",
     "scan",
     "scan_files",
@@ -151,9 +152,13 @@ def write(melody: Melody | Sequence[Melody], path: str | os.PathLike[str]) -> No
 
 def write_numbered(melodies: list[Melody], folder: Path, suffix: str = "mid") -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    digits = max(3, len(str(len(melodies))))
-    for index, melody in enumerate(melodies):
-        write(melody, folder / f"{index:0{digits}}.{suffix}")
+    for melody, name in zip(melodies, numbered_files(len(melodies), suffix), strict=True):
+        write(melody, folder / name)
+
+
+def numbered_files(count: int, suffix: str = "mid") -> list[str]:
+    digits = max(3, len(str(count)))
+    return [f"{index:0{digits}}.{suffix}" for index in range(count)]
 
 
 def summarize_skipped(skipped: list[str], most: int = 3) -> str:

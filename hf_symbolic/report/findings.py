@@ -12,7 +12,7 @@ _ALIKE_MEANS = 0.25
 def findings(comparison: Comparison, run: RunResults | None = None) -> list[str]:
     lines = _two_sample(comparison.two_sample) if comparison.two_sample and comparison.has_enough else []
     if run:
-        lines.append(_likelihood(run))
+        lines.append(likelihood_sentence(run))
     if comparison.has_enough:
         lines += [
             _overlap("OA of pitch entropy", comparison.pitch_entropy),
@@ -22,13 +22,17 @@ def findings(comparison: Comparison, run: RunResults | None = None) -> list[str]
         if comparison.copying:
             lines.append(_copying(comparison.copying))
     else:
-        sizes = f"{comparison.generated.melodies} against {comparison.reference.melodies}"
-        lines.append(f"Too few melodies to compare: {sizes}, where each set needs {MIN_MELODIES}.")
+        lines.append(too_few_sentence(comparison))
     return [
         *lines,
         _census("Generated", comparison.generated, comparison.bars, "scored as empty"),
         _census("Reference", comparison.reference, comparison.bars, "left out"),
     ]
+
+
+def too_few_sentence(comparison: Comparison) -> str:
+    sizes = f"{comparison.generated.melodies} against {comparison.reference.melodies}"
+    return f"Too few melodies to compare: {sizes}, where each set needs {MIN_MELODIES}."
 
 
 def _two_sample(test: TwoSample) -> list[str]:
@@ -40,12 +44,16 @@ def _two_sample(test: TwoSample) -> list[str]:
         f"({low:.2f} to {high:.2f}), where {CHANCE:.2f} is perfect; real against real scores {test.floor:.2f}."
     ]
     if test.tells:
-        lines.append(f"What gives them away: {'; '.join(map(_tell, test.tells[:_TELLS_NAMED]))}.")
+        lines.append(f"What gives them away: {describe_tells(test.tells)}.")
     lines.append(
         f"Coverage: {test.coverage:.0%} of real melodies have a generated neighbour, "
         f"and {test.reference_coverage:.0%} have a real one."
     )
     return lines
+
+
+def describe_tells(tells: list[Tell]) -> str:
+    return "; ".join(map(_tell, tells[:_TELLS_NAMED]))
 
 
 def _tell(tell: Tell) -> str:
@@ -56,7 +64,7 @@ def _tell(tell: Tell) -> str:
     return f"{tell.description} ({ours} generated, {theirs} real)"
 
 
-def _likelihood(run: RunResults) -> str:
+def likelihood_sentence(run: RunResults) -> str:
     if not run.has_enough:
         return (
             f"Too few melodies for bits a note: the {run.scored_on} split has {run.scored_melodies}, "

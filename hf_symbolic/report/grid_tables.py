@@ -23,7 +23,6 @@ COLUMNS = {
     "training_seconds": ("seconds", 0),
 }
 TESTED = ("two_sample", "bits_per_note", "pitch_entropy_oa", "pitch_class_entropy_oa", "mean_oa")
-LOWER_IS_BETTER = ("two_sample", "bits_per_note")
 # The factors that repeat an experiment, where the others change it.
 REPEATS = ("fold", "seed")
 # A finished run's factors under "factors", and its scores; or the "error" that stopped it.
@@ -123,7 +122,6 @@ def wilcoxon_table(records: Sequence[Record], factors: Sequence[str] | None = No
 def _tests(records: Sequence[Record], factor: str, measure: str) -> Iterator[list[str]]:
     for (first, ours), (second, theirs) in combinations(by_level(records, factor, measure).items(), 2):
         if differences := [ours[key] - theirs[key] for key in ours if key in theirs]:
-            p = wilcoxon(differences).pvalue if any(differences) else 1.0
             counts = len(differences), sum(difference > 0 for difference in differences)
             yield [
                 first,
@@ -131,8 +129,12 @@ def _tests(records: Sequence[Record], factor: str, measure: str) -> Iterator[lis
                 COLUMNS[measure][0],
                 *map(str, counts),
                 f"{statistics.mean(differences):+.3f}",
-                f"{p:.2g}",
+                f"{paired_p(differences):.2g}",
             ]
+
+
+def paired_p(differences: Sequence[float]) -> float:
+    return float(wilcoxon(differences).pvalue) if any(differences) else 1.0
 
 
 def too_few_note(records: Sequence[Record]) -> list[str]:

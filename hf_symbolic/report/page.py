@@ -1,95 +1,108 @@
-"""One HTML file with everything in it. Whatever text is given stays text."""
+"""One HTML file with everything in it: a verdict, then sections. Whatever text is given stays text."""
 
-import base64
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
+from typing import NamedTuple
 
 from ..errors import UserError
 from ..files import write_whole
-from ..formats.piano_roll import to_png
-from ..measures.results import Comparison
-from ..melody import QUARTER, Melody
-from ..training.results import RunResults
-from .findings import findings
-from .plots import distance_densities, value_densities
-from .result_tables import measure_tables, run_table, systems_table
-from .tables import Table
+from .glossary import explained
+from .panels import Panel, to_inline_svg
+from .score_view import SCORE_HEAD
+from .tables import NO_VALUE, Table
+from .templating import render_html
 
-_BARS_PER_ROLL = 48
-_EVALUATION = "hf_symbolic evaluate"
+EVALUATION = "hf_symbolic evaluate"
 _HEAD_BYTES = 1024
 
+Place = tuple[int, int]  # a table's row and column
 
-class Plot(NamedTuple):
+
+class Tone(Enum):
+    """The value is what the page prints beside a point."""
+
+    GOOD = "Good"
+    SHORT = "Falls short"
+    CLEAR = "Significant"
+    UNCLEAR = "Not settled"
+    NEUTRAL = "Note"
+
+
+class Point(NamedTuple):
+    """One statement of a verdict, and the figures behind it."""
+
+    tone: Tone
+    claim: str
+    evidence: str
+
+
+class Verdict(NamedTuple):
+    headline: str
+    points: Sequence[Point]
+
+
+@dataclass(frozen=True)
+class PageTable:
+    """A table whose first column names its rows."""
+
+    table: Table
+    terms: Mapping[str, str]  # explained under it
+    best: frozenset[Place] = frozenset()
+    links: Mapping[int, str] = field(default_factory=dict)  # from the names of some rows
+    arrows: Mapping[str, str] = field(default_factory=dict)  # which way is better, under some headings
+
+
+class Plots(NamedTuple):
     title: str
     caption: str
-    figure: Figure
+    panels: Sequence[Panel]
+    terms: Mapping[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Section:
+    """Its parts are shown in this order. `scores` is HTML from `score_view`."""
+
+    title: str
+    is_folded: bool = True
+    note: str = ""
+    points: Sequence[Point] = ()
+    sentences: Sequence[str] = ()
+    scores: str = ""
+    tables: Sequence[PageTable] = ()
+    plots: Sequence[Plots] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.points or self.sentences or self.scores or self.tables or self.plots)
+
+
+def page_table(table: Table, deviation_over: str = "melodies") -> PageTable:
+    """The table without its empty columns, and with its terms explained."""
+    columns = [column for column in zip(table.header, *table.rows, strict=True) if set(column[1:]) != {NO_VALUE}]
+    header, *rows = map(list, zip(*columns, strict=True))
+    terms = explained(*header[1:])
+    if any("±" in cell for row in rows for cell in row[1:]):
+        terms["±"] = f"The mean, then the standard deviation over {deviation_over}."
+    return PageTable(Table(table.title, header, rows), terms)
 
 
 def write_page(
-    file: Path,
-    title: str,
-    summary: Sequence[str],
-    tables: Sequence[Table],
-    plots: Sequence[Plot],
-    melodies: Mapping[str, Sequence[Melody]],
-    rolls_per_set: int = 6,
-    generator: str = "hf_symbolic",
+    file: Path, title: str, verdict: Verdict, sections: Sequence[Section], generator: str = "hf_symbolic"
 ) -> None:
-    templates = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
-    images = [(plot.title, plot.caption, base64.b64encode(to_png(plot.figure)).decode()) for plot in plots]
-    rolls = {name: [_roll(melody) for melody in group[:rolls_per_set]] for name, group in melodies.items()}
-    page = templates.get_template("page.html").render(
-        title=title, summary=summary, tables=tables, images=images, rolls=rolls, generator=generator
+    page = render_html(
+        "page.html",
+        title=title,
+        verdict=verdict,
+        sections=[section for section in sections if not section.is_empty],
+        generator=generator,
+        score_head=SCORE_HEAD,
+        svg_of=to_inline_svg,
     )
     file.parent.mkdir(parents=True, exist_ok=True)
     write_whole(file, page)
-
-
-def write_evaluation_page(
-    file: Path,
-    title: str,
-    comparison: Comparison,
-    generated: Sequence[Melody],
-    reference: Sequence[Melody],
-    run: RunResults | None = None,
-    plots: Sequence[Plot] = (),
-) -> None:
-    if comparison.has_enough:
-        shaded = "The shaded area is the OA, which is given in each title."
-        distances = f"Distances among the generated melodies, and from them to the real ones. {shaded}"
-        plots = [
-            Plot("Generated against real", shaded, value_densities(generated, reference)),
-            Plot("Distances", distances, distance_densities(generated, reference, comparison.bars)),
-            *plots,
-        ]
-    tables = measure_tables(comparison)
-    if run:
-        tables.append(run_table(run))
-    if unreadable := comparison.generated.unreadable + comparison.reference.unreadable:
-        tables.append(Table("Unreadable", ["file and reason"], [[reason] for reason in unreadable]))
-    melodies = {"Generated melodies": generated, "Real melodies": reference}
-    generator = "hf_symbolic train" if run else _EVALUATION
-    write_page(file, title, findings(comparison, run), tables, plots, melodies, generator=generator)
-
-
-def write_systems_page(
-    file: Path,
-    title: str,
-    comparisons: Mapping[str, Comparison],
-    generated: Mapping[str, Sequence[Melody]],
-    reference: Sequence[Melody],
-) -> None:
-    summary, tables = [], [systems_table(comparisons)]
-    for name, comparison in comparisons.items():
-        summary += [f"{name}: {line}" for line in findings(comparison)]
-        tables += [table._replace(title=f"{name}: {table.title}") for table in measure_tables(comparison)]
-    melodies = {f"Melodies of {name}": group for name, group in generated.items()} | {"Real melodies": reference}
-    write_page(file, title, summary, tables, [], melodies, generator=_EVALUATION)
 
 
 def check_replaceable(file: Path) -> None:
@@ -100,16 +113,6 @@ def check_replaceable(file: Path) -> None:
         return
     if file.is_file():
         with file.open("rb") as page:
-            if f'<meta name="generator" content="{_EVALUATION}">'.encode() in page.read(_HEAD_BYTES):
+            if f'<meta name="generator" content="{EVALUATION}">'.encode() in page.read(_HEAD_BYTES):
                 return
     raise UserError(f"{file} already exists and is not an earlier evaluation's page, so it is not overwritten")
-
-
-def _roll(melody: Melody) -> dict[str, Any]:
-    shown = melody.cut(0, _BARS_PER_ROLL)
-    about = f"{melody.bars} bars of {melody.meter}"
-    if shown.bars < melody.bars:
-        about += f", the first {_BARS_PER_ROLL} shown"
-    bar_lines = (shown.bar_lines / QUARTER).round(3).tolist()
-    notes = [[round(value, 3) for value in note] for note in shown.to_dict()["notes"]]
-    return {"title": melody.title or "Untitled", "about": about, "music": {"notes": notes, "barLines": bar_lines}}

@@ -78,6 +78,12 @@ def numbered_names(word: str, count: int) -> list[str]:
     return [f"{word}-{number}" for number in range(1, count + 1)]
 
 
+def tune_label(melody: Melody, name: str) -> str:
+    """What tells a tune from others, even those of the same title."""
+    title = melody.title.strip()
+    return f"{title} ({name})" if title else name
+
+
 def file_stem(name: str) -> str:
     """What a download is called, before its suffix.
 
@@ -91,7 +97,7 @@ def file_stem(name: str) -> str:
 
 def _card(melody: Melody, name: str) -> _Card:
     title = melody.title.strip()
-    label = f"{title} ({name})" if title else name
+    label = tune_label(melody, name)
     if not len(melody):
         return _Card(title or name, name if title else "", label, "no notes", {}, "", {}, {})
 

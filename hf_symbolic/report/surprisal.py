@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from ..formats.piano_roll import PITCH_CLASS_NAMES
+from ..formats.piano_roll import pitch_name
 from ..generation.surprisal import Surprisal
 from ..key import OCTAVE
 from ..melody import QUARTER, Floats, Ints, Melody
 from ..notation.parts import first_bar_number
-from .plots import ACCENT, GENERATED, REAL
+from .panels import ACCENT, GENERATED, REAL
 from .tables import printable
 
 _DIGITS = 6
@@ -64,6 +64,7 @@ def surprisal_plot(melody: Melody, values: Surprisal) -> Figure:
             axes.set(xticks=range(start, stop), xlim=(edge, min(stop, numbers[-1]) if lines == 1 else stop))
             axes.spines[["top", "right"]].set_visible(False)
             axes.grid(axis="x", alpha=0.4)
+        roll.set_ylabel("pitch")
         roll.tick_params(labelbottom=False, bottom=False)
         bits.set(ylim=(0, 1.05 * tallest), ylabel="bits", xlabel="bar" if line == lines - 1 else "")
 
@@ -86,7 +87,7 @@ def _draw_notes(axes: Axes, melody: Melody, values: Surprisal, notes: Ints, left
     axes.barh(melody.pitches[notes], (right - left)[notes], 1, left[notes], color=colours, ec="white", lw=0.4)
     lowest, highest = melody.pitches.min(), melody.pitches.max()
     labelled = _labelled_pitches(melody)
-    axes.set_yticks(labelled, [f"{PITCH_CLASS_NAMES[pitch % OCTAVE]}{pitch // OCTAVE - 1}" for pitch in labelled])
+    axes.set_yticks(labelled, [pitch_name(pitch) for pitch in labelled])
     axes.set_ylim(lowest - 1, max(highest, lowest + OCTAVE) + 1)
 
 

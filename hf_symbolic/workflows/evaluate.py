@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..data.sources import is_plain_path
 from ..errors import UserError
@@ -10,8 +10,25 @@ from ..formats import Reading, scan
 from ..formats.sets import Unreadable, gather
 from ..measures.comparison import comparison_of
 from ..measures.results import Comparison
+from ..melody import Melody
 from ..report.paper import check_new_tables, write_table
 from ..report.result_tables import systems_table
+
+
+class _Set(NamedTuple):
+    """A set as it was read: its melodies, what gave none, and where each melody came from."""
+
+    melodies: list[Melody]
+    failures: list[str]
+    sources: list[str]
+
+    @property
+    def items(self) -> list[Melody | Unreadable]:
+        return [*self.melodies, *map(Unreadable, self.failures)]
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.sources, *self.failures]
 
 
 def name_systems(sets: Sequence[str], names: Sequence[str] | None) -> dict[str, str]:
@@ -45,9 +62,9 @@ def evaluate(
     real = _read_once(reference, as_played)
     trained_on = _open(training, "train") if training else None
     comparisons = {}
-    for name, melodies in generated.items():
+    for name, each in generated.items():
         try:
-            comparisons[name] = comparison_of(melodies, real, bars, trained_on, intervals, seed=0)
+            comparisons[name] = comparison_of(each.items, real.items, bars, trained_on, intervals, seed=0)
         except UserError as error:
             if len(systems) == 1:
                 raise
@@ -55,23 +72,41 @@ def evaluate(
     for file in tables:
         write_table(systems_table(comparisons), file)
     if page:
-        from ..report.page import write_evaluation_page, write_systems_page
-
-        heard = {name: gather(melodies, keep_failures=True)[0] for name, melodies in generated.items()}
-        if len(systems) == 1:
-            (name,) = systems
-            title = " against ".join(Path(source).resolve().name for source in (systems[name], reference))
-            write_evaluation_page(page, title, comparisons[name], heard[name], gather(real)[0])
-        else:
-            title = f"{len(systems)} systems against {Path(reference).resolve().name}"
-            write_systems_page(page, title, comparisons, heard, gather(real)[0])
+        _write_page(page, systems, reference, comparisons, generated, real)
     return comparisons
 
 
-def _read_once(name: str, as_played: bool) -> list[Any]:
+def _write_page(
+    page: Path,
+    systems: dict[str, str],
+    reference: str,
+    comparisons: dict[str, Comparison],
+    generated: dict[str, _Set],
+    real: _Set,
+) -> None:
+    from ..report.evaluation_page import write_evaluation_page  # matplotlib is slow to import
+    from ..report.listening import Tunes
+    from ..report.systems_page import write_systems_page
+
+    heard = {name: Tunes(gather(each.items, keep_failures=True)[0], each.names) for name, each in generated.items()}
+    real_tunes = Tunes(real.melodies, real.sources)
+    if len(systems) == 1:
+        (name,) = systems
+        title = " against ".join(Path(source).resolve().name for source in (systems[name], reference))
+        write_evaluation_page(page, title, comparisons[name], heard[name], real_tunes)
+    else:
+        title = f"{len(systems)} systems against {Path(reference).resolve().name}"
+        write_systems_page(page, title, comparisons, heard, real_tunes)
+
+
+def _read_once(name: str, as_played: bool) -> _Set:
     source = _open(name, "test")
-    melodies, failures = gather(scan(Path(name), Reading(as_played=as_played)) if source is name else source)
-    return [*melodies, *map(Unreadable, failures)]
+    if source is not name:
+        melodies, failures = gather(source)
+        return _Set(melodies, failures, list(source["source"]))
+    outcomes = list(scan(Path(name), Reading(as_played=as_played)))
+    melodies, failures = gather(outcomes)
+    return _Set(melodies, failures, [outcome.source for outcome in outcomes if outcome.melody is not None])
 
 
 def _open(name: str, default_split: str) -> Any:

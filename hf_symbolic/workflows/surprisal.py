@@ -1,4 +1,4 @@
-"""`surprisal`: a table of every note of some music, and plots of its first tunes."""
+"""`surprisal`: a table of every note of some music, and plots and a page of its first tunes."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ..generation.surprisal import Charged, Surprisal
     from ..tokenizer import MelodyTokenizer
 
-TABLE = "surprisal.csv"
+TABLE, PAGE = "surprisal.csv", "report.html"
 _TUNES_AT_ONCE = 256
 
 
@@ -40,7 +40,7 @@ class Scored:
 
 
 def score_notes(run: str, music: str, out: Path, plots: int, reading: Reading) -> Scored:
-    """`out` is a folder for the table and the plots, or a .csv file for the table alone."""
+    """`out` is a folder for the table, the plots and the page, or a .csv file for the table alone."""
     check_whole_number("--plots", plots, 0)
     is_table_alone = out.suffix.lower() == ".csv" and not out.is_dir()
     done = Scored(out if is_table_alone else out / TABLE)
@@ -49,7 +49,9 @@ def score_notes(run: str, music: str, out: Path, plots: int, reading: Reading) -
         # Torch takes seconds to import, so the destination is checked first.
         from ..formats.piano_roll import to_png
         from ..report.surprisal import note_records, surprisal_plot
+        from ..report.surprisal_page import ScoredTune, write_surprisal_page
 
+        plotted = []
         for source, melody, values in _each_scored(run, outcomes, done):
             done.tunes += 1
             done.notes += len(melody)
@@ -59,9 +61,13 @@ def score_notes(run: str, music: str, out: Path, plots: int, reading: Reading) -
             table.write(text if done.tunes == 1 else text.partition("\n")[2])
             if done.tunes <= plots and not is_table_alone:
                 write_whole(out / f"{done.tunes:03}.png", to_png(surprisal_plot(melody, values)))
+                plotted.append(ScoredTune(source, melody, values))
                 done.plots += 1
         if not done.tunes:
             raise ReadError(summarize_skipped(done.skipped) or f"{music} holds no tunes")
+        if plotted:
+            title = f"Surprisal of {Path(music).resolve().name} to {Path(run).resolve().name}"
+            write_surprisal_page(out / PAGE, title, plotted, done.tunes, done.bits / done.notes)
     return done
 
 

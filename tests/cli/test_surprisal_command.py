@@ -29,7 +29,7 @@ def book(tmp_path):
 
 def test_the_table_holds_every_note_and_titles_stay_text(book, tmp_path, capsys):
     assert surprisal(book, tmp_path / "out", "--plots", "1") == 0
-    assert sorted(file.name for file in (tmp_path / "out").iterdir()) == ["001.png", "surprisal.csv"]
+    assert sorted(file.name for file in (tmp_path / "out").iterdir()) == ["001.png", "report.html", "surprisal.csv"]
     assert "skipped book.abc, tune 2: the meter 99/4" in capsys.readouterr().out
     rows = rows_of(tmp_path / "out" / "surprisal.csv")
     assert [row["tune"] for row in rows] == list("11112222")

@@ -1,0 +1,55 @@
+"""The page of one set of generated melodies against real ones."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..measures.results import Comparison
+from ..training.results import RunResults
+from .findings import findings
+from .glossary import explained
+from .listening import MAX_REAL_TUNES, MAX_TUNES, Tunes, tunes_section
+from .page import EVALUATION, PageTable, Plots, Section, page_table, write_page
+from .plots import distance_panels, value_panels
+from .result_tables import measure_tables
+from .tables import Table
+from .verdict import verdict_of
+
+
+def write_evaluation_page(
+    file: Path,
+    title: str,
+    comparison: Comparison,
+    generated: Tunes,
+    reference: Tunes,
+    run: RunResults | None = None,
+    more: Sequence[Section] = (),
+) -> None:
+    sections = [
+        tunes_section("Generated tunes", generated, MAX_TUNES, is_folded=False),
+        tunes_section("Real tunes", reference, MAX_REAL_TUNES),
+        Section("Every score", sentences=findings(comparison, run), tables=comparison_tables(comparison)),
+        Section("Plots against real tunes", plots=_density_plots(comparison, generated, reference)),
+        *more,
+    ]
+    verdict = verdict_of(comparison, generated.names, run)
+    write_page(file, title, verdict, sections, "hf_symbolic train" if run else EVALUATION)
+
+
+def comparison_tables(comparison: Comparison) -> list[PageTable]:
+    tables = measure_tables(comparison)
+    if unreadable := comparison.generated.unreadable + comparison.reference.unreadable:
+        tables.append(Table("Unreadable", ["file and reason"], [[reason] for reason in unreadable]))
+    return [page_table(table, "melodies, or pairs of them for a distance") for table in tables]
+
+
+def _density_plots(comparison: Comparison, generated: Tunes, reference: Tunes) -> list[Plots]:
+    if not comparison.has_enough:
+        return []
+    curves = "A curve is high where its value is common, and the shaded area under both is the OA."
+    values = value_panels(generated.melodies, reference.melodies)
+    distances = distance_panels(generated.melodies, reference.melodies, comparison.bars)
+    apart = "How far generated melodies are from each other, and from real ones. Ideally the two are alike."
+    return [
+        Plots("Values of each melody", f"One number for each melody. {curves}", values, explained("OA")),
+        Plots("Distances between melodies", f"{apart} {curves}", distances, explained("OA")),
+    ]
