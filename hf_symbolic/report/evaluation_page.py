@@ -1,18 +1,21 @@
 """The page of one set of generated melodies against real ones."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..measures.results import Comparison
 from ..training.results import RunResults
 from .findings import findings
-from .glossary import explained
+from .glossary import TERMS, explained
 from .listening import MAX_REAL_TUNES, MAX_TUNES, Tunes, tunes_section
-from .page import EVALUATION, PageTable, Plots, Section, page_table, write_page
+from .page import EVALUATION, Plots, Section, page_table, write_page
 from .plots import distance_panels, value_panels
 from .result_tables import measure_tables
 from .tables import Table
 from .verdict import verdict_of
+
+_INTERVAL = re.compile(r"\([\d.]+ to [\d.]+\)")
 
 
 def write_evaluation_page(
@@ -27,7 +30,7 @@ def write_evaluation_page(
     sections = [
         tunes_section("Generated tunes", generated, MAX_TUNES, is_folded=False),
         tunes_section("Real tunes", reference, MAX_REAL_TUNES),
-        Section("Every score", sentences=findings(comparison, run), tables=comparison_tables(comparison)),
+        scores_section("Every score", comparison, run),
         Section("Plots against real tunes", plots=_density_plots(comparison, generated, reference)),
         *more,
     ]
@@ -35,11 +38,20 @@ def write_evaluation_page(
     write_page(file, title, verdict, sections, "hf_symbolic train" if run else EVALUATION)
 
 
-def comparison_tables(comparison: Comparison) -> list[PageTable]:
+def scores_section(title: str, comparison: Comparison, run: RunResults | None = None) -> Section:
     tables = measure_tables(comparison)
     if unreadable := comparison.generated.unreadable + comparison.reference.unreadable:
         tables.append(Table("Unreadable", ["file and reason"], [[reason] for reason in unreadable]))
-    return [page_table(table, "melodies, or pairs of them for a distance") for table in tables]
+    shown = [page_table(table, _deviation_over(table)) for table in tables]
+    sentences = findings(comparison, run)
+    terms = explained("OA") if comparison.has_enough else {}
+    if any(_INTERVAL.search(sentence) for sentence in sentences):
+        terms["(… to …)"] = f"A 95% interval. {TERMS['95% interval']}"
+    return Section(title, sentences=sentences, terms=terms, tables=shown)
+
+
+def _deviation_over(table: Table) -> str:
+    return "melodies, or for a distance over pairs of them" if "intra-set" in table.header else "melodies"
 
 
 def _density_plots(comparison: Comparison, generated: Tunes, reference: Tunes) -> list[Plots]:

@@ -10,14 +10,14 @@ from ..errors import ReadError
 from ..formats import read
 from .glossary import explained
 from .grid_tables import COLUMNS, REPEATS, TESTED, Record, by_level, score_table, varied_factors, wilcoxon_table
-from .grid_verdict import grid_verdict
+from .grid_verdict import grid_verdict, setting_name
 from .listening import Tunes, tunes_section
 from .page import PageTable, Plots, Section, page_table, write_page
 from .plots import paired_panel
 from .ranking import DIRECTIONS, ranked_table
 from .tables import Table, count_of, number
 
-_RUNS_HEARD = 24
+_RUNS_HEARD, _RUNS_UNFOLDED = 24, 18
 # Each baseline stands beside the score that it is a baseline for.
 _SCORES = {
     "two_sample": COLUMNS["two_sample"],
@@ -38,7 +38,7 @@ def write_grid_page(out: Path, records: Sequence[Record], folders: Sequence[str]
         tests = wilcoxon_table(scored)
         sections = [
             Section("Scores", is_folded=False, tables=[_means(scored, _SCORES)]),
-            Section("Each run", is_folded=False, tables=[_run_table(out, finished)]),
+            Section("Each run", is_folded=len(finished) > _RUNS_UNFOLDED, tables=[_run_table(out, finished)]),
             Section("Plots", plots=[plots for factor in varied_factors(scored) for plots in _plots(scored, factor)]),
             Section("Tests of significance", tables=[page_table(_one_name(tests, 3))] if tests.rows else []),
             Section("Length, validity and time", tables=[_means(scored, _COSTS)]),
@@ -57,7 +57,7 @@ def _means(records: Sequence[Record], columns: Mapping[str, tuple[str, int]]) ->
     pooled = []
     for record in records:
         repeats = {name: level for name, level in record["factors"].items() if name in REPEATS}
-        name = " · ".join(str(record["factors"][factor]) for factor in shown) or "all"
+        name = setting_name(record, shown) or "all"
         pooled.append(record | {"factors": {" · ".join(shown) or "setting": name} | repeats})
     table = score_table(pooled, columns)
     # The number of runs goes last, to leave room for the scores on a phone.

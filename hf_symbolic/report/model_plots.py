@@ -55,7 +55,7 @@ def _draw_embeddings(points: Floats, pitches: Sequence[int], axes: Axes) -> None
     colours = colormaps["hsv"](np.array(pitches) % 12 / 12)
     axes.scatter(points[:, 0], points[:, 1], s=(2 * _DOT_RADIUS) ** 2, c=colours, edgecolors=FAINT, lw=0.5, zorder=2)
     axes.set(xlabel="first principal component", ylabel="second principal component", xticks=[], yticks=[])
-    axes.margins(0.1)
+    axes.margins(0.15, 0.1)
     axes.autoscale_view()
     _name_dots(axes, points, [pitch_name(pitch) for pitch in pitches])
 

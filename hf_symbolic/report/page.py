@@ -70,6 +70,7 @@ class Section:
     note: str = ""
     points: Sequence[Point] = ()
     sentences: Sequence[str] = ()
+    terms: Mapping[str, str] = field(default_factory=dict)  # those in the sentences
     scores: str = ""
     tables: Sequence[PageTable] = ()
     plots: Sequence[Plots] = ()

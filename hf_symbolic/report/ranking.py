@@ -11,6 +11,13 @@ _HIGHER_IS_BETTER = ("coverage", "pitch entropy OA", "class entropy OA", "mean O
 DIRECTIONS = dict.fromkeys(_LOWER_IS_BETTER, "↓ lower is better") | dict.fromkeys(
     _HIGHER_IS_BETTER, "↑ higher is better"
 )
+_PRAISE = {
+    "two-sample accuracy": "Hardest to tell from real tunes",
+    "bits a note": "Best at predicting real tunes",
+    "pitch entropy OA": "Closest to real tunes in variety of pitches",
+    "class entropy OA": "Closest to real tunes in variety of note names",
+    "mean OA": "Closest to real tunes in pitch and rhythm overall",
+}
 _DIGITS = 3
 
 
@@ -24,10 +31,10 @@ class Contest:
     """Two or more scores on one measure. `test` is a sentence on whether the best one's lead is significant.
 
     >>> contest = Contest("bits a note", {"abc": 2.5, "form": 1.25, "remi": 3}, "encoding", False, "It is untested.")
-    >>> contest.headline
-    'The best encoding on bits a note is form, but its lead is not settled.'
+    >>> headline_of([contest])
+    'Best at predicting real tunes: encoding form (lead not settled).'
     >>> contest.point.evidence
-    'It scores 1.250, which is 1.250 lower than the next best, abc (2.500). It is untested.'
+    'On bits a note it scores 1.250, which is 1.250 lower than the next best, abc (2.500). It is untested.'
     """
 
     measure: str
@@ -37,32 +44,41 @@ class Contest:
     test: str
 
     @property
-    def point(self) -> Point:
-        (_, best), (second, next_best) = self._top_two
-        if best == next_best:
-            return Point(Tone.UNCLEAR, f"{self._claim}.", f"Both score {best:.3f}.")
-        gap = f"{abs(best - next_best):.3f} {'lower' if best < next_best else 'higher'}"
-        evidence = f"It scores {best:.3f}, which is {gap} than the next best, {second} ({next_best:.3f}). {self.test}"
-        return Point(Tone.CLEAR if self.is_significant else Tone.UNCLEAR, f"{self._claim}.", evidence)
-
-    @property
-    def headline(self) -> str:
-        (_, best), (_, next_best) = self._top_two
-        if self.is_significant or best == next_best:
-            return f"{self._claim}."
-        return f"{self._claim}, but its lead is not settled."
-
-    @property
-    def _top_two(self) -> list[tuple[str, float]]:
+    def top_two(self) -> list[tuple[str, float]]:
         """Names, with their scores as they are printed."""
         return [(name, round(self.scores[name], _DIGITS)) for name in ranked(self.measure, self.scores)[:2]]
 
     @property
-    def _claim(self) -> str:
-        (first, best), (second, next_best) = self._top_two
-        if best == next_best:
-            return f"On {self.measure}, {first} and {second} tie for the best {self.contender}"
-        return f"The best {self.contender} on {self.measure} is {first}"
+    def is_tie(self) -> bool:
+        (_, best), (_, next_best) = self.top_two
+        return best == next_best
+
+    @property
+    def winner(self) -> str:
+        (first, _), (second, _) = self.top_two
+        return f"{self.contender} {first}, level with {second}" if self.is_tie else f"{self.contender} {first}"
+
+    @property
+    def point(self) -> Point:
+        (_, best), (second, next_best) = self.top_two
+        claim = f"{_PRAISE[self.measure]}: {self.winner}."
+        if self.is_tie:
+            return Point(Tone.UNCLEAR, claim, f"On {self.measure} both score {best:.3f}.")
+        gap = f"{abs(best - next_best):.3f} {'lower' if best < next_best else 'higher'}"
+        lead = f"On {self.measure} it scores {best:.3f}, which is {gap} than the next best, {second} ({next_best:.3f})."
+        return Point(Tone.CLEAR if self.is_significant else Tone.UNCLEAR, claim, f"{lead} {self.test}")
+
+
+def headline_of(contests: Sequence[Contest]) -> str:
+    """The winners on the first contest's measure."""
+    measure = contests[0].measure
+    winners = [
+        contest.winner if contest.is_significant or contest.is_tie else f"{contest.winner} (lead not settled)"
+        for contest in contests
+        if contest.measure == measure
+    ]
+    averaged = ", each on average" if len(winners) > 1 else ""
+    return f"{_PRAISE[measure]}{averaged}: {' and '.join(winners)}."
 
 
 def ranked_table(table: Table, deviation_over: str = "melodies") -> PageTable:

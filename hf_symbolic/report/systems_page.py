@@ -5,11 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..measures.results import Comparison, TwoSample
-from .evaluation_page import comparison_tables
-from .findings import findings
+from .evaluation_page import scores_section
 from .listening import MAX_REAL_TUNES, MAX_TUNES, Tunes, tunes_section
-from .page import EVALUATION, Section, Verdict, write_page
-from .ranking import Contest, ranked, ranked_table
+from .page import EVALUATION, Point, Section, Tone, Verdict, write_page
+from .ranking import DIRECTIONS, Contest, headline_of, ranked, ranked_table
 from .result_tables import systems_table
 from .verdict import verdict_of
 
@@ -20,15 +19,19 @@ def write_systems_page(
     file: Path, title: str, comparisons: Mapping[str, Comparison], generated: Mapping[str, Tunes], reference: Tunes
 ) -> None:
     sections = [Section("Scores", is_folded=False, tables=[ranked_table(systems_table(comparisons))])]
+    headline, ranking = _ranking(comparisons)
+    shortfalls = []
     for name, comparison in comparisons.items():
         verdict = verdict_of(comparison, generated[name].names)
+        if claims := [point.claim for point in verdict.points if point.tone is Tone.SHORT]:
+            shortfalls.append(Point(Tone.SHORT, f"The tunes of {name}:", " ".join(claims)))
         heard = tunes_section(f"{name}: verdict and tunes", generated[name], max(MAX_TUNES // len(comparisons), 1))
         sections += [
             replace(heard, points=verdict.points),
-            Section(f"{name}: every score", sentences=findings(comparison), tables=comparison_tables(comparison)),
+            scores_section(f"{name}: every score", comparison),
         ]
     sections.append(tunes_section("Real tunes", reference, MAX_REAL_TUNES))
-    write_page(file, title, _verdict(comparisons), sections, EVALUATION)
+    write_page(file, title, Verdict(headline, [*ranking, *shortfalls]), sections, EVALUATION)
 
 
 def _main_scores(comparison: Comparison) -> dict[str, tuple[float | None, Interval]]:
@@ -42,7 +45,7 @@ def _main_scores(comparison: Comparison) -> dict[str, tuple[float | None, Interv
     return {"two-sample accuracy": (test.accuracy, test.interval)} | scores
 
 
-def _verdict(comparisons: Mapping[str, Comparison]) -> Verdict:
+def _ranking(comparisons: Mapping[str, Comparison]) -> Verdict:
     scores: dict[str, dict[str, float]] = {}
     intervals: dict[str, dict[str, Interval]] = {}
     for name, comparison in comparisons.items():
@@ -50,11 +53,11 @@ def _verdict(comparisons: Mapping[str, Comparison]) -> Verdict:
             if score is not None:
                 scores.setdefault(measure, {})[name] = score
                 intervals.setdefault(measure, {})[name] = interval
-    measures = [measure for measure in _main_scores(comparison) if len(scores.get(measure, ())) > 1]
+    measures = [measure for measure in DIRECTIONS if len(scores.get(measure, ())) > 1]
     if not measures:
         return Verdict("There are too few melodies to rank the systems.", [])
     contests = [_contest(measure, scores[measure], intervals[measure], len(comparisons)) for measure in measures]
-    return Verdict(contests[0].headline, [contest.point for contest in contests])
+    return Verdict(headline_of(contests), [contest.point for contest in contests])
 
 
 def _contest(measure: str, scores: dict[str, float], intervals: dict[str, Interval], systems: int) -> Contest:

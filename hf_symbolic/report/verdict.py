@@ -10,7 +10,7 @@ from .tables import count_of, words
 
 _EASILY_TOLD = 0.9  # an accuracy
 _NEARLY = 0.9  # of the real melodies' coverage
-_MORE_COPYING = 1.25  # times the real melodies' mean
+MORE_COPYING = 1.25  # times the real melodies' mean
 
 
 def verdict_of(comparison: Comparison, names: Sequence[str], run: RunResults | None = None) -> Verdict:
@@ -111,7 +111,7 @@ def _originality(copying: Copying, names: Sequence[str]) -> Point:
         f"The longest passage that a tune shares with the training set averages {copying.mean:.1f} notes, "
         f"against {copying.reference_mean:.1f} for real tunes."
     )
-    if copying.mean > _MORE_COPYING * copying.reference_mean:
+    if copying.mean > MORE_COPYING * copying.reference_mean:
         tone, claim = Tone.SHORT, "They copy more from the training set than real tunes do."
     elif copying.max > copying.reference_max:
         tone, claim = Tone.NEUTRAL, "At least one copies a longer passage than any real tune does."
