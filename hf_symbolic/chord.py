@@ -138,6 +138,13 @@ class Chord(NamedTuple):
         return _split_quality(self.quality)[1]
 
     @property
+    def suffix(self) -> str:
+        """The quality as it is printed after the root."""
+        # Without brackets, "C(b5)" would be read as a chord on C flat.
+        quality = f"({self.quality})" if self.quality.startswith(("b", "#")) else self.quality
+        return quality.replace("mmaj7", "m(maj7)").replace("mmaj9", "m(maj9)").replace("dimadd#7", "dim(maj7)")
+
+    @property
     def intervals(self) -> tuple[int, ...]:
         """The semitones from the root up to each note, without the bass."""
         return () if self.root is None else _intervals(self.quality)
@@ -186,11 +193,8 @@ class Chord(NamedTuple):
     def __str__(self) -> str:
         if self.root is None:
             return "N.C."
-        # Without brackets, "C(b5)" would be read as a chord on C flat.
-        quality = f"({self.quality})" if self.quality.startswith(("b", "#")) else self.quality
-        quality = quality.replace("mmaj7", "m(maj7)").replace("mmaj9", "m(maj9)").replace("dimadd#7", "dim(maj7)")
         bass = "" if self.bass is None else f"/{name_of(self.bass)}"
-        return f"{name_of(self.root)}{quality}{bass}"
+        return f"{name_of(self.root)}{self.suffix}{bass}"
 
 
 NO_CHORD = Chord(None)

@@ -40,7 +40,7 @@ class Catalogue:
         return Sketches.join(self._sketches)
 
     def originals(self, given: Sequence[str | None]) -> Ints:
-        """For each melody, the first with the same notes in the same given split. One with chords goes before the rest."""
+        """For each melody, the first with the same notes in the same given split. One with chords comes first."""
         firsts = first_of_each(list(zip(self._digests, given, strict=True)))
         originals = np.arange(len(firsts))
         for row in np.flatnonzero(self._has_chords)[::-1]:

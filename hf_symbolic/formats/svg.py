@@ -20,6 +20,9 @@ _OPTIONS = {
     "xmlIdChecksum": True,  # the same melody gives the same text
 }
 _PAGE_SIZE = re.compile(r'<svg width="(\d+)px" height="(\d+)px"')
+_DEGREE = re.compile(r"<degree .*?</degree>", re.DOTALL)
+_QUALITY = re.compile(r'<kind text="[^"]*"')
+_MUSIC_SIGNS = str.maketrans("b#", "♭♯")
 _STEPS_PER_QUARTER = 4  # played timing is shown to the nearest sixteenth, or finer if that would lose notes
 _FINEST_STEPS_PER_QUARTER = 32
 
@@ -38,7 +41,7 @@ def new_toolkit() -> Any:
 
 def to_svg(melody: Melody) -> str:
     toolkit = new_toolkit()
-    toolkit.loadData(to_musicxml(legible(melody)))
+    toolkit.loadData(to_engraver_xml(legible(melody)))
     pages = []
     width = height = 0
     for number in range(1, toolkit.getPageCount() + 1):
@@ -49,6 +52,14 @@ def to_svg(melody: Melody) -> str:
     size = f'width="{width}" height="{height}"'
     opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} viewBox="0 0 {width} {height}">'
     return f'{opening}<rect {size} fill="white"/>{"".join(pages)}</svg>\n'
+
+
+def to_engraver_xml(melody: Melody) -> str:
+    """MusicXML as verovio needs it. It would print a chord's hidden degrees, and b and # as letters."""
+    xml = to_musicxml(melody)
+    if not melody.chords:
+        return xml
+    return _QUALITY.sub(lambda text: text[0].translate(_MUSIC_SIGNS), _DEGREE.sub("", xml))
 
 
 def legible(melody: Melody) -> Melody:

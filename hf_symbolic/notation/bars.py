@@ -1,9 +1,11 @@
 """A melody's bars as runs of notes and rests, before it is settled how their lengths look."""
 
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
 
+from ..chord import Chord
 from ..melody import HOLD, QUARTER, REST, Melody, Meter
 from .spelling import Spelling
 
@@ -28,7 +30,7 @@ class Span(NamedTuple):
 
 
 class PlayedBar(NamedTuple):
-    """A bar or a piece of one. `start`, `offset` and `forces_downbeat` are as in the sheet's `Bar`."""
+    """A bar or a piece of one. `start`, `offset`, `forces_downbeat` and `chords` are as in the sheet's `Bar`."""
 
     meter: Meter
     start: int
@@ -36,15 +38,20 @@ class PlayedBar(NamedTuple):
     spans: tuple[Span, ...]
     forces_downbeat: bool = False
     follows_short_bar: bool = False
+    chords: tuple[Chord, ...] = ()
 
     @property
     def ticks(self) -> int:
         return sum(span.ticks for span in self.spans)
 
     @property
+    def is_blank(self) -> bool:
+        return not self.chords and not any(span.pitch for span in self.spans)
+
+    @property
     def content(self) -> tuple[object, ...]:
         """Equal for bars that can be written once and played twice."""
-        return self.meter.signature, self.spans, self.forces_downbeat
+        return self.meter.signature, self.spans, self.forces_downbeat, self.chords
 
     def split(self, upbeat: int) -> tuple["PlayedBar", "PlayedBar"] | None:
         """The bar up to its last `upbeat` ticks, and those ticks. None if that would cut a note or blur a bar line."""
@@ -56,7 +63,26 @@ class PlayedBar(NamedTuple):
         if tail and tail[0].ends_tie:
             return None
         rest_of_bar = self._replace(start=self.start + head_ticks, offset=self.offset + head_ticks, spans=tail)
-        return self._replace(spans=head), rest_of_bar
+        if not self.chords:
+            return self._replace(spans=head), rest_of_bar
+        early, late = _between(self.chords, 0, head_ticks), _between(self.chords, head_ticks, self.ticks)
+        return self._replace(spans=head, chords=early), rest_of_bar._replace(chords=late)
+
+    def tied_at_chords(self) -> "PlayedBar":
+        """With a note or rest starting at every chord."""
+        spans: list[Span] = []
+        remaining, time = self.spans, 0
+        for chord in self.chords:
+            head, remaining = split_spans(remaining, chord.tick - time)
+            spans += head
+            time = chord.tick
+        return self._replace(spans=(*spans, *remaining))
+
+
+def _between(chords: tuple[Chord, ...], start: int, stop: int) -> tuple[Chord, ...]:
+    """The chords from `start` up to `stop`, with ticks counted from `start`."""
+    first, last = (bisect_left(chords, tick, key=lambda chord: chord.tick) for tick in (start, stop))
+    return tuple(chord.at(chord.tick - start) for chord in chords[first:last])
 
 
 def split_spans(spans: tuple[Span, ...], ticks: int) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
@@ -92,11 +118,13 @@ def played_bars(melody: Melody, spellings: list[Spelling], has_pickup: bool) -> 
         # A full bar shows where the count starts again, unless what precedes it looks like a pickup or a full bar.
         is_unclear = index == 1 or lacks > 0 or missing < SHORTEST or start - lines[index - 1] < SHORTEST
         own = tuple(spans[firsts[index] : firsts[index + 1]])
-        bars.append(PlayedBar(meter, start, 0, own, missing > 0 and is_unclear, missing > 0))
+        chords = _between(melody.chords, start, lines[index + 1]) if melody.chords else ()
+        bars.append(PlayedBar(meter, start, 0, own, missing > 0 and is_unclear, missing > 0, chords))
         missing = lacks
     if has_pickup and lines[1] == melody.meter.bar_ticks and lines[1] % SHORTEST == 0:
-        silence = int(melody.onsets[0])
+        silence = min([int(melody.onsets[0]), *(chord.tick for chord in melody.chords[:1])])
         if silence % SHORTEST:
             silence -= silence % QUARTER  # a tuplet needs its opening rest
-        bars[0] = PlayedBar(melody.meter, silence, silence, split_spans(bars[0].spans, silence)[1])
+        sounding, chords = split_spans(bars[0].spans, silence)[1], _between(melody.chords, silence, lines[1])
+        bars[0] = PlayedBar(melody.meter, silence, silence, sounding, chords=chords)
     return bars

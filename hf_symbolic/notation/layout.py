@@ -19,8 +19,8 @@ _SHORTEST_MARKED_PART = 8  # bars between double bars
 _PHRASE = 4  # bars
 
 
-def notate(melody: Melody) -> Sheet:
-    """Settle how a melody looks.
+def notate(melody: Melody, ties_at_chords: bool = False) -> Sheet:
+    """Settle how a melody looks. `ties_at_chords` divides any note or rest during which the chord changes.
 
     >>> notes = [[4 * bar, 4, pitch] for bar, pitch in enumerate([62, 66, 69, 62] * 2)]
     >>> sheet = notate(Melody.from_dict({"notes": notes}))
@@ -35,7 +35,7 @@ def notate(melody: Melody) -> Sheet:
     sheet.clef = min(_MIDDLE_LINES, key=lambda clef: np.mean((melody.pitches - float(_MIDDLE_LINES[clef])) ** 4))
     form = find_form(melody)
     played = played_bars(melody, spell_notes(melody, key), form.has_pickup)
-    parts = _Parts(played, {part.start for part in form.parts}).write()
+    parts = _Parts(played, {part.start for part in form.parts}, ties_at_chords).write()
     sheet.bars = [bar for part in parts for bar in part]
     for previous, bar in pairwise(sheet.bars):
         bar.shows_meter = bar.shows_meter or bar.meter.signature != previous.meter.signature
@@ -46,8 +46,8 @@ def notate(melody: Melody) -> Sheet:
 class _Parts:
     """Writes a tune part by part, repeated or not."""
 
-    def __init__(self, played: list[PlayedBar], starts: set[int]) -> None:
-        self.played, self.starts = played, starts
+    def __init__(self, played: list[PlayedBar], starts: set[int], ties_at_chords: bool) -> None:
+        self.played, self.starts, self.ties_at_chords = played, starts, ties_at_chords
         self.pickup = played[0].ticks if played[0].offset else 0
 
     def write(self) -> list[list[Bar]]:
@@ -58,14 +58,14 @@ class _Parts:
             parts.append(self._repeated_part(repeat))
             place = repeat.stop
         end = self._final_place()
-        if place.bar < end.bar or any(span.pitch for bar in self._pieces(place, Place(end.bar)) for span in bar.spans):
+        if place.bar < end.bar or not all(bar.is_blank for bar in self._pieces(place, Place(end.bar))):
             parts += self._plain_parts(place, end if place.bar < end.bar else Place(end.bar))
         return parts
 
     def _final_place(self) -> Place:
         """The last bar leaves room for the pickup, if it is silent there."""
         pieces = self.played[-1].split(self.pickup)
-        is_silent = pieces and not any(span.pitch for span in pieces[1].spans)
+        is_silent = pieces and pieces[1].is_blank
         return Place(len(self.played), self.pickup if is_silent else 0)
 
     def _plain_parts(self, start: Place, stop: Place) -> list[list[Bar]]:
@@ -110,11 +110,12 @@ class _Parts:
         return [piece for piece in pieces if piece.spans]
 
     def _bars(self, start: Place, stop: Place) -> list[Bar]:
-        return [_written(piece) for piece in self._pieces(start, stop)]
+        pieces = self._pieces(start, stop)
+        return [_written(piece.tied_at_chords() if self.ties_at_chords and piece.chords else piece) for piece in pieces]
 
 
 def _written(bar: PlayedBar) -> Bar:
     beats = beats_of(bar.meter.signature)
     groups = beam(write_rhythm(bar.spans, bar.offset, beats), bar.offset, beats)
     is_upbeat = bar.offset > 0 or 2 * bar.ticks < bar.meter.bar_ticks
-    return Bar(bar.meter, bar.start, bar.offset, groups, is_upbeat, bar.forces_downbeat)
+    return Bar(bar.meter, bar.start, bar.offset, groups, is_upbeat, bar.forces_downbeat, bar.chords)

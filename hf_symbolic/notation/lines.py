@@ -12,6 +12,8 @@ _ACCIDENTAL_WIDTH = 0.8
 _DOT_WIDTH = 0.6
 _GROUP_WIDTH = 0.6
 _METER_WIDTH = 2
+_LETTER_WIDTH = 0.8  # in a chord symbol
+_CHORD_GAP = 1
 
 
 def break_lines(parts: list[list[Bar]], key: Key) -> None:
@@ -62,4 +64,4 @@ def _width(bar: Bar, signature: dict[str, int]) -> float:
         width += 1 + _DOT_WIDTH * symbol.dots
         if symbol.pitch and symbol.pitch.accidental != signature[symbol.pitch.letter]:
             width += _ACCIDENTAL_WIDTH
-    return width
+    return max(width, 1 + sum(_CHORD_GAP + _LETTER_WIDTH * len(str(chord)) for chord in bar.chords))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
+from ..chord import Chord
 from ..key import Key
 from ..melody import Meter
 from .spelling import Spelling
@@ -50,6 +51,7 @@ class Bar:
     groups: list[list[Symbol]]  # the notes of a group share a beam
     is_upbeat: bool = False  # it is not counted
     forces_downbeat: bool = False  # it follows a short bar, and would otherwise be taken to complete it
+    chords: tuple[Chord, ...] = ()  # with ticks from its first symbol
     shows_meter: bool = False
     starts_line: bool = False
     starts_repeat: bool = False

@@ -35,7 +35,7 @@ def letter_text(natural: int) -> str:
 
 
 def to_abc(melody: Melody, number: int = 1) -> str:
-    sheet = notate(melody)
+    sheet = notate(melody, ties_at_chords=True)  # a chord symbol can only stand before a note or rest
     unit = _unit(sheet)
     return _header(sheet, number, unit) + _music(sheet, unit)
 
@@ -95,7 +95,8 @@ def _music(sheet: Sheet, unit: int) -> str:
         if bar.forces_downbeat:
             words.append(f"[r:{DOWNBEAT_REMARK}]")
         altered: set[str] = set()
-        words += ["".join(_group_text(group, unit, signature, altered)) for group in bar.groups]
+        chords = _chord_texts(bar)
+        words += ["".join(_group_text(group, unit, signature, altered, chords)) for group in bar.groups]
         words.append(_bar_line(bar, is_last=index == len(sheet.bars) - 1))
     return "".join(" ".join(words) + "\n" for words in lines)
 
@@ -108,7 +109,18 @@ def _bar_line(bar: Bar, is_last: bool) -> str:
     return "||" if bar.ends_part else "|"
 
 
-def _group_text(group: list[Symbol], unit: int, signature: dict[str, int], altered: set[str]) -> Iterator[str]:
+def _chord_texts(bar: Bar) -> Iterator[str]:
+    """What stands before each symbol of a bar."""
+    texts = {chord.tick: f'"{chord}"' for chord in bar.chords}
+    time = 0
+    for symbol in bar.symbols:
+        yield texts.get(time, "")
+        time += symbol.ticks
+
+
+def _group_text(
+    group: list[Symbol], unit: int, signature: dict[str, int], altered: set[str], chords: Iterator[str]
+) -> Iterator[str]:
     broken_length = 0  # what both notes of a broken pair are written as
     for symbol, following in zip(group, [*group[1:], None], strict=True):
         ticks, sign = Fraction(symbol.ticks), ""
@@ -117,6 +129,7 @@ def _group_text(group: list[Symbol], unit: int, signature: dict[str, int], alter
         elif following and (sign := _broken_sign(symbol, following, unit)):
             broken_length = (symbol.ticks + following.ticks) // 2
             ticks = Fraction(broken_length)
+        yield next(chords)
         if tuplet := symbol.tuplet or _own_tuplet(symbol):
             actual, normal, size, index = tuplet
             ticks *= Fraction(actual, normal)

@@ -1,6 +1,7 @@
-"""MusicXML's <harmony> element as a `Chord`."""
+"""MusicXML's <harmony> element and a `Chord`, each in the other's terms."""
 
 import re
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from ...chord import BASES, NO_CHORD, Chord, is_chord
@@ -35,13 +36,29 @@ KINDS = {
     "suspended-fourth": "sus4",
     "power": "5",
 }
+_KIND_OF_QUALITY = {quality: kind for kind, quality in KINDS.items()}
+# Each as a base that has a kind, and a change to it.
+_BASES_WITHOUT_KIND = {
+    "69": ["6", "add9"],
+    "m69": ["m6", "add9"],
+    "augmaj7": ["maj7", "#5"],
+    "mmaj9": ["mmaj7", "add9"],
+    "dim9": ["dim7", "add9"],
+    "aug9": ["aug7", "add9"],
+}
 # Kinds that programs write although the standard lacks them.
 _UNOFFICIAL_KINDS = {"dominant-seventh": "7", "minor-major": "mmaj7", "augmented-ninth": "aug9"}
 _WITH_SEVENTH = {"": "7", "m": "m7", "aug": "aug7", "dim": "m7b5"}
 _WITH_MAJOR_SEVENTH = {"": "maj7", "m": "mmaj7", "aug": "augmaj7"}
 _WITH_NINTH = {"7": "9", "maj7": "maj9", "m7": "m9", "mmaj7": "mmaj9", "aug7": "aug9", "6": "69", "m6": "m69"}
-_NOTE_OF_DEGREE = dict(zip(["1", "3", "5", "6", "7", "9", "11", "13"], ["C", "E", "G", "A", "B", "D", "F", "A"], strict=True))  # above C
+_NOTE_OF_DEGREE = {"1": "C", "3": "E", "5": "G", "6": "A", "7": "B", "9": "D", "11": "F", "13": "A"}  # above C
 _SIGNS = {-2: "bb", -1: "b", 0: "", 1: "#", 2: "##"}
+
+
+class Degree(NamedTuple):
+    value: int
+    alter: int
+    action: str  # "add", "alter" or "subtract"
 
 
 def read_harmony(harmony: Element) -> Chord | None:
@@ -60,6 +77,31 @@ def read_harmony(harmony: Element) -> Chord | None:
     if printed and (not chord or printed.intervals == chord.intervals):
         chord = printed
     return _with_bass(chord, harmony) if chord else None
+
+
+def kind_and_degrees(chord: Chord) -> tuple[str, list[Degree]]:
+    """A chord in the standard's terms.
+
+    >>> kind_and_degrees(Chord.parse("G7b9"))
+    ('dominant', [Degree(value=9, alter=-1, action='add')])
+    """
+    if chord.root is None:
+        return "none", []
+    if chord.quality in _KIND_OF_QUALITY:
+        return _KIND_OF_QUALITY[chord.quality], []
+    base, *changes = *_BASES_WITHOUT_KIND.get(chord.base, [chord.base]), *chord.changes
+    degrees = []
+    for change in changes:
+        value, alter = int(change.lstrip("adnosub#")), change.count("#") - change.count("b")
+        if change.startswith("sus"):
+            degrees += [Degree(3, 0, "subtract"), Degree(value, 0, "add")]
+        elif change.startswith("no"):
+            degrees.append(Degree(value, 0, "subtract"))
+        elif change.startswith("add") or str(value) not in BASES[base].split():
+            degrees.append(Degree(value, 0 if change == "addb7" else alter, "add"))
+        else:
+            degrees.append(Degree(value, alter, "alter"))
+    return _KIND_OF_QUALITY[base], degrees
 
 
 def text_of(harmony: Element) -> str:

@@ -3,15 +3,18 @@
 import io
 import math
 import zipfile
+from collections import deque
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ...key import OCTAVE
+from ...chord import Chord
+from ...key import OCTAVE, spell
 from ...melody import QUARTER, Melody
 from ...notation.layout import notate
 from ...notation.sheet import Bar, Clef, Sheet, Symbol
 from ...notation.spelling import Spelling
 from ..marking import metronome_mark, printable
 from ..written import DOWNBEAT_REMARK
+from .harmony import kind_and_degrees
 from .part import TYPE_TICKS
 
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
@@ -61,7 +64,11 @@ class _Part:
     def __init__(self, sheet: Sheet, element: Element) -> None:
         self.sheet, self.element = sheet, element
         self.bars = sheet.bars or [Bar(sheet.meter, 0, 0, [[Symbol(sheet.meter.bar_ticks, None, QUARTER)]])]
-        self.division = math.gcd(QUARTER, *(symbol.ticks for bar in self.bars for symbol in bar.symbols))
+        self.division = math.gcd(
+            QUARTER,
+            *(symbol.ticks for bar in self.bars for symbol in bar.symbols),
+            *(chord.tick for bar in self.bars for chord in bar.chords),
+        )
         self.signature = sheet.key.signature
         self.accidentals: dict[int, int] = {}  # those shown so far in this bar, by white key
 
@@ -108,18 +115,31 @@ class _Part:
             _add(direction, "sound", tempo=f"{self.sheet.tempo:g}")
 
     def _add_notes(self, measure: Element, bar: Bar) -> None:
+        chords = deque(bar.chords)
         if bar.is_silent:
+            self._add_chords(measure, chords, 0, bar.ticks)
             note = _add(measure, "note")
             _add(note, "rest", measure="yes")
             _add(note, "duration", bar.ticks // self.division)
             return
         self.accidentals = {}
+        time = 0
         for group in bar.groups:
             for index, symbol in enumerate(group):
+                self._add_chords(measure, chords, time, time + symbol.ticks)
+                time += symbol.ticks
                 note = self._add_note(measure, symbol)
                 if len(group) > 1:
                     _add_beams(note, group, index)
                 _add_notations(note, symbol)
+
+    def _add_chords(self, measure: Element, chords: deque[Chord], start: int, end: int) -> None:
+        """Take those that start during the next note or rest."""
+        while chords and chords[0].tick < end:
+            chord = chords.popleft()
+            harmony = _add_harmony(measure, chord)
+            if chord.tick > start:
+                _add(harmony, "offset", (chord.tick - start) // self.division, sound="yes")
 
     def _add_note(self, measure: Element, symbol: Symbol) -> Element:
         note = _add(measure, "note")
@@ -143,6 +163,34 @@ class _Part:
             _add(modification, "actual-notes", symbol.tuplet.actual)
             _add(modification, "normal-notes", symbol.tuplet.normal)
         return note
+
+
+def _add_harmony(measure: Element, chord: Chord) -> Element:
+    """The kind's text is the whole quality, so the degrees are not printed again."""
+    harmony = _add(measure, "harmony")
+    kind, degrees = kind_and_degrees(chord)
+    if chord.root is None:
+        _add(_add(harmony, "root"), "root-step", "C").set("text", "")  # the schema asks for a root even here
+    else:
+        _add_chord_note(harmony, "root", chord.root)
+    _add(harmony, "kind", kind).set("text", str(chord) if chord.root is None else chord.suffix)
+    if chord.bass is not None:
+        _add_chord_note(harmony, "bass", chord.bass)
+    for value, alter, action in degrees:
+        degree = _add(harmony, "degree")
+        degree.set("print-object", "no")
+        _add(degree, "degree-value", value)
+        _add(degree, "degree-alter", alter)
+        _add(degree, "degree-type", action)
+    return harmony
+
+
+def _add_chord_note(harmony: Element, tag: str, fifths: int) -> None:
+    letter, accidental = spell(fifths)
+    note = _add(harmony, tag)
+    _add(note, f"{tag}-step", letter)
+    if accidental:
+        _add(note, f"{tag}-alter", accidental)
 
 
 def _add_meter(attributes: Element, bar: Bar) -> None:
