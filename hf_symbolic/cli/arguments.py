@@ -55,6 +55,7 @@ def build_parser() -> Parser:
     command.add_argument("source", help=_CORPUS)
     command.add_argument("--out", type=Path, required=True, metavar="DIR")
     command.add_argument("--format", default="mid", type=str.lower, choices=WRITE_FORMATS)
+    command.add_argument("--accompaniment", action="store_true", help="in MIDI and WAV, play the chords too")
     add_setting_flags(command, *READING)
 
     command = add(commands.train)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ..errors import UserError
 from ..files import to_json
-from ..formats import Reading, beat_warning
+from ..formats import Reading, beat_warning, summarize_skipped
 from ..generation.settings import DRAWING, SETTINGS
 from ..report.findings import findings
 from ..report.result_tables import measure_tables, systems_table
@@ -58,10 +58,14 @@ def convert(arguments: argparse.Namespace) -> None:
     from ..workflows.convert import TRACK_LIST
     from ..workflows.convert import convert as convert_source
 
-    done = convert_source(arguments.source, arguments.out, arguments.format, _reading(arguments))
+    done = convert_source(
+        arguments.source, arguments.out, arguments.format, _reading(arguments), arguments.accompaniment
+    )
     for line in done.skipped:
         print(f"skipped {printable(line)}")
     _print_written(done.written, arguments.out)
+    if done.unaccompanied:
+        print(f"With no chords, and so no accompaniment: {printable(summarize_skipped(done.unaccompanied))}")
     if done.tracks:
         print(f"The tracks chosen are in {arguments.out / TRACK_LIST}: to change them, edit it and give --tracks.")
     if done.beatless:

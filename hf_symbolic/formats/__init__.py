@@ -28,6 +28,7 @@ __all__ = [
     "Track",
     "Tracks",
     "beat_warning",
+    "check_accompaniment",
     "dumps",
     "loads",
     "numbered_files",
@@ -58,6 +59,7 @@ _WRITERS: dict[str, Callable[[Melody], str | bytes]] = {
     "png": _to_png,
 }
 WRITE_FORMATS = tuple(_WRITERS)
+_SOUND_WRITERS = {"mid": to_midi, "midi": to_midi, "wav": to_wav}
 _UNNAMED = "the data"
 
 
@@ -97,9 +99,14 @@ def loads(data: str | bytes, format: str, track: Track = None, *, as_played: boo
     return [melody.titled("") if melody.title == _UNNAMED else melody for melody in melodies]
 
 
-def dumps(melody: Melody | Sequence[Melody], format: str) -> Any:
+def dumps(melody: Melody | Sequence[Melody], format: str, *, accompaniment: bool = False) -> Any:
     """What `write` would save: text for ABC, MusicXML and SVG, and otherwise bytes."""
     format = _format(format, WRITE_FORMATS, "write")
+    check_accompaniment(accompaniment, format)
+    if isinstance(melody, Melody) and accompaniment:
+        if not melody.chords:
+            raise UserError(f"{melody!r} has no chords to make an accompaniment from: harmonize it first")
+        return _SOUND_WRITERS[format](melody, accompaniment=True)
     if isinstance(melody, Melody):
         return _WRITERS[format](melody)
     if not isinstance(melody, list | tuple) or not all(isinstance(each, Melody) for each in melody):
@@ -111,6 +118,13 @@ def dumps(melody: Melody | Sequence[Melody], format: str) -> Any:
             f"a .{format} file holds one Melody, not a list: write each in turn, or all as an .abc tunebook"
         )
     return to_tunebook(melody)
+
+
+def check_accompaniment(accompaniment: bool, format: str) -> None:
+    if accompaniment not in (True, False):
+        raise UserError(f"accompaniment must be True or False, not {accompaniment!r}")
+    if accompaniment and (plain := _format(format, WRITE_FORMATS, "write")) not in _SOUND_WRITERS:
+        raise UserError(f"an accompaniment can be added only to MIDI and WAV, not to .{plain}")
 
 
 def _format(name: str, known: Sequence[str], verb: str) -> str:
@@ -136,12 +150,15 @@ def beat_warning(sources: list[str]) -> str:
     return f"no steady beat was found in {named}, so the bars and lengths there are not the written ones"
 
 
-def write(melody: Melody | Sequence[Melody], path: str | os.PathLike[str]) -> None:
-    """Save as MIDI, ABC, MusicXML, SVG, WAV or a piano-roll PNG, by the suffix. A list makes an ABC tunebook."""
+def write(melody: Melody | Sequence[Melody], path: str | os.PathLike[str], *, accompaniment: bool = False) -> None:
+    """Save as MIDI, ABC, MusicXML, SVG, WAV or a piano-roll PNG, by the suffix. A list makes an ABC tunebook.
+
+    With `accompaniment`, MIDI and WAV also play the melody's chords.
+    """
     if not isinstance(path, str | os.PathLike):
         raise UserError(f"write takes a path to save to, not a {type(path).__name__}")
     path = Path(path)
-    content = dumps(melody, path.suffix)
+    content = dumps(melody, path.suffix, accompaniment=accompaniment)
     try:
         if path.exists() and not path.is_file():
             raise UserError(f"cannot write {path}: it is a folder, a pipe or a device")

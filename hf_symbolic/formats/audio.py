@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..errors import UserError
 from ..melody import QUARTER, Melody
+from .accompaniment import accompany
 from .midi.writer import DEFAULT_TEMPO
 
 SAMPLE_RATE = 22050
@@ -18,18 +19,24 @@ _FADE_SECONDS = 0.008
 _RING_SECONDS = 8
 _DECAY = 0.8  # a second, for the first harmonic; higher ones die faster
 _PEAK = 24000  # of the 32,767 that 16 bits hold
+# Accompanied, the melody is this loud, and so is each of up to five other notes. Together they fit in 16 bits.
+_MELODY_PEAK, _ACCOMPANIMENT_PEAK = 16500, 3200
 _A_PITCH, _A_HERTZ = 69, 440
 
 
-def to_wav(melody: Melody) -> bytes:
+def to_wav(melody: Melody, accompaniment: bool = False) -> bytes:
     samples_per_tick = SAMPLE_RATE * 60 / (melody.tempo or DEFAULT_TEMPO) / QUARTER
-    if melody.end * samples_per_tick > MAX_SECONDS * SAMPLE_RATE:
+    backing = accompany(melody) if accompaniment else []
+    last_tick = max([melody.end, *(end for _, end, _ in backing)])
+    if last_tick * samples_per_tick > MAX_SECONDS * SAMPLE_RATE:
         raise UserError(f"the melody is longer than the limit of {MAX_SECONDS // 3600} hours of audio")
-    audio = np.zeros(round(melody.end * samples_per_tick) + 1, dtype="<i2")
-    for onset, ticks, pitch in zip(melody.onsets, melody.durations, melody.pitches.tolist(), strict=True):
-        tone = _tone(pitch, min(int(ticks * samples_per_tick), _RING_SECONDS * SAMPLE_RATE))
-        start = round(onset * samples_per_tick)
-        audio[start : start + len(tone)] = tone
+    audio = np.zeros(round(last_tick * samples_per_tick) + 1, dtype="<i2")
+    line = list(zip(melody.onsets.tolist(), melody.ends.tolist(), melody.pitches.tolist(), strict=True))
+    for notes, peak in ((line, _MELODY_PEAK if backing else _PEAK), (backing, _ACCOMPANIMENT_PEAK)):
+        for onset, end, pitch in notes:
+            tone = _tone(pitch, min(int((end - onset) * samples_per_tick), _RING_SECONDS * SAMPLE_RATE), peak)
+            start = round(onset * samples_per_tick)
+            audio[start : start + len(tone)] += tone
     buffer = io.BytesIO()
     with wave.open(buffer, "wb") as file:
         file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
@@ -38,7 +45,7 @@ def to_wav(melody: Melody) -> bytes:
 
 
 @lru_cache(maxsize=256)
-def _tone(pitch: int, samples: int) -> NDArray[np.int16]:
+def _tone(pitch: int, samples: int, peak: int) -> NDArray[np.int16]:
     time = np.arange(samples) / SAMPLE_RATE
     frequency = _A_HERTZ * 2 ** ((pitch - _A_PITCH) / 12)
     tone = np.zeros(samples)
@@ -46,4 +53,4 @@ def _tone(pitch: int, samples: int) -> NDArray[np.int16]:
         if number * frequency < SAMPLE_RATE / 2:
             tone += level * np.exp(-_DECAY * number * time) * np.sin(2 * np.pi * number * frequency * time)
     fade = np.minimum(np.minimum(time, time[::-1]) / _FADE_SECONDS, 1)
-    return np.asarray(tone * fade * _PEAK / sum(_HARMONICS), dtype=np.int16)
+    return np.asarray(tone * fade * peak / sum(_HARMONICS), dtype=np.int16)

@@ -1,12 +1,14 @@
 """`convert`: the melodies of a source as files, so that a user can check what was read."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from ..errors import ReadError, UserError
 from ..files import claim, write_whole
-from ..formats import Reading, dumps, summarize_skipped
+from ..formats import Outcome, Reading, check_accompaniment, dumps, summarize_skipped
 from ..report.tables import to_csv
 from .outcomes import outcomes_of
 
@@ -21,19 +23,22 @@ class Conversion:
     written: int = 0
     skipped: list[str] = field(default_factory=list)
     beatless: list[str] = field(default_factory=list)
+    unaccompanied: list[str] = field(default_factory=list)  # for want of chords
     tracks: list[dict[str, str]] = field(default_factory=list)  # for each file that had a choice
 
 
-def convert(source: str, out: Path, suffix: str, reading: Reading) -> Conversion:
+def convert(source: str, out: Path, suffix: str, reading: Reading, accompaniment: bool = False) -> Conversion:
     """Files keep their names and folders. The tracks that were chosen are listed in a form that `tracks` takes."""
+    check_accompaniment(accompaniment, suffix)
     done = Conversion()
     taken: set[str] = set()
     with claim(out):
-        for outcome in outcomes_of(source, reading):
+        outcomes = outcomes_of(source, reading)
+        for outcome in _with_some_chords(outcomes, source) if accompaniment else outcomes:
             try:
                 if outcome.melody is None:
                     raise ReadError(outcome.reason)
-                content = dumps(outcome.melody, suffix)
+                content = dumps(outcome.melody, suffix, accompaniment=accompaniment and bool(outcome.melody.chords))
             except UserError as error:
                 done.skipped.append(f"{outcome.source}: {error}")
                 continue
@@ -41,6 +46,8 @@ def convert(source: str, out: Path, suffix: str, reading: Reading) -> Conversion
             file.parent.mkdir(parents=True, exist_ok=True)
             write_whole(file, content)
             done.written += 1
+            if accompaniment and not outcome.melody.chords:
+                done.unaccompanied.append(outcome.source)
             if not outcome.has_steady_beat:
                 done.beatless.append(outcome.source)
             if label := outcome.melody.track:
@@ -50,6 +57,19 @@ def convert(source: str, out: Path, suffix: str, reading: Reading) -> Conversion
         if done.tracks:
             write_whole(out / TRACK_LIST, to_csv(done.tracks))
     return done
+
+
+def _with_some_chords(outcomes: Iterable[Outcome], source: str) -> Iterable[Outcome]:
+    """Look ahead for a tune with chords, so that nothing is written if there is none."""
+    remaining = iter(outcomes)
+    seen = []
+    for outcome in remaining:
+        seen.append(outcome)
+        if outcome.melody is not None and outcome.melody.chords:
+            return chain(seen, remaining)
+    if any(outcome.melody is not None for outcome in seen):
+        raise UserError(f"no tune in {source} has chords to make an accompaniment from: harmonize them first")
+    return seen
 
 
 def _free_name(source: str, taken: set[str]) -> str:
