@@ -8,7 +8,7 @@ from ..measures.results import Comparison
 from ..training.results import RunResults
 from .findings import findings
 from .glossary import TERMS, explained
-from .listening import MAX_REAL_TUNES, MAX_TUNES, Tunes, tunes_section
+from .listening import MAX_REAL_TUNES, MAX_SAMPLES, MAX_TUNES, Tunes, tunes_section
 from .page import EVALUATION, Plots, Section, page_table, write_page
 from .plots import distance_panels, value_panels
 from .result_tables import measure_tables
@@ -28,7 +28,7 @@ def write_evaluation_page(
     more: Sequence[Section] = (),
 ) -> None:
     sections = [
-        tunes_section("Generated tunes", generated, MAX_TUNES, is_folded=False),
+        tunes_section("Generated tunes", generated, MAX_SAMPLES if run else MAX_TUNES, is_folded=False),
         tunes_section("Real tunes", reference, MAX_REAL_TUNES),
         scores_section("Every score", comparison, run),
         Section("Plots against real tunes", plots=_density_plots(comparison, generated, reference)),

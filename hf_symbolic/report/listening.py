@@ -7,7 +7,8 @@ from ..melody import Melody
 from .page import Section
 from .score_view import score_browser
 
-MAX_TUNES = 128  # generated ones on a page
+MAX_SAMPLES = 512  # on the page of the run that drew them
+MAX_TUNES = 128  # on any other page
 MAX_REAL_TUNES = 6
 # A set stops early once it holds this many notes for each tune that it may have.
 _NOTES_PER_TUNE = 250

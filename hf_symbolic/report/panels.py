@@ -5,7 +5,7 @@ import re
 import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -21,7 +21,12 @@ TOP, RIGHT, BOTTOM = 0.1, 0.15, 0.5
 _CHARACTER_WIDTH = 0.085
 _NAME_WIDTH = 16  # characters
 _COLUMNS = 3
-_FONTS = {"font.size": FONT_SIZE, "legend.frameon": False, "legend.handlelength": 1.2, "legend.labelspacing": 0.3}
+_STYLE: dict[Any, Any] = {
+    "font.size": FONT_SIZE,
+    "legend.frameon": False,
+    "legend.handlelength": 1.2,
+    "legend.labelspacing": 0.3,
+}
 
 
 class Panel(NamedTuple):
@@ -40,7 +45,7 @@ def figure_of(panels: Sequence[Panel]) -> Figure:
     columns = min(max(len(panels), 1), _COLUMNS)
     rows = max(-(-len(panels) // columns), 1)
     height = max((panel.height for panel in panels), default=2) + 0.5
-    with matplotlib.rc_context(_FONTS):
+    with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(max(columns * WIDTH, 5), rows * height), layout="constrained")
         for number, panel in enumerate(panels, 1):
             axes = figure.add_subplot(rows, columns, number)
@@ -52,7 +57,7 @@ def figure_of(panels: Sequence[Panel]) -> Figure:
 def to_inline_svg(panel: Panel) -> str:
     """SVG to put in HTML, whose text is text."""
     buffer = io.StringIO()
-    with matplotlib.rc_context(_FONTS | {"svg.fonttype": "none", "svg.hashsalt": "panel"}), warnings.catch_warnings():
+    with matplotlib.rc_context(_STYLE | {"svg.fonttype": "none", "svg.hashsalt": "panel"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text
         figure = Figure(figsize=(WIDTH, panel.height))
         width, height = WIDTH - panel.left - panel.right, panel.height - BOTTOM - TOP

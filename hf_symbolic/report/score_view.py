@@ -16,8 +16,9 @@ import numpy as np
 
 from ..errors import UserError
 from ..formats import dumps
+from ..formats.accompaniment import accompany
 from ..formats.midi.writer import DEFAULT_TEMPO
-from ..melody import QUARTER, Floats, Melody
+from ..melody import QUARTER, Floats, Ints, Melody
 from ..notation.parts import first_bar_number
 from .engraving import engrave
 from .tables import count_of
@@ -57,7 +58,7 @@ def score_browser(
     melodies: Sequence[Melody], names: Sequence[str], list_name: str, shades: Sequence[Floats] | None = None
 ) -> str:
     """A list of the melodies beside the card of the one chosen. `shades` colour each note, from 0 to 1."""
-    return _view(melodies, names, shades, list_name if len(melodies) > 1 else None)
+    return _view(melodies, names, shades, list_name)
 
 
 def _view(
@@ -104,7 +105,7 @@ def _card(melody: Melody, name: str) -> _Card:
     tempo = melody.tempo or DEFAULT_TEMPO
     files, remarks = _files(melody)
     music: dict[str, Any] = {"files": files} | _sound(melody, tempo)
-    glyphs = {}
+    glyphs: dict[str, str] = {}
     if len(melody) + melody.bars <= MAX_ENGRAVED:
         wide, narrow, glyphs, heads = engrave(melody)
         music |= {"wide": wide, "narrow": narrow, "heads": heads}
@@ -137,10 +138,10 @@ def _files(melody: Melody) -> tuple[dict[str, str], list[str]]:
 def _sound(melody: Melody, tempo: float) -> dict[str, list[list[int]]]:
     """Notes as [start, length, pitch], in milliseconds from the first sound."""
     notes = np.column_stack([melody.onsets, melody.ends, melody.pitches])
-    backing = np.zeros((0, 3), dtype=np.int64)
+    backing = np.array(accompany(melody), dtype=np.int64).reshape(-1, 3)
     first = backing[:, 0].min(initial=melody.onsets[0])
 
-    def timed(rows: Any) -> list[list[int]]:
+    def timed(rows: Ints) -> list[list[int]]:
         starts, ends = np.rint((rows[:, :2].T - first) * 60_000 / tempo / QUARTER).astype(int)
         return list(np.column_stack([starts, ends - starts, rows[:, 2]]).tolist())
 

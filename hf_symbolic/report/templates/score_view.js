@@ -26,7 +26,8 @@
     }
     for (const [id, shape] of Object.entries(glyphs)) {
       if (document.getElementById(id)) continue;
-      document.getElementById("hfs-glyphs").insertAdjacentHTML("beforeend", `<symbol id="${id}" overflow="visible">${shape}</symbol>`);
+      const symbol = `<symbol id="${id}" overflow="visible">${shape}</symbol>`;
+      document.getElementById("hfs-glyphs").insertAdjacentHTML("beforeend", symbol);
     }
   }
 
@@ -34,7 +35,7 @@
     const sheet = card.querySelector(".hfs-sheet");
     if (!sheet?.clientWidth) return;
     const layout = sheet.clientWidth < NARROW_BELOW ? "narrow" : "wide";
-    if (sheet.dataset.layout === layout) return;
+    if (sheet.dataset.layout === layout && sheet.firstChild) return;
     sheet.dataset.layout = layout;
     sheet.innerHTML = tune[layout];
     const heads = sheet.querySelectorAll(".hfs-note");
@@ -77,7 +78,9 @@
       if (now > this.end || !this.card.isConnected) return this.stop();
       for (const [name, voice] of Object.entries(VOICES)) {
         const notes = this.tune[name];
-        while (notes[this.scheduled[name]]?.[0] < now + 1000 * LOOK_AHEAD) this.sound(notes[this.scheduled[name]++], voice);
+        while (notes[this.scheduled[name]]?.[0] < now + 1000 * LOOK_AHEAD) {
+          this.sound(notes[this.scheduled[name]++], voice);
+        }
       }
       const { notes, heads } = this.tune;
       while (notes[this.sounding + 1]?.[0] <= now) this.sounding++;
