@@ -69,3 +69,10 @@ def test_systems_score_together_as_they_do_alone(tmp_path, monkeypatch, capsys):
     assert "<i>" not in (tmp_path / "page.html").read_text()
     assert main(["evaluate", *both]) == 2
     assert "never overwritten" in capsys.readouterr().err
+
+
+def test_markdown_cells_stay_text():
+    assert Table("", ["a_b"], [["<i>|*x*\n[y](z)"]]).to_markdown().splitlines()[::2] == [
+        "| a_b |",
+        r"| \<i\>\|\*x\* \[y\](z) |",
+    ]
