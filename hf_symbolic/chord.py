@@ -46,7 +46,7 @@ _NO_CHORD = re.compile(r"n\.?c\.?|nochord|tacet", re.IGNORECASE)
 # Nottingham writes a bass in lower case, with + for a sharp and - for a flat.
 _NAME = re.compile(r"(?P<root>[A-G](?:##|bb|#|b)?)(?P<quality>.*?)(?:/(?P<bass>[A-Ga-g](?:##|bb|[#b+-])?))?")
 _ALTERNATIVE = re.compile(r"\((?!(?i:add|aug|alt|dim))[A-G][^()]*\)$")  # as in "A(F#m)"
-_MAJOR = r"(?:[Mm]ajor|[Mm]aj|MAJ|MA(?!DD)|[Mm]a(?!dd)|M|Δ|\^|j)"
+_MAJOR = r"(?>[Mm]ajor|MAJOR|[Mm]aj|MAJ|MA(?!DD)|[Mm]a(?!dd)|M|Δ|\^|j)"
 # Other spellings of a quality, each with ours. They are replaced in this order.
 _SPELLINGS = [
     (r"SUS|Sus", "sus"),
@@ -55,7 +55,7 @@ _SPELLINGS = [
     (r"^7(?:M|[Mm]aj)$", "maj7"),
     (r"^(?:[Mm]inor|[Mm]in|MIN?|[Mm]i|-)", "m"),
     (r"[Δ^](?!\d)", "maj7"),
-    (rf"^{_MAJOR}(?!7|9|11|13|aj)", ""),
+    (rf"^{_MAJOR}(?!7|9|11|13)", ""),
     (rf"^(m|aug|\+)?/?{_MAJOR}(?=7|9|11|13)", r"\1maj"),
     (r"^[øØ]9", "m9b5"),
     (r"^(?:[øØ]|half-?dim|h(?=7))7?", "m7b5"),
@@ -148,6 +148,20 @@ class Chord(NamedTuple):
     def intervals(self) -> tuple[int, ...]:
         """The semitones from the root up to each note, without the bass."""
         return () if self.root is None else _intervals(self.quality)
+
+    @property
+    def notes(self) -> tuple[int, ...]:
+        """Each note from the root up, without the bass, as a place on the line of fifths.
+
+        >>> [name_of(note) for note in Chord.parse("E7b9").notes]
+        ['E', 'G#', 'B', 'D', 'F']
+        """
+        if self.root is None:
+            return ()
+        return tuple(
+            self.root + fifths_of(_SEMITONES[number], fifths_of_name("F")) + sharps * fifths_of_name("C#")
+            for number, sharps in _degrees(self.quality)
+        )
 
     @property
     def pitch_classes(self) -> frozenset[int]:
@@ -253,6 +267,12 @@ def _split_quality(quality: str) -> tuple[str, list[str]]:
 
 @lru_cache(maxsize=1024)
 def _intervals(quality: str) -> tuple[int, ...]:
+    return tuple(sorted({_SEMITONES[number] + sharps for number, sharps in _degrees(quality)}))
+
+
+@lru_cache(maxsize=1024)
+def _degrees(quality: str) -> tuple[tuple[int, int], ...]:
+    """The number of each degree in rising order, with its sharps, or its flats when negative."""
     base, changes = _split_quality(quality)
     degrees = set(BASES[base].split())
     for change in changes:
@@ -265,4 +285,4 @@ def _intervals(quality: str) -> tuple[int, ...]:
             degrees.add({"7": "b7", "#7": "7"}.get(degree, degree))  # a plain seventh is a minor one
         else:
             degrees = degrees - {degree[1:]} | {degree}
-    return tuple(sorted({_SEMITONES[int(d.lstrip("b#"))] + d.count("#") - d.count("b") for d in degrees}))
+    return tuple(sorted((int(degree.lstrip("b#")), degree.count("#") - degree.count("b")) for degree in degrees))

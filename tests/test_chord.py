@@ -25,6 +25,13 @@ SPELLINGS = {
     "C69": ["C6/9", "C69", "C6add9"],
     "Cmadd9": ["Cmadd9", "Cm(add9)", "Cm(9)"],
     "C(b5)": ["C(b5)"],
+    "Cadd9": ["Cadd9", "C(Add9)", "CADD9", "C(9)"],
+    "G7#5": ["G7#5", "G7+5", "G7aug5", "G7/5+", "G7(#5)"],
+    "D9": ["D9", "D7/9", "Ddom9"],
+    "Fmaj7": ["F7M", "FMA7", "FMa7", "FMAJ7", "Fmajor7", "Fj7"],
+    "Bdim(maj7)": ["BdimM7", "B°(maj7)"],
+    "Em#5": ["Em+", "Em(#5)"],
+    "Bm9b5": ["Bø9"],
     "N.C.": ["N.C.", "NC", "n.c.", "N.C", "no chord"],
 }
 

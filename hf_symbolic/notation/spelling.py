@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ..chord import Chord
 from ..key import MAX_SIGNATURE, MODES, OCTAVE, Key, fifths_of, spell
 from ..melody import Melody
 from .keys import find_key
@@ -32,6 +33,8 @@ def written_key(melody: Melody) -> Key:
 def spell_notes(melody: Melody, key: Key) -> list[Spelling]:
     """Notes outside the key are sharps where they rise by a semitone, and flats where they fall by one.
 
+    One that belongs to its chord is spelt as the chord has it.
+
     >>> tune = Melody.from_dict({"notes": [[n, 1, pitch] for n, pitch in enumerate([67, 68, 69, 68, 67])]})
     >>> [(note.letter, note.accidental) for note in spell_notes(tune, Key(0))]
     [('G', 0), ('G', 1), ('A', 0), ('A', -1), ('G', 0)]
@@ -40,13 +43,22 @@ def spell_notes(melody: Melody, key: Key) -> list[Spelling]:
     spellings = []
     step = 0  # to the next pitch that differs
     following = None
-    for pitch in reversed(melody.pitches.tolist()):
+    for onset, pitch in zip(melody.onsets[::-1].tolist(), melody.pitches[::-1].tolist(), strict=True):
         if following is not None and following != pitch:
             step = following - pitch
         following = pitch
-        letter, accidental = spell(_place(pitch, step, key))
+        place = _place(pitch, step, key)
+        if melody.chords and not _F <= place - key.fifths <= _B:
+            place = _place_in_chord(place, melody.chord_at(onset))
+        letter, accidental = spell(place)
         spellings.append(Spelling(letter, pitch - accidental, accidental))
     return spellings[::-1]
+
+
+def _place_in_chord(place: int, chord: Chord | None) -> int:
+    """The chord's own name for a note, unless that has a double accidental."""
+    same = (note for note in (chord.notes if chord else ()) if (note - place) % OCTAVE == 0)
+    return next((note for note in same if _F_FLAT <= note <= _B_SHARP), place)
 
 
 def _place(pitch: int, step: int, key: Key) -> int:

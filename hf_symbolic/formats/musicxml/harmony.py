@@ -51,7 +51,6 @@ _UNOFFICIAL_KINDS = {"dominant-seventh": "7", "minor-major": "mmaj7", "augmented
 _WITH_SEVENTH = {"": "7", "m": "m7", "aug": "aug7", "dim": "m7b5"}
 _WITH_MAJOR_SEVENTH = {"": "maj7", "m": "mmaj7", "aug": "augmaj7"}
 _WITH_NINTH = {"7": "9", "maj7": "maj9", "m7": "m9", "mmaj7": "mmaj9", "aug7": "aug9", "6": "69", "m6": "m69"}
-_NOTE_OF_DEGREE = {"1": "C", "3": "E", "5": "G", "6": "A", "7": "B", "9": "D", "11": "F", "13": "A"}  # above C
 _SIGNS = {-2: "bb", -1: "b", 0: "", 1: "#", 2: "##"}
 
 
@@ -72,9 +71,11 @@ def read_harmony(harmony: Element) -> Chord | None:
     printed = _chord_on(root, text) if text else None
     quality = KINDS.get(kind, _UNOFFICIAL_KINDS.get(kind, kind))
     plain = _chord_on(root, quality) if kind or not text else None
-    chord = _with_degrees(plain, harmony.findall("degree")) if plain else None
-    # One chord has many spellings, so the printed one is kept where it has the same notes.
-    if printed and (not chord or printed.intervals == chord.intervals):
+    degrees = harmony.findall("degree")
+    chord = _with_degrees(plain, degrees) if plain else None
+    # One chord has many spellings, so the printed one is kept where it has the same notes, or stands for the degrees.
+    stands_for_degrees = {degree.get("print-object") for degree in degrees} == {"no"}
+    if printed and (not chord or printed.intervals == chord.intervals or stands_for_degrees):
         chord = printed
     return _with_bass(chord, harmony) if chord else None
 
@@ -176,13 +177,11 @@ def _with_degrees(chord: Chord, degrees: list[Element]) -> Chord | None:
 def _with_bass(chord: Chord, harmony: Element) -> Chord:
     if chord.root is None:
         return chord
-    degrees = BASES[chord.base].split()
     inversion = _whole_number(harmony.findtext("inversion")) or 0
     if name := _note_name(harmony, "bass"):
         bass = fifths_of_name(name)
-    elif 0 < inversion < len(degrees) and not chord.changes:
-        number = degrees[inversion].lstrip("b#")
-        bass = chord.root + fifths_of_name(_NOTE_OF_DEGREE[number] + degrees[inversion].removesuffix(number))
+    elif 0 < inversion < len(chord.notes):
+        bass = chord.notes[inversion]
     else:
         return chord
     inverted = chord._replace(bass=None if bass == chord.root else bass)
