@@ -41,6 +41,10 @@ def written_bars(lines: list[str]) -> int:
     return sum(bool(re.search("[A-Ga-gz]", bar)) for bar in re.split(r"\||::", music))
 
 
+def reads_back(melody: Melody, text: str, format: str) -> bool:
+    return [(back, back.chords) for back in hs.loads(text, format)] == [(melody, melody.chords)]
+
+
 def abcm2ps_accepts(abc: str, folder: Path) -> bool:
     (folder / "sheet.abc").write_text(abc)
     run = subprocess.run(["abcm2ps", "sheet.abc", "-O", "sheet.ps"], cwd=folder, capture_output=True)
@@ -76,8 +80,8 @@ def check(source: str, arguments: argparse.Namespace, folder: Path) -> None:
     for index, (melody, bars) in enumerate(tunes_of(source, arguments.every)):
         abc, xml = hs.dumps(melody, "abc"), hs.dumps(melody, "musicxml")
         results = {
-            "ABC reads back": hs.loads(abc, "abc") == [melody],
-            "MusicXML reads back": hs.loads(xml, "musicxml") == [melody],
+            "ABC reads back": reads_back(melody, abc, "abc"),
+            "MusicXML reads back": reads_back(melody, xml, "musicxml"),
             "abcm2ps accepts": abcm2ps_accepts(abc, folder),
             "abc2midi agrees": agree(melody, play_with_abc2midi(abc.splitlines(), folder)),
         }

@@ -1,15 +1,11 @@
 """MusicXML's jumps, rounded times and staves. The readings are model-labelled from the 4.0 specification."""
 
 import pytest
+from musicxml_helpers import backup, note, read, repeat
 
-from hf_symbolic.formats.musicxml import parse_musicxml
 from hf_symbolic.melody import QUARTER
 
 LETTERS = dict(zip((60, 62, 64, 65, 67, 69, 71), "CDEFGAB", strict=True))
-
-
-def note(step, duration=4, more=""):
-    return f"<note><pitch><step>{step}</step><octave>4</octave></pitch><duration>{duration}</duration>{more}</note>"
 
 
 def sound(attributes):
@@ -18,22 +14,6 @@ def sound(attributes):
 
 def words(text):
     return f"<direction><direction-type><words>{text}</words></direction-type></direction>"
-
-
-def repeat(direction, location, more=""):
-    return f'<barline location="{location}"><repeat direction="{direction}" {more}/></barline>'
-
-
-def backup(duration):
-    return f"<backup><duration>{duration}</duration></backup>"
-
-
-def read(*bars, divisions=1, beats=4, attributes=""):
-    time = f"<time><beats>{beats}</beats><beat-type>4</beat-type></time>"
-    opening = f"<attributes><divisions>{divisions}</divisions>{time}{attributes}</attributes>"
-    measures = "</measure><measure>".join(bars)
-    part = f'<part id="P"><measure>{opening}{measures}</measure></part>'
-    return parse_musicxml(f"<score-partwise>{part}</score-partwise>".encode())
 
 
 def letters(melody):
