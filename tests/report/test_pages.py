@@ -20,6 +20,7 @@ HOSTILE = """</script><img src=x onerror="document.title='owned'">' {{ 7*7 }}"""
 LONG = "The Humours of " + "Ballyconnell and " * 8 + "Unbroken" * 9
 ENCODINGS = ["abc", "remi", "form", "event1", "tstep1", "my_module:<b>$Long$NameOfAnEncoding"]
 both_widths = pytest.mark.parametrize("width", [1280, 390])
+TEXT_AND_TERMS = "all => all.map((part) => [part.innerText, [...part.querySelectorAll('dt')].map((e) => e.innerText)])"
 # The box and font size in pixels of each text in each plot.
 PLOT_TEXTS = """() => [...document.querySelectorAll("figure")].map((figure) => ({
     frame: figure.getBoundingClientRect().toJSON(),
@@ -154,10 +155,8 @@ def test_a_wide_table_keeps_its_row_names_and_says_that_it_scrolls(pages, open_p
 def test_terms_are_explained_where_they_are_used_and_nowhere_else(pages, open_page):
     for name, file in pages.items():
         page = unfolded(open_page(file))
-        for part in page.locator(".table, .plots").all():
-            text, terms = part.inner_text(), part.locator("dt").all_inner_texts()
-            if not part.get_by_role("link").count():
-                assert {term for term in ("KLD", "SLD", "±") if term in text} <= set(terms), (name, text)
+        for text, terms in page.locator(".table, .plots").evaluate_all(TEXT_AND_TERMS):
+            assert {term for term in ("KLD", "SLD", "±") if term in text} <= set(terms), (name, text)
         words = page.inner_text("body")
         assert ("ceiling" in words) == ("95%" in words) == (name in ("run", "lstm")), name
         assert all(page.locator(".plot").evaluate_all("plots => plots.map((plot) => plot.ariaLabel)"))
