@@ -131,7 +131,7 @@ def push_corpus(folder: Path, repo: str, public: bool = False) -> str:
     corpus = open_prepared(folder)
     info = corpus["train"].info
     sizes = ", ".join(f"{size:,} {name}" for name, size in corpus.num_rows.items())
-    with _repository(repo, "dataset", public) as (api, repo):
+    with repository(repo, "dataset", public) as (api, repo):
         corpus.push_to_hub(repo)
         card = DatasetCard.load(repo)
         card.data["tags"] = TAGS
@@ -143,7 +143,7 @@ def push_corpus(folder: Path, repo: str, public: bool = False) -> str:
 
 
 def push_metric(name: str, repo: str, public: bool = False) -> str:
-    with _repository(repo, "space", public) as (api, repo), tempfile.TemporaryDirectory() as scratch:
+    with repository(repo, "space", public, sdk="static") as (api, repo), tempfile.TemporaryDirectory() as scratch:
         bundle_metric(name, repo, Path(scratch))
         api.upload_folder(repo_id=repo, repo_type="space", folder_path=scratch)
     return f"{api.endpoint}/spaces/{repo}"
@@ -165,17 +165,16 @@ def bundle_metric(name: str, repo: str, folder: Path) -> None:
 
 
 @contextmanager
-def _repository(repo: str, kind: str, public: bool) -> Iterator[tuple[HfApi, str]]:
-    repo = create_repository(repo, kind, public, None)
+def repository(repo: str, kind: str, public: bool, sdk: str | None = None) -> Iterator[tuple[HfApi, str]]:
+    repo = create_repository(repo, kind, public, None, sdk)
     with _hub_errors(repo):
         yield HfApi(), repo
 
 
-def create_repository(repo: str, kind: str, public: bool, token: str | None) -> str:
-    """Create it if it is new, and give its full id."""
+def create_repository(repo: str, kind: str, public: bool, token: str | None, sdk: str | None = None) -> str:
+    """Create it if it is new, and give its full id. A Space needs its `sdk`."""
     if not token and not get_token():
         raise UserError("there is no Hugging Face token: run `hf auth login` or set HF_TOKEN")
-    sdk = "static" if kind == "space" else None
     with _hub_errors(repo):
         return (
             HfApi(token=token)
