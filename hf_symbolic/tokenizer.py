@@ -47,6 +47,7 @@ class MelodyTokenizer(TokenizersBackend):
         resolution: steps to a quarter note. 24 holds triplets and 32nd notes exactly.
         positions: position tokens to a whole note, for remi and interval. By default, one for each step.
         meter: a fixed meter such as "4/4", in place of meter tokens.
+        chords: add chord tokens. A melody that has no chords gets the same ids either way.
     """
 
     model: Any = models.WordLevel
@@ -61,6 +62,7 @@ class MelodyTokenizer(TokenizersBackend):
         meter: str | None = None,
         vocab: dict[str, int] | None = None,
         format_version: int = FORMAT_VERSION,
+        chords: bool = False,
         **kwargs: Any,
     ) -> None:
         check_format_version(format_version, FORMAT_VERSION, "the tokenizer")
@@ -68,7 +70,7 @@ class MelodyTokenizer(TokenizersBackend):
         if vocab is not None or saved_source is not None:
             check_saved_encoding(encoding, saved_source)
         self.encoding = encoding
-        self.settings = Settings(pitch, resolution, positions, meter)
+        self.settings = Settings(pitch, resolution, positions, meter, chords)
         token_ids = self._token_ids = get_grammar(encoding, self.settings).vocabulary.token_ids
         if vocab is not None and vocab != token_ids:
             raise UserError(f"the saved vocabulary is not that of {encoding} with the saved settings")
@@ -125,8 +127,9 @@ class MelodyTokenizer(TokenizersBackend):
 
     @property
     def identity(self) -> dict[str, Any]:
-        """The settings that decide what each id means."""
-        return {"encoding": self.encoding, **vars(self.settings)}
+        """The settings that decide what each id means. `chords` is among them only if it is set."""
+        settings = {name: value for name, value in vars(self.settings).items() if name != "chords" or value}
+        return {"encoding": self.encoding, **settings}
 
     @property
     def has_plan(self) -> bool:
@@ -136,7 +139,7 @@ class MelodyTokenizer(TokenizersBackend):
     @property
     def is_built_in(self) -> bool:
         """Whether the encoding is one of this package's own."""
-        return is_built_in(type(self.grammar.encoding))
+        return is_built_in(known_encoding(self.encoding))
 
     def encode_melody(self, melody: Melody) -> list[int]:
         """The ids of a melody, rounded to the grid, between the start and end tokens."""
@@ -147,12 +150,13 @@ class MelodyTokenizer(TokenizersBackend):
             raise UserError(f"encode_melody takes one Melody, not a {type(melody).__name__}")
         return self.grammar.encoding.encode(melody)
 
-    def encode_melodies(self, melodies: Iterable[Melody]) -> Encoded:
+    def encode_melodies(self, melodies: Iterable[Melody], chords: bool = False) -> Encoded:
+        """For scoring, so by default the ids are of the notes alone."""
         encoded = Encoded([], [], [])
         for melody in melodies:
             rounded = melody.quantize(self.settings.resolution).melody
             try:
-                encoded.sequences.append(self.encode_to_array(rounded))
+                encoded.sequences.append(self.encode_to_array(rounded if chords else rounded.without_chords()))
                 encoded.melodies.append(rounded)
             except EncodingError as error:
                 encoded.failures.append(f"{melody.title!r}: {error}")

@@ -5,6 +5,7 @@ from typing import Any
 
 from . import abc, event1, form, interval, remi, tstep1, tstep2  # noqa: F401  (importing registers them)
 from .base import Encoding, Option, Settings
+from .chords import WithChords
 from .finding import encoding_names, find_encoding, known_encoding
 from .grammar import Grammar
 from .player import SILENCE, Event
@@ -34,4 +35,5 @@ def get_grammar(name: str, settings: Settings) -> Grammar:
 @cache
 def _compile(encoding: type[Encoding[Any]], settings: Settings) -> Grammar:
     """Kept by class, since a name passes to the new class when an encoding is defined again."""
-    return Grammar(encoding(settings))
+    notes = encoding(settings)
+    return Grammar(WithChords(notes) if settings.chords else notes)

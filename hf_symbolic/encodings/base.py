@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -32,12 +32,14 @@ class Settings:
     """`resolution` is in steps to a quarter note, and `positions` in marks to a whole note (default: every step).
 
     With a fixed `meter` there are no meter tokens, and only melodies wholly in that meter can be encoded.
+    `chords` adds the tokens of `WithChords`.
     """
 
     pitch: str = "number"
     resolution: int = 24
     positions: int | None = None
     meter: str | None = None
+    chords: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.pitch, str):
@@ -48,6 +50,8 @@ class Settings:
             raise UserError(f"positions must be a whole number from 0, not {self.positions!r}")
         if self.meter is not None and not isinstance(self.meter, str):
             raise UserError(f"meter must be text such as '4/4', not {self.meter!r}")
+        if not isinstance(self.chords, bool):
+            raise UserError(f"chords must be true or false, not {self.chords!r}")
 
 
 class Spans(NamedTuple):
@@ -66,15 +70,16 @@ class Encoding(ABC, Generic[State]):
     are declared for every encoding; naming a subclass registers it.
     """
 
-    name: ClassVar[str]
+    name: str
     # Whether it may take its name from another class. A subclass does not inherit this.
     replaces: ClassVar[bool] = False
     pitch_styles: ClassVar[tuple[str, ...]] = ("number", "class-octave")
     has_positions: ClassVar[bool] = False
     # Whether its first tokens plan the whole melody, so that a prompt cannot be written until the plan is drawn.
-    has_plan: ClassVar[bool] = False
+    has_plan: bool = False
     # How many later notes one token can fix the length or pitch of, as a triplet sign does.
-    committed_notes: ClassVar[int] = 3
+    committed_notes: int = 3
+    chord_token_ids: Container[int] = ()
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

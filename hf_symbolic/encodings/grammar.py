@@ -162,4 +162,5 @@ def _with_stop_note(melody: Melody, bars: int) -> Melody:
         np.append(opening.ends, stop + QUARTER),
         np.append(opening.pitches, np.bincount(opening.pitches, minlength=128).argmin()),
         (*meters, meters[-1]._replace(tick=stop)),
+        chords=tuple(chord for chord in melody.chords if chord.tick < stop),
     )

@@ -8,13 +8,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..chord import NO_CHORD, Chord
 from ..melody import REST, Melody, Meter, to_ticks
 from .controls import KEY, KIND, NO_KIND
 
 # What is played: ("note", pitch), ("silence", None), ("wait", steps), ("meter", (beats, unit)) and ("end", None).
 # A plan is told as ("control", (name, value)). For repeat signs there are ("open", None), ("first ending", None) and
 # ("repeat", None). Where each bar starts with ("bar", None), ("copy", (index, steps)) plays one again, or
-# only its first `steps`.
+# only its first `steps`. ("chord", (steps, chord)) names a chord that started so many steps ago. Repeats and copies
+# play their chords again, and constraints hear of that as ("chords again", (time, steps)).
 Event = tuple[str, Any]
 SILENCE: Event = ("silence", None)
 END: Event = ("end", None)
@@ -40,6 +42,18 @@ class Stretch(NamedTuple):
     bars_before: int
 
 
+class Start(NamedTuple):
+    """Where a bar or a section starts."""
+
+    played: int  # the events before it
+    time: int
+
+
+class Section(NamedTuple):
+    start: Start
+    first_ending: int | None = None  # the events before it
+
+
 class Mark(NamedTuple):
     """A moment that a player can be rewound to."""
 
@@ -49,7 +63,8 @@ class Mark(NamedTuple):
     controls: int
     played: int
     bars: int
-    section: tuple[int, int | None]
+    chords: int
+    section: Section
 
 
 class Player:
@@ -61,9 +76,11 @@ class Player:
         self.changes = [Change(0, REST)]
         self.meters = [Stretch(meter.beats, meter.unit, 0, 0)]
         self.controls: list[tuple[str, Any]] = []
+        self.chords: dict[int, Chord] = {}  # by time
+        self._chords_before: list[tuple[int, Chord | None]] = []  # for each chord, its time and what it replaced
         self._played: list[Event] = []
-        self._bar_starts: list[int] = []  # in `_played`
-        self._section: tuple[int, int | None] = (0, None)  # where it and its first ending start in `_played`
+        self._bar_starts: list[Start] = []
+        self._section = Section(Start(0, 0))
 
     @property
     def bar_steps(self) -> int:
@@ -121,24 +138,46 @@ class Player:
             elif action == "control":
                 self.controls.append(value)
                 continue
+            elif action == "chord":
+                self._set_chord(max(self.time - value[0], 0), value[1])
+                continue
             self._played.append(event)
         return True
 
     def _follow(self, sign: str, value: Any, allows: Callable[[Self, Event], bool] | None) -> bool:
         start, ending = self._section
         if sign == "bar":
-            self._bar_starts.append(len(self._played))
+            self._bar_starts.append(Start(len(self._played), self.time))
         elif sign == "copy":
             index, steps = value
-            events = self._played[self._bar_starts[index] : self._bar_starts[index + 1]]
-            return self.play(_first_steps(events, steps) if steps else events, allows)
+            start, stop = self._bar_starts[index : index + 2]
+            events = self._played[start.played : stop.played]
+            return self._play_again(_first_steps(events, steps) if steps else events, start.time, allows)
         elif sign == "first ending":
-            self._section = (start, len(self._played))
+            self._section = Section(start, len(self._played))
         else:
-            if sign == "repeat" and not self.play(self._played[start:ending], allows):
+            if sign == "repeat" and not self._play_again(self._played[start.played : ending], start.time, allows):
                 return False
-            self._section = (len(self._played), None)
+            self._section = Section(Start(len(self._played), self.time))
         return True
+
+    def _play_again(self, events: Iterable[Event], source: int, allows: Callable[[Self, Event], bool] | None) -> bool:
+        """The events were first played from the time `source`."""
+        start = self.time
+        if not self.play(events, allows):
+            return False
+        if not self.chords:
+            return True
+        if allows and not allows(self, ("chords again", (source, self.time - start))):
+            return False
+        for step in range(self.time - start):
+            if source + step in self.chords:
+                self._set_chord(start + step, self.chords[source + step])
+        return True
+
+    def _set_chord(self, time: int, chord: Chord) -> None:
+        self._chords_before.append((time, self.chords.get(time)))
+        self.chords[time] = chord
 
     def control(self, name: str) -> Any:
         """The first value that was told for a control, if any."""
@@ -149,27 +188,41 @@ class Player:
 
     def mark(self) -> Mark:
         sizes = len(self.changes), len(self.meters), len(self.controls), len(self._played), len(self._bar_starts)
-        return Mark(self.time, *sizes, self._section)
+        return Mark(self.time, *sizes, len(self._chords_before), self._section)
 
     def rewind(self, mark: Mark) -> None:
         self.time, self._section = mark.time, mark.section
         del self.changes[mark.changes :], self.meters[mark.meters :], self.controls[mark.controls :]
         del self._played[mark.played :], self._bar_starts[mark.bars :]
+        while len(self._chords_before) > mark.chords:
+            time, replaced = self._chords_before.pop()
+            if replaced is None:
+                del self.chords[time]
+            else:
+                self.chords[time] = replaced
 
     def copy(self) -> Self:
         twin = copy.copy(self)
-        vars(twin).update({name: list(value) for name, value in vars(self).items() if isinstance(value, list)})
+        vars(twin).update({name: value.copy() for name, value in vars(self).items() if isinstance(value, list | dict)})
         return twin
 
     def melody(self) -> Melody:
-        """What has been played. A note that has not lasted a step is left out."""
+        """What has been played. A note that has not lasted a step is left out, and so is a chord that is no change."""
         spans = pairwise([*self.changes, Change(self.time, REST)])
         notes = [(now.time, then.time, now.pitch) for now, then in spans if now.pitch != REST and then.time > now.time]
         onsets, ends, pitches = np.array(notes, dtype=np.int64).reshape(-1, 3).T
         meters = tuple(Meter(beats, unit, int(to_ticks(time, self.resolution))) for beats, unit, time, _ in self.meters)
         onsets, ends = to_ticks(onsets, self.resolution), to_ticks(ends, self.resolution)
         kind = self.control(KIND.name)
-        return Melody(onsets, ends, pitches, meters, self.control(KEY.name), kind=None if kind == NO_KIND else kind)
+        kind = None if kind == NO_KIND else kind
+        return Melody(onsets, ends, pitches, meters, self.control(KEY.name), kind=kind, chords=self._chord_changes())
+
+    def _chord_changes(self) -> tuple[Chord, ...]:
+        changes: list[Chord] = []
+        for time, chord in sorted(self.chords.items()):
+            if not chord.sounds_like(changes[-1] if changes else NO_CHORD):
+                changes.append(chord.at(int(to_ticks(time, self.resolution))))
+        return tuple(changes)
 
 
 def _first_steps(events: list[Event], steps: int) -> Iterator[Event]:

@@ -116,7 +116,7 @@ def check_pairing(model: PreTrainedModel, tokenizer: MelodyTokenizer) -> None:
         saved = read_json(beside)
         trained_with = {name: saved.get(name) for name in tokenizer.identity}
     for name, value in tokenizer.identity.items():
-        if trained_with and trained_with[name] != value:
-            raise UserError(f"the model was trained with {name} {trained_with[name]}, but the tokenizer has {value}")
+        if trained_with and (theirs := trained_with.get(name)) != value:
+            raise UserError(f"the model was trained with {name} {theirs}, but the tokenizer has {value}")
     if model.config.vocab_size != len(tokenizer):
         raise UserError(f"the model has {model.config.vocab_size} tokens, but the tokenizer has {len(tokenizer)}")
