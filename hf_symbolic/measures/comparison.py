@@ -12,6 +12,7 @@ from ..melody import Floats, Melody
 from .copying import longest_matches
 from .distances import distance_density
 from .features import entropies, yang_lerch_features
+from .harmony import compare_harmony
 from .overlap import Density, divergence, overlap
 from .resampling import distance_draws, value_draws
 from .results import MIN_MELODIES, Census, Comparison, Copying, Overlap, Scores, Spread
@@ -39,6 +40,9 @@ def compare(
 
     "two_sample" holds the "accuracy" with which a classifier tells the sets apart (0.5 is perfect), its "interval",
     the real-against-real "floor", the "tells" and the "coverage". It takes 30 melodies in each set.
+
+    If generated melodies have chords, "chords" holds their "chord_tone_share" and "variety" beside the reference's,
+    and for those that are reference melodies harmonised anew, their "agreement" with the written chords.
     """
     return comparison_of(generated, reference, bars, training, intervals, seed).to_dict()
 
@@ -66,6 +70,7 @@ def comparison_of(
         reference=_census(theirs, their_failures, bars),
         copying=None if training is None else _copying(ours, theirs, _training_melodies(training)),
         two_sample=two_sample(ours, theirs, seed),
+        harmony=compare_harmony(ours, theirs),
     )
 
 

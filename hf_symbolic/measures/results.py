@@ -76,6 +76,21 @@ class Copying:
 
 
 @dataclass(frozen=True)
+class Harmony:
+    """Means over the melodies that have chords, and None for a set in which none has.
+
+    `agreement` with the written chords is over the `harmonized` melodies, whose notes are those of a reference one.
+    """
+
+    chord_tone_share: float | None
+    reference_chord_tone_share: float | None
+    variety: float | None
+    reference_variety: float | None
+    agreement: float | None
+    harmonized: int
+
+
+@dataclass(frozen=True)
 class Census:
     """How many melodies a set has, and how many are odd in each way."""
 
@@ -126,6 +141,7 @@ class Comparison:
     reference: Census
     copying: Copying | None = None
     two_sample: TwoSample | None = None  # None in results that the first release saved
+    harmony: Harmony | None = None  # None unless a generated melody has chords
 
     @property
     def has_enough(self) -> bool:
@@ -146,6 +162,8 @@ class Comparison:
         del plain["mean_oa"]["kld"]
         if self.copying:
             plain["copying"] = asdict(self.copying)
+        if self.harmony:
+            plain["chords"] = asdict(self.harmony)
         plain["counts"] = {"bars": self.bars, "generated": asdict(self.generated), "reference": asdict(self.reference)}
         return plain
 
@@ -162,4 +180,5 @@ class Comparison:
             reference=Census(**counts["reference"]),
             copying=Copying(**plain["copying"]) if "copying" in plain else None,
             two_sample=TwoSample.from_dict(plain["two_sample"]) if "two_sample" in plain else None,
+            harmony=Harmony(**plain["chords"]) if "chords" in plain else None,
         )

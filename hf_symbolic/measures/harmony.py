@@ -1,0 +1,102 @@
+"""Measures of a melody's chords."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ..key import OCTAVE
+from ..melody import Ints, Melody
+from .results import Harmony
+
+Triad = tuple[int, str]  # the root's pitch class, and "major", "minor", "dim", "aug" or "sus"
+
+
+def chord_tone_share(melody: Melody) -> float:
+    """Of the time in which a note and a chord both sound, the share in which the note is one of the chord's.
+
+    NaN if there is no such time.
+
+    >>> chord_tone_share(Melody.from_dict({"notes": [[0, 3, 64], [3, 1, 62]], "chords": [[0, "C"], [2, "G"]]}))
+    0.75
+    """
+    if not melody.chords:
+        return math.nan
+    starts = [chord.tick for chord in melody.chords]
+    edges, _ = melody.spans(starts)
+    notes = np.searchsorted(melody.ends, edges[:-1], "right")
+    chords = np.searchsorted(starts, edges[:-1], "right")  # 0 is the time before the first
+    holds = np.zeros((len(starts) + 1, OCTAVE), dtype=bool)
+    for index, chord in enumerate(melody.chords, 1):
+        holds[index, list(chord.pitch_classes)] = True
+    lengths = np.diff(edges) * ((melody.onsets[notes] <= edges[:-1]) & holds[chords].any(axis=1))
+    on_chord = lengths @ holds[chords, melody.pitches[notes] % OCTAVE]
+    return float(on_chord / lengths.sum()) if lengths.any() else math.nan
+
+
+def chord_variety(melody: Melody) -> float:
+    """The entropy, in bits, of the time spent on each root and triad. NaN if there are no chords.
+
+    >>> chord_variety(Melody.from_dict({"notes": [[0, 4, 60]], "chords": [[0, "C"], [1, "C7"], [2, "Am"]]}))
+    1.0
+    """
+    lengths = np.diff([*(chord.tick for chord in melody.chords), melody.bar_lines[-1]]).tolist()
+    times: Counter[tuple[int | None, str | None]] = Counter()
+    for chord, length in zip(melody.chords, lengths, strict=True):
+        if chord.root is not None:
+            times[chord.root_class, chord.triad] += length
+    total = times.total()
+    return sum(time / total * math.log2(total / time) for time in times.values()) if total else math.nan
+
+
+def half_bar_edges(melody: Melody) -> Ints:
+    """The start of each half of each bar, then the end of the last."""
+    lines = melody.bar_lines
+    return np.sort(np.concatenate([lines, (lines[:-1] + lines[1:]) // 2]))
+
+
+def half_bar_triads(melody: Melody) -> list[Triad | None]:
+    """The root and triad in the middle of each half-bar."""
+    edges = half_bar_edges(melody)
+    chords = map(melody.chord_at, ((edges[:-1] + edges[1:]) // 2).tolist())
+    return [(c.root_class, c.triad) if c and c.root_class is not None and c.triad else None for c in chords]
+
+
+def chord_agreement(chosen: Iterable[Melody], written: Iterable[Melody]) -> float:
+    """Of the half-bars that have a written chord, the share whose chosen chord has the same root and triad.
+
+    The two give the same tunes in the same order. NaN if no chord is written.
+
+    >>> first, second = ({"notes": [[0, 4, 60]], "chords": [[0, "C"], [2, name]]} for name in ("G7", "Gm"))
+    >>> chord_agreement([Melody.from_dict(first)], [Melody.from_dict(second)])
+    0.5
+    """
+    agreed = [
+        ours == theirs
+        for tunes in zip(chosen, written, strict=True)
+        for ours, theirs in zip(*map(half_bar_triads, tunes), strict=True)
+        if theirs
+    ]
+    return sum(agreed) / len(agreed) if agreed else math.nan
+
+
+def compare_harmony(generated: Sequence[Melody], reference: Sequence[Melody]) -> Harmony | None:
+    ours, theirs = ([melody for melody in melodies if melody.chords] for melodies in (generated, reference))
+    if not ours:
+        return None
+    written = {melody.trim(): melody.trim() for melody in theirs}  # melodies are equal when their notes are
+    harmonized = [melody.trim() for melody in ours if melody.trim() in written]
+    return Harmony(
+        chord_tone_share=_mean(map(chord_tone_share, ours)),
+        reference_chord_tone_share=_mean(map(chord_tone_share, theirs)),
+        variety=_mean(map(chord_variety, ours)),
+        reference_variety=_mean(map(chord_variety, theirs)),
+        agreement=_mean([chord_agreement(harmonized, [written[melody] for melody in harmonized])]),
+        harmonized=len(harmonized),
+    )
+
+
+def _mean(values: Iterable[float]) -> float | None:
+    known = [value for value in values if not math.isnan(value)]
+    return sum(known) / len(known) if known else None
