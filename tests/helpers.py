@@ -42,8 +42,9 @@ def tiny_model(kind, tokenizer, max_length=256):
     from hf_symbolic.training.architectures import build
 
     recipe = tiny_recipe(model=kind, encoding=tokenizer.encoding, max_length=max_length)
-    settings = vars(tokenizer.settings)
-    return build(recipe.updated(**settings, meter_tokens=not settings["meter"]))[0].eval()
+    settings = dict(vars(tokenizer.settings))
+    chords = settings.pop("chords")
+    return build(recipe.updated(**settings, meter_tokens=not settings["meter"]), chords)[0].eval()
 
 
 def run_python(*arguments, cwd=None, env=None, check=True):

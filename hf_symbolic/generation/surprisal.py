@@ -67,7 +67,7 @@ def charge(accountant: Accountant, rounded: Melody) -> Charged:
     """Raises `EncodingError` for a melody that cannot be scored."""
     if not len(rounded):
         raise EncodingError("there are no notes to score")
-    ids = accountant.grammar.encoding.encode(rounded)
+    ids = accountant.grammar.encoding.encode(rounded.without_chords())
     return Charged(rounded, ids, accountant.charges(ids, len(rounded)))
 
 

@@ -36,19 +36,22 @@ def is_architecture(name: str) -> bool:
     return not is_saved_model(name) and (name in _OURS or name in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES)
 
 
-def build(recipe: Recipe) -> tuple[PreTrainedModel, MelodyTokenizer]:
-    """A new model, or a saved one to fine-tune with its own tokenizer."""
+def build(recipe: Recipe, chords: bool = False) -> tuple[PreTrainedModel, MelodyTokenizer]:
+    """A new model, or a saved one to fine-tune with its own tokenizer. `chords` adds chord tokens to either."""
     register()
     wanted = recipe.tokenizer_settings
     if is_architecture(recipe.model):
         if recipe.lora:
             raise UserError("lora adapts a trained model: give its run folder or Hub id as the model")
-        tokenizer = MelodyTokenizer(wanted.pop("encoding", DEFAULT_ENCODING), **wanted)
+        tokenizer = MelodyTokenizer(wanted.pop("encoding", DEFAULT_ENCODING), **wanted, chords=chords)
         model = _new_model(recipe, tokenizer)
         _check_works(model, recipe)
     elif is_saved_model(recipe.model):
         model, tokenizer = load_checkpoint(recipe.model, "cpu")
         _check_fine_tuning(recipe, wanted, tokenizer.identity)
+        if chords and not tokenizer.settings.chords and not recipe.lora:  # an adapter cannot learn new tokens
+            tokenizer = MelodyTokenizer(**tokenizer.identity, chords=True)
+            model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
     else:
         choices = "transformer-xl, lstm, a causal architecture such as gpt2 or llama, or a saved run"
         raise UserError(f"unknown model {recipe.model!r}: choose {choices}")

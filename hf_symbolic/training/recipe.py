@@ -11,7 +11,7 @@ from typing import Any, Literal, Self, get_args, get_origin
 
 import yaml
 
-from ..encodings import Settings, find_encoding
+from ..encodings import find_encoding
 from ..errors import UserError
 from ..formats import Reading
 from ..formats.loading import decode_text
@@ -55,6 +55,7 @@ class Recipe:
     resolution: int | None = _setting(None, "steps to a quarter note")
     positions: int | None = _setting(None, "position tokens to a whole note, for remi and interval")
     meter_tokens: bool = _setting(True, "write the meter as tokens; without them, give a meter")
+    chord_tokens: bool = _setting(False, "learn chords too, if a fifth of the training melodies have them")
     max_length: int = _setting(1024, "tokens in a training window")
     stride: int | None = _setting(None, "tokens from one training window to the next")
     transpose: int = _setting(0, "also train on every transposition up to this many semitones")
@@ -112,7 +113,7 @@ class Recipe:
     @property
     def tokenizer_settings(self) -> dict[str, Any]:
         """Those that are given. The tokenizer's own `meter` is fixed only when there are no meter tokens."""
-        settings = {name: getattr(self, name) for name in ("encoding", *(field.name for field in fields(Settings)))}
+        settings = {name: getattr(self, name) for name in ("encoding", "pitch", "resolution", "positions", "meter")}
         if self.meter_tokens:
             del settings["meter"]
         return {name: value for name, value in settings.items() if value is not None}

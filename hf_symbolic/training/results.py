@@ -46,6 +46,7 @@ class RunResults:
     history: list[dict[str, float]]
 
     bits_per_note_interval: list[float] | None = None  # runs of format version 1 have none
+    chord_bits_per_note: float | None = None  # what their chords add to the bits of the held-out lead sheets
 
     @property
     def has_enough(self) -> bool:

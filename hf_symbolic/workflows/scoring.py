@@ -1,11 +1,12 @@
 """A fitted model's scores on held-out melodies, beside an n-gram's."""
 
 import math
-from itertools import cycle, islice
+from itertools import compress, cycle, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from transformers import PreTrainedModel
 
 from ..generation.likelihood import sequence_bits, total_bits
 from ..generation.sample import draw
@@ -63,6 +64,7 @@ def score(
         scored_melodies=len(held_out.melodies),
         bits_per_note=bits / held_out.notes,
         bits_per_note_interval=_interval(bits_of_each, held_out.melodies),
+        chord_bits_per_note=_chord_bits_per_note(model, tokenizer, held_out.melodies, bits_of_each),
         ngram_bits_per_note=best_ngram["bits_per_note"],
         ngrams=ngrams,
         validation_nats_per_token=validation_bits * math.log(2) / validation.tokens,
@@ -79,6 +81,17 @@ def score(
         history=fitted.state.log_history,
     )
     return Scored(results, samples, reference)
+
+
+def _chord_bits_per_note(
+    model: PreTrainedModel, tokenizer: MelodyTokenizer, melodies: list[Melody], bits: Floats
+) -> float | None:
+    """The bits of the lead sheets, less the `bits` of their notes alone."""
+    have_chords = [bool(melody.chords) for melody in melodies]
+    if not tokenizer.settings.chords or not any(have_chords):
+        return None
+    sheets = tokenizer.encode_melodies(compress(melodies, have_chords), chords=True)
+    return (total_bits(model, sheets.sequences) - float(bits[have_chords].sum())) / sheets.notes
 
 
 def _interval(bits: Floats, melodies: list[Melody]) -> list[float]:

@@ -20,6 +20,7 @@ from ..errors import ResumeError, UserError
 from ..files import FolderInUseError, claim, drafting, is_unused, to_json, write_whole
 from ..formats import write_numbered
 from ..generation.repertoire import Repertoire
+from ..melody import Melody
 from ..models.loading import load_checkpoint, save_checkpoint
 from ..report.cards import PLOT, write_card_plot, write_model_card
 from ..report.run_page import write_run_page
@@ -37,6 +38,7 @@ from .publish import Destination, PushOnSaveCallback, push_run
 from .scoring import Scored, score
 
 _SHUFFLE_BUFFER = 10_000
+_LEAST_SHARE_WITH_CHORDS = 0.2
 
 
 def train(
@@ -134,11 +136,13 @@ def _run(
             return finished
 
     set_seed(arguments.seed)
-    model, tokenizer = build(recipe)
+    melodies = first_melodies(corpus["train"], MAX_NGRAM_NOTES)
+    model, tokenizer = build(recipe, chords=recipe.chord_tokens and _are_lead_sheets(melodies))
     if recipe.freeze is not None:
         pitch_token_ids(tokenizer)
     windows, counts = _windows(corpus, tokenizer, recipe, arguments)
-    Repertoire.record(model, first_melodies(corpus["train"], MAX_NGRAM_NOTES))
+    Repertoire.record(model, melodies)
+    del melodies
     model.generation_config = _generation_config(recipe, tokenizer, corpus)
     callbacks = [*standard_callbacks(recipe, tokenizer, arguments), *_overlap_logging(recipe, corpus), *callbacks]
 
@@ -163,6 +167,10 @@ def _run(
     return scored.results
 
 
+def _are_lead_sheets(melodies: list[Melody]) -> bool:
+    return sum(bool(melody.chords) for melody in melodies) >= _LEAST_SHARE_WITH_CHORDS * len(melodies) > 0
+
+
 def _windows(
     corpus: Any, tokenizer: MelodyTokenizer, recipe: Recipe, arguments: TrainingArguments
 ) -> tuple[Any, dict[str, int]]:
@@ -180,7 +188,7 @@ def _windows(
 
 def _generation_config(recipe: Recipe, tokenizer: MelodyTokenizer, corpus: Any) -> GenerationConfig:
     """Every choice is spelt out, because the library's default of top-k 50 truncates."""
-    validation = tokenizer.encode_melodies(first_melodies(corpus["validation"]))
+    validation = tokenizer.encode_melodies(first_melodies(corpus["validation"]), chords=True)
     return GenerationConfig(
         do_sample=True,
         temperature=float(recipe.temperature),

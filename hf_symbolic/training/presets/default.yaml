@@ -1,5 +1,6 @@
 # The best recipe found for about three minutes on two cores, chosen on the validation split of folk.
 encoding: form
+chord_tokens: true
 model_config:
   embedding_size: 96
   hidden_size: 96
