@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .formats import write as write
     from .generation.editing import rewrite as rewrite
     from .generation.editing import vary as vary
+    from .generation.harmonizing import harmonize as harmonize
     from .generation.likelihood import bits_per_note as bits_per_note
     from .generation.pipeline import MelodyPipeline as MelodyPipeline
     from .generation.pipeline import pipeline as pipeline
@@ -61,6 +62,7 @@ _WITH_TRANSFORMERS = {
     "generation.processor": ["GrammarLogitsProcessor"],
     "generation.sample": ["sample"],
     "generation.editing": ["rewrite", "vary"],
+    "generation.harmonizing": ["harmonize"],
     "generation.likelihood": ["bits_per_note"],
     "generation.surprisal": ["surprisal"],
     "models.lstm": ["LSTMConfig", "LSTMForCausalLM", "LSTMModel"],

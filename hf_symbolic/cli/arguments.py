@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NoReturn, get_args
 
+from ..app import DEFAULT_PORT
 from ..errors import UserError
 from ..formats import WRITE_FORMATS
 from ..generation.settings import DRAWING, SETTINGS
@@ -79,6 +80,10 @@ def build_parser() -> Parser:
     command.add_argument("tune", metavar="FILE")
     command.add_argument("--amount", type=float, default=0.3, help="the share of the bars to change (default: 0.3)")
 
+    command = add(commands.harmonize)
+    _add_generating_flags(command, 1, (), suffix="musicxml")
+    command.add_argument("tune", metavar="FILE")
+
     command = add(surprisal)
     add_surprisal_flags(command)
     _add_own_encoding_flag(command)
@@ -93,12 +98,20 @@ def build_parser() -> Parser:
     command.add_argument("--seeds", type=int, default=1, metavar="N")
     add_recipe_flags(command, resumable=False)
 
+    command = add(commands.app)
+    command.add_argument("run", metavar="RUN", help="a run folder or Hub id")
+    command.add_argument(
+        "--port", type=int, default=DEFAULT_PORT, help=f"0 takes any free one (default: {DEFAULT_PORT})"
+    )
+    _add_own_encoding_flag(command)
+
     command = add(commands.push)
     command.add_argument(
         "source", metavar="RUN", help="a run, a prepared corpus, or the metric oa, sld or melody_scores"
     )
     command.add_argument("repo", metavar="REPO")
     command.add_argument("--public", action="store_true", help="a new repository is private without this")
+    command.add_argument("--space", action="store_true", help="publish the run's studio as a Space")
     _add_own_encoding_flag(command)
     return parser
 
@@ -110,11 +123,12 @@ def _add_own_encoding_flag(command: Parser) -> None:
     )
 
 
-def _add_generating_flags(command: Parser, n: int, settings: Iterable[str]) -> None:
+def _add_generating_flags(command: Parser, n: int, settings: Iterable[str], suffix: str = "mid") -> None:
     command.add_argument("run", metavar="RUN", help="a run folder or Hub id")
     command.add_argument("--out", type=Path, required=True, help="a folder, or a file such as tunes.abc or tune.svg")
     command.add_argument("-n", type=int, default=n, help=f"how many melodies, for each tune given (default: {n})")
-    command.add_argument("--format", default="mid", type=str.lower, choices=WRITE_FORMATS, help="of a folder's files")
+    command.add_argument("--format", default=suffix, type=str.lower, choices=WRITE_FORMATS, help="of a folder's files")
+    command.add_argument("--accompaniment", action="store_true", help="play the chords too, in MIDI and WAV")
     add_setting_flags(command, *READING)
     _add_own_encoding_flag(command)
     command.add_argument("--seed", type=int, help="the same seed gives the same melodies")

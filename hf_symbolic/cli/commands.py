@@ -3,8 +3,9 @@
 import argparse
 import warnings
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+from ..app import serve
 from ..errors import UserError
 from ..files import to_json
 from ..formats import Reading, beat_warning, summarize_skipped
@@ -14,6 +15,7 @@ from ..report.result_tables import measure_tables, systems_table
 from ..report.tables import printable
 from ..training.recipe import READING, Recipe
 from ..training.results import RunResults
+from ..workflows.sample import Edit, Output, edit_and_save, sample_and_save
 from .recipe_flags import given_settings, recipe_from
 
 
@@ -92,11 +94,8 @@ def _print_run(out: Path, results: RunResults | None) -> None:
 
 def sample(arguments: argparse.Namespace) -> None:
     """Write new melodies from a trained model."""
-    from ..workflows.sample import sample_and_save
-
     settings = {name: getattr(arguments, name) for name in (*SETTINGS, "seed")}
-    where = arguments.out, arguments.n, arguments.format
-    tally = sample_and_save(arguments.run, *where, arguments.prompt, _reading(arguments), **settings)
+    tally = sample_and_save(arguments.run, _output(arguments), arguments.prompt, _reading(arguments), **settings)
     if tally.prompt_track:
         print(printable(f"The prompt is track {tally.prompt_track}."))
     _print_written(tally.written, arguments.out)
@@ -116,13 +115,19 @@ def vary(arguments: argparse.Namespace) -> None:
     _edit("vary", arguments, amount=arguments.amount)
 
 
-def _edit(edit: Literal["rewrite", "vary"], arguments: argparse.Namespace, **how: Any) -> None:
-    from ..workflows.sample import edit_and_save
+def harmonize(arguments: argparse.Namespace) -> None:
+    """Choose chords for a tune, and keep every note."""
+    _edit("harmonize", arguments)
 
-    how |= {name: getattr(arguments, name) for name in (*DRAWING, "seed")}
-    where = arguments.out, arguments.n, arguments.format
-    written = edit_and_save(edit, arguments.run, arguments.tune, *where, _reading(arguments), **how)
+
+def _edit(edit: Edit, arguments: argparse.Namespace, **how: Any) -> None:
+    how |= {name: value for name, value in vars(arguments).items() if name in (*DRAWING, "seed")}
+    written = edit_and_save(edit, arguments.run, arguments.tune, _output(arguments), _reading(arguments), **how)
     _print_written(written, arguments.out)
+
+
+def _output(arguments: argparse.Namespace) -> Output:
+    return Output(arguments.out, arguments.n, arguments.format, arguments.accompaniment)
 
 
 def _print_written(count: int, out: Path) -> None:
@@ -187,8 +192,21 @@ def compare(arguments: argparse.Namespace) -> int:
     return any("error" in record for record in records)
 
 
+def app(arguments: argparse.Namespace) -> None:
+    """Open a studio in the browser, to write, hear and edit tunes with a model."""
+
+    def announce(address: str) -> None:
+        print(f"The studio is at {address}, for this computer only. Ctrl+C stops it.", flush=True)
+
+    serve(arguments.run, arguments.port, on_ready=announce)
+
+
 def push(arguments: argparse.Namespace) -> None:
-    """Publish a run, a prepared corpus or a metric on the Hub."""
+    """Publish a run or its studio, a prepared corpus or a metric on the Hub."""
+    if arguments.space:
+        from ..workflows.space import push_space
+
+        return print(push_space(arguments.source, arguments.repo, arguments.public))
     from ..workflows.publish import push as publish
 
     print(publish(arguments.source, arguments.repo, arguments.public))

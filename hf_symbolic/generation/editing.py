@@ -79,14 +79,18 @@ def vary(
     return versions
 
 
-def _filler(
-    model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Melody, n: int, seed: int | None, sampling: dict[str, Any]
-) -> Filler:
+def check_edit(model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Melody, n: int) -> None:
     check_pairing(model, tokenizer)
     check_whole_number("the number of melodies", n, 1)
     if not isinstance(tune, Melody) or not len(tune):
         raise UserError(f"give one Melody that has notes, such as hs.read(file)[0], not {tune!r:.60}")
     tokenizer.encode_melody(tune)  # to refuse what it cannot hold
+
+
+def _filler(
+    model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Melody, n: int, seed: int | None, sampling: dict[str, Any]
+) -> Filler:
+    check_edit(model, tokenizer, tune, n)
     return Filler(model, tokenizer, sampling_only(**sampling), one_seed(seed))
 
 

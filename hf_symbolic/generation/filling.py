@@ -13,11 +13,13 @@ from functools import cached_property
 import numpy as np
 from transformers import PreTrainedModel
 
+from ..encodings.chords import WithChords
 from ..key import OCTAVE
 from ..melody import Melody
 from ..notation.keys import find_key
 from ..tokenizer import MelodyTokenizer
 from .constraints.base import Constraint
+from .constraints.chords import KeepChords
 from .constraints.keep import KeepMeters
 from .constraints.pitch import EndOnOwnTonic, ReachGoals
 from .constraints.time import Excerpt, Length
@@ -65,6 +67,9 @@ class Filler:
         melody = _with_gap_hidden(gap, resolution)
         constraints: list[Constraint] = [KeepMeters(melody, int(melody.bar_lines[gap.stop]), resolution)]
         cadences: list[Constraint] = []
+        encoding = self.tokenizer.grammar.encoding
+        if isinstance(encoding, WithChords):
+            constraints.append(KeepChords(encoding, melody))
         if gap.stop < gap.melody.bars:
             constraints.append(Excerpt(gap.stop))
         else:

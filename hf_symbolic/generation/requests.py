@@ -1,19 +1,25 @@
 """From what was asked for to constraints, and to the tokens that a melody opens with."""
 
+import math
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..chord import NO_CHORD, Chord
+from ..encodings.chords import WithChords
 from ..encodings.controls import KEY, KIND
 from ..encodings.form_writer import MAX_LETTERS, writable_key
 from ..errors import EncodingError, UserError
-from ..key import OCTAVE, Key
+from ..key import MODES, OCTAVE, Key
 from ..kind import KINDS
 from ..melody import HIGHEST_PITCH, Melody, Meter, to_steps
+from ..notation.chord_keys import key_of_chords
 from ..notation.keys import find_key
 from ..notation.parts import MAX_PART_BARS, opens_with_pickup
 from ..tokenizer import MelodyTokenizer
+from .backing import Backing, backing_for
 from .constraints.base import Constraint
+from .constraints.chords import EndOnChordTones, KeepChords
 from .constraints.keep import KeepMeters, KeepNotes, WholeNotes
 from .constraints.parts import Parts
 from .constraints.pitch import EndOn, EndOnOwnTonic, InPlannedScale, Pitches, ReachGoals
@@ -36,6 +42,9 @@ class Task:
     # These judge how a part ends. The sampler tries to meet them by drawing the last bars again.
     cadences: list[Constraint] = field(default_factory=list)
     labels: dict[str, Any] = field(default_factory=dict)  # fields of the melody, such as its key
+    bars: int | None = None  # how many there will be, if that is known
+    chords: tuple[Chord, ...] = ()  # as they were given, which tokens do not quite hold
+    chords_stop: float = 0  # the tick from which the model's own chords count
 
 
 def tasks_for(
@@ -59,7 +68,17 @@ class _TaskBuilder:
         self.tokenizer, self.request, self.prompt, self.repertoire = tokenizer, request, prompt, repertoire
         self.resolution = tokenizer.settings.resolution
         self.start = int(to_steps(prompt.stop, self.resolution)) if prompt else 0  # where new music starts
-        self.task = Task(self._opening())
+        self.backing = backing_for(request, prompt, tokenizer, repertoire) if request.chords is not None else None
+        if self.backing:
+            self._take_bars_from(self.backing)
+        self.task = Task(self._opening(), bars=self.request.total_bars)
+
+    def _take_bars_from(self, backing: Backing) -> None:
+        bars = backing.bars
+        meter = str(bars.meter) if len(bars.meters) == 1 else None
+        self.request = replace(self.request, meter=meter, bars=self.request.bars if self.request.form else bars.bars)
+        if self.prompt:
+            self.prompt = self.prompt._replace(whole=replace(self.prompt.whole, chords=bars.chords))
 
     def build(self) -> Task:
         if self.prompt:
@@ -71,7 +90,9 @@ class _TaskBuilder:
         self._fix_pitches()
         if self.tokenizer.has_plan:
             self._plan_length()
-            self.task.cadences.append(ReachGoals(self.start))
+        self._fix_chords(extent)
+        if not self.backing:
+            self._wish_for_cadences(extent)
         return self.task
 
     def _add(self, *constraints: Constraint) -> None:
@@ -105,7 +126,9 @@ class _TaskBuilder:
             fixed = self.tokenizer.settings.meter
             if fixed and meters and fixed not in meters:
                 raise UserError(f"this model knows only {fixed}, and a {request.kind} is in {' or '.join(meters)}")
-        if meters or request.form:
+        if self.backing and len(self.backing.bars.meters) > 1:
+            self._add(KeepMeters(self.backing.bars, self.backing.bars.end, self.resolution))
+        elif meters or request.form:
             self._add(FixedMeter([Meter.parse(meter).signature for meter in meters]))
 
     def _fix_extent(self) -> Length | Parts | None:
@@ -125,7 +148,7 @@ class _TaskBuilder:
         if extent:
             self._add(extent)
             if not self.start:
-                self._add(ClearStart())
+                self._add(ClearStart(self.backing.has_pickup if self.backing else None))
         return extent
 
     def _check_fits(self, prompt: Prompt, parts: Parts) -> None:
@@ -142,6 +165,8 @@ class _TaskBuilder:
     def _plan_length(self) -> None:
         request = self.request
         pickup = self._has_pickup() and request.bars != 1 if self.start else None
+        if self.backing:
+            pickup = self.backing.has_pickup
         if request.form:
             numbers, bars = request.part_numbers, request.bars_of_a_part
             self._add(PlanBars(len(numbers) * bars, counts_pickup=False, pickup=pickup))
@@ -171,21 +196,59 @@ class _TaskBuilder:
 
     def _fix_key(self, extent: Length | Parts | None) -> None:
         key = self.request.asked_key
-        endings = extent.endings if extent else None
         if key:
-            self.task.labels["key"] = key
-            ending = EndOn(key.tonic_class, endings)
+            ending = EndOn(key.tonic_class, extent.endings if extent else None)
             self._add(ending)
             self.task.cadences.append(ending)
-        elif endings and not self.tokenizer.has_plan:
-            self.task.cadences.append(EndOnOwnTonic(endings))
+        if label := key or self._key_of_chords():
+            self.task.labels["key"] = label
         if self.tokenizer.has_plan and (planned := self._key_to_plan()):
             self._add(Told(KEY.name, [planned]))
+
+    def _key_of_chords(self) -> Key | None:
+        """A prompt's notes say more of the key than chords do."""
+        if not self.backing or (self.prompt and len(self.prompt.used)):
+            return None
+        bars, modes = self.backing.bars, self.repertoire.modes if self.repertoire else MODES
+        return key_of_chords(bars.chords, bars.end, self.backing.key, modes)
+
+    def _wish_for_cadences(self, extent: Length | Parts | None) -> None:
+        if self.tokenizer.has_plan:
+            self.task.cadences.append(ReachGoals(self.start))
+        elif extent and not self.request.key:
+            self.task.cadences.append(EndOnOwnTonic(extent.endings))
+
+    def _fix_chords(self, extent: Length | Parts | None) -> None:
+        """A model that knows chords writes a lead sheet, unless it goes on from a prompt that has none."""
+        encoding, prompt = self.tokenizer.grammar.encoding, self.prompt
+        if not isinstance(encoding, WithChords):
+            if prompt and prompt.used.chords:
+                self.task.chords = (*prompt.used.chords, NO_CHORD.at(prompt.stop))
+            return
+        if self.backing:
+            kept = KeepChords(encoding, self.backing.bars)
+            self.task.chords, self.task.chords_stop = self.backing.bars.chords, math.inf
+            self.task.cadences.append(EndOnChordTones(kept.chart, extent.endings if extent else None, self.start))
+        elif prompt and prompt.used.chords:
+            kept = KeepChords(encoding, prompt.whole, prompt.stop)
+            self.task.chords = tuple(chord for chord in prompt.whole.chords if chord.tick < prompt.stop)
+            self.task.chords_stop = prompt.stop
+        elif prompt:
+            self._add(KeepChords(encoding, prompt.used))
+            return
+        else:
+            self.task.opening = encoding.as_lead_sheet(self.task.opening)
+            return
+        self._add(kept)
+        if self.tokenizer.has_plan or not prompt:  # the first chord may be due among the opening's tokens
+            self.task.opening = self.tokenizer.encode_opening()
+        else:
+            self.task.opening = encoding.as_lead_sheet(self.task.opening)
 
     def _key_to_plan(self) -> Key | None:
         """The plan's key decides which pitches have tokens, so it must hold the prompt's."""
         given = self.prompt.used if self.prompt else Melody.from_dict({"notes": []})
-        key = self.request.asked_key or (find_key(given, has_ended=False) if len(given) else None)
+        key = self.request.asked_key or (find_key(given, has_ended=False) if len(given) else self._key_of_chords())
         return writable_key(key, given.pitches) if key else None
 
     def _fix_pitches(self) -> None:
@@ -207,6 +270,8 @@ class _TaskBuilder:
         if not request.in_scale:
             if not key or self._can_be_told(key):
                 return None
+        elif not key and (of_chords := self._key_of_chords()):
+            key = of_chords
         elif not key and self.prompt:
             key = find_key(self.prompt.used, has_ended=False)
         elif not key and self.tokenizer.has_plan:

@@ -39,7 +39,9 @@ class Row:
         return int(self._bars_after[self._settled - 1]) if self._settled else 0
 
     def melody(self) -> Melody:
-        return replace(self.walk.player.melody(), **self.task.labels)
+        played, task = self.walk.player.melody(), self.task
+        own_chords = (chord for chord in played.chords if chord.tick >= task.chords_stop)
+        return replace(played, chords=(*task.chords, *own_chords), **task.labels)
 
     def append(self, token: int) -> bool:
         """Add a token, and say whether the grammar took it."""

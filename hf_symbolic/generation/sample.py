@@ -48,6 +48,7 @@ def sample(model: PreTrainedModel, tokenizer: MelodyTokenizer, n: int = 1, **set
         kind: a type of tune that the model has learnt, such as "jig".
         form, part_bars: parts such as "AABB", of 8 bars unless told, with any pickup outside the count.
         bars: end in exactly this many bars, the prompt's and a pickup included. With `excerpt`, cut off there.
+        chords: typed text such as "Em | D | Em D | Em", a file or a melody. They go round to fill `bars` or a `form`.
         lowest, highest, in_scale: keep new notes within these MIDI pitches, and to the key's seven notes.
         max_tokens: cut off a melody that has not ended after this many new tokens.
         temperature, top_k, top_p, min_p: by default the checkpoint's own, or else no truncation.
@@ -92,7 +93,7 @@ def draw_batches(
         for each in seeds
         for index in range(n if len(seeds) == 1 else 1)
     )
-    sampler = Sampler(model, with_saved_defaults(sampling, model, request.total_bars), logits_processor)
+    sampler = Sampler(model, with_saved_defaults(sampling, model, tasks[0].bars), logits_processor)
     done = 0
     while rows := list(islice(waiting, ROWS_PER_BATCH)):
         bars = _BarsHandedOver(rows, done, request, on_bar) if on_bar else None

@@ -124,9 +124,11 @@ class Sampler:
 
     def _settle(self, row: Row, token: int, scores: Tensor, index: int) -> int | None:
         """The drawn token, or another if a constraint refuses it. None if the row goes back instead."""
+        walk = row.walk
+        if walk.dictated:
+            return walk.dictated[0]
         if row.goes_back_on(token):
             return None
-        walk = row.walk
         if not walk.constraints or token not in walk.grammar.menu(walk.cursor) or walk.allows(token):
             return token
         allowed = self._allowed(walk, scores[index])

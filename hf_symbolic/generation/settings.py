@@ -30,6 +30,7 @@ class Request:
     part_bars: int | None = _setting(f"bars in each part of the form, not counting a pickup (default: {PART_BARS})")
     bars: int | None = _setting("end in exactly this many bars, the prompt's and a pickup included")
     excerpt: bool = _setting("cut off at the last of those bars, with no ending", False)
+    chords: str | None = _setting("write over these chords, such as 'Em | D | Em D | Em', or over those of a file")
     lowest: int | None = _setting("the lowest MIDI pitch of a new note; middle C is 60")
     highest: int | None = _setting("the highest MIDI pitch of a new note")
     in_scale: bool = _setting("use only the key's seven notes", False)

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from ..encodings import Grammar
 from ..encodings.grammar import Cursor
 from ..encodings.player import Event, Player
+from ..errors import EncodingError
 from .constraints.base import Constraint
+from .constraints.chords import KeepChords
 
 # A token can commit the notes that follow it, as a triplet sign does. So near a constraint, a token is allowed only
 # if those notes can be played after it, with at most this many tokens from one note to the next.
@@ -24,7 +26,16 @@ class Walk:
         self.grammar, self.constraints = grammar, constraints
         self._tries_every_token = not all(constraint.refuses_only_the_end for constraint in constraints)
         self.player = grammar.player()
-        self.cursor = grammar.walk(opening, self.player)
+        self.dictated: list[int] = []  # the tokens of given chords, which must come next
+        self._chord_tokens = grammar.encoding.chord_token_ids
+        self._kept_chords = next((each for each in constraints if isinstance(each, KeepChords)), None)
+        if not self._kept_chords:
+            self.cursor = grammar.walk(opening, self.player)
+            return
+        self.cursor, self.dictated = grammar.start, self._kept_chords.opening_tokens()
+        for token in grammar.content(opening):
+            if self.dictated[:1] not in ([], [token]) or not self.step(token):
+                raise EncodingError("these tokens do not lead to the chords that were asked for: start from <s> alone")
 
     def copy(self) -> Self:
         twin = copy.copy(self)
@@ -41,13 +52,23 @@ class Walk:
         if move is None:
             return False
         self.cursor, events = move
+        since = self.player.time
         self.player.play(events)
+        if len(self.dictated) > 1:
+            self.dictated = self.dictated[1:]
+        elif self._kept_chords:
+            self.dictated = self._kept_chords.due_tokens(self.cursor, self.player, since)
         return True
 
     def end(self) -> None:
         self.cursor = self.grammar.ended
 
     def allows(self, token: int) -> bool:
+        if self.dictated:
+            return token == self.dictated[0]
+        if token in self._chord_tokens:
+            are_given = self._kept_chords is not None and self._kept_chords.holds_at(self.player.time)
+            return not are_given and token in self.grammar.menu(self.cursor)
         if not self._tries_every_token and token != self.grammar.eos:
             return token in self.grammar.menu(self.cursor)
         return self._leads_on(self.cursor, token, self.grammar.encoding.committed_notes, _TOKENS_BETWEEN_WAITS, set())
@@ -104,7 +125,8 @@ class Walk:
             if not tokens or place in tried:
                 return False
             tried.add(place)
-            return any(self._leads_on(cursor, then, waits, tokens - 1, tried) for then in self.grammar.menu(cursor))
+            notes = (then for then in self.grammar.menu(cursor) if then not in self._chord_tokens)
+            return any(self._leads_on(cursor, then, waits, tokens - 1, tried) for then in notes)
         finally:
             player.rewind(mark)
 

@@ -1,14 +1,27 @@
-"""`sample`, `rewrite` and `vary`: new melodies from a checkpoint, saved as they come."""
+"""`sample`, `rewrite`, `vary` and `harmonize`: new melodies from a checkpoint, saved as they come."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from tqdm.auto import tqdm
 
 from ..formats import Reading, read
+from ..formats.progression import read_progression
 from ..melody import Melody
 from .destination import destination
+
+Edit = Literal["rewrite", "vary", "harmonize"]
+
+
+class Output(NamedTuple):
+    """`n` melodies for each that is given go to `path`. If that is a folder, its files have the `suffix`."""
+
+    path: Path
+    n: int
+    suffix: str
+    accompaniment: bool
 
 
 @dataclass
@@ -20,17 +33,17 @@ class Tally:
     invalid: float = 0.0
 
 
-def sample_and_save(
-    run: str, out: Path, n: int, suffix: str, prompt_file: str | None, reading: Reading, **settings: Any
-) -> Tally:
+def sample_and_save(run: str, out: Output, prompt_file: str | None, reading: Reading, **settings: Any) -> Tally:
     prompts = _read(prompt_file, reading) if prompt_file else None
-    total = n * len(prompts) if prompts else n
-    with destination(out, total, suffix) as save:
-        # Torch takes seconds to import, so the destination and the prompt are checked first.
+    if settings.get("chords") is not None:
+        settings["chords"] = read_progression(settings["chords"])
+    total = out.n * len(prompts) if prompts else out.n
+    with destination(out.path, total, out.suffix, out.accompaniment) as save:
+        # Torch takes seconds to import, so the destination, the prompt and the chords are checked first.
         from ..generation.sample import draw_batches
         from ..models.loading import load_checkpoint
 
-        batches = draw_batches(*load_checkpoint(run), n, prompts, **settings)
+        batches = draw_batches(*load_checkpoint(run), out.n, prompts, **settings)
         tally = Tally(prompts[0].track if prompts else "")
         with tqdm(total=total, desc="Sampling", unit=" melodies", delay=2, leave=False, mininterval=1) as progress:
             for drawn in batches:
@@ -44,20 +57,20 @@ def sample_and_save(
     return tally
 
 
-def edit_and_save(
-    edit: Literal["rewrite", "vary"], run: str, file: str, out: Path, n: int, suffix: str, reading: Reading, **how: Any
-) -> int:
-    """Save `n` versions of each tune in a file, and say how many that makes."""
+def edit_and_save(edit: Edit, run: str, file: str, out: Output, reading: Reading, **how: Any) -> int:
+    """Save versions of each tune in a file, and say how many that makes."""
     tunes = _read(file, reading)
-    with destination(out, n * len(tunes), suffix) as save:
-        from ..generation import editing
+    with destination(out.path, out.n * len(tunes), out.suffix, out.accompaniment) as save:
+        from ..generation.editing import rewrite, vary
+        from ..generation.harmonizing import harmonize
         from ..models.loading import load_checkpoint
 
+        edits: dict[Edit, Callable[..., list[Melody]]] = {"rewrite": rewrite, "vary": vary, "harmonize": harmonize}
         model, tokenizer = load_checkpoint(run)
         for tune in tqdm(tunes, desc="Editing", unit=" tunes", delay=2, leave=False):
-            for version in getattr(editing, edit)(model, tokenizer, tune, n=n, **how):
+            for version in edits[edit](model, tokenizer, tune, n=out.n, **how):
                 save(version)
-    return n * len(tunes)
+    return out.n * len(tunes)
 
 
 def _read(file: str, reading: Reading) -> list[Melody]:

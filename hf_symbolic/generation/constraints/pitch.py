@@ -49,7 +49,7 @@ class EndOn(Constraint):
         if action == "control" and value[0] == "goal":
             bars_left = player.latest_control("bars left")
             return value[1] == self.pitch_class or bars_left is None or bars_left > _CLOSING_BARS
-        if not _is_ending(player, event, self.endings):
+        if not is_ending(player, event, self.endings):
             return True
         return player.last_pitch is not None and player.last_pitch % OCTAVE == self.pitch_class
 
@@ -61,7 +61,7 @@ class EndOnOwnTonic(Constraint):
         self.endings = endings
 
     def allows(self, player: Player, event: Event) -> bool:
-        if not _is_ending(player, event, self.endings) or player.last_pitch is None:
+        if not is_ending(player, event, self.endings) or player.last_pitch is None:
             return True
         return player.last_pitch % OCTAVE == find_key(player.melody(), has_ended=False).tonic_class
 
@@ -78,7 +78,7 @@ class ReachGoals(Constraint):
         return bool(player.last_pitch % OCTAVE == player.latest_control("goal"))
 
 
-def _is_ending(player: Player, event: Event, endings: Endings | None) -> bool:
+def is_ending(player: Player, event: Event, endings: Endings | None) -> bool:
     action, value = event
     if action == "wait":
         return endings is not None and player.time + value in endings(player)

@@ -24,13 +24,16 @@ class FixedMeter(Constraint):
 
 
 class ClearStart(Constraint):
-    """The first note is on the first downbeat, or is a pickup in the second half of that bar."""
+    """The first note is on the first downbeat, or is a pickup in the second half of that bar. `pickup` says which."""
+
+    def __init__(self, pickup: bool | None = None) -> None:
+        self.pickup = pickup
 
     def allows(self, player: Player, event: Event) -> bool:
         if player.bars >= 1 or player.first_onset is not None:
             return True
         action, value = event
-        has_pickup = player.control("pickup")  # None where there is no plan
+        has_pickup = player.control("pickup") if self.pickup is None else self.pickup  # None if nothing says
         if action == "note":
             if player.time == 0:
                 return not has_pickup
