@@ -37,7 +37,7 @@ def abc(music, key="C"):
         ('"D/f+"d"B\\b"d"F\\u266fm"d"N.C."d|', "0:D/F# 1:Bb 2:F#m 3:N.C."),
         ('c4 & "C"x3"G"x|c4|', "0:C 3:G"),
         ('V:1\n|:Z2|c4:|\nV:2\n"C"x4|"F"x4|"G"x4|', "0:C 4:F 8:G 12:C 16:F 20:G"),
-        ('c4|d4|\nV:2\nx4|"G"x4|', "4:G"),
+        ('c4!segno!|d4|\nV:2\nx4|"G"x4|', "4:G"),
         ('V:1\n"C"c4|\nV:2\n"D"x2"A"x2|', "0:C"),
         ('V:1\nc4|\nV:2\n"C"x0|', ""),
         ('"C"c2"^segno""F"f2|"G"g4"^D.S."|', "0:C 2:F 4:G 8:F 10:G"),

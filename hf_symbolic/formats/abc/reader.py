@@ -135,7 +135,7 @@ class _Tune:
         self.part_order = ""
         self.part_starts: dict[str, int] = {}
         self.voice = voice
-        self.is_chosen_voice = voice is not None  # music before any V: field is then another voice's
+        self.reads_later_voice = voice is not None
         self.current_voice = ""
         self.in_other_voice = False
         self.voice_with_chords: str | None = None  # the first of the others that has any
@@ -312,12 +312,9 @@ class _Tune:
 
     def _voice(self, value: str) -> None:
         voice = (value.split() or ["1"])[0]
-        if self.is_chosen_voice and not self.current_voice:
-            self.bars, self.bar, self.last, self.unread = [], Bar(None), None, []
         # Music before any V: field belongs to voice 1.
         self.voice = self.voice or ("1" if self.last else voice)
-        if not self.in_header:
-            self.current_voice = voice
+        self.current_voice = voice
         self.in_other_voice = voice != self.voice and not self.in_header
         if voice == self.voice:
             self._shift(value)
@@ -331,7 +328,8 @@ class _Tune:
         if not self.unit:
             short_bars = self.meter and self.meter.bar_ticks < 3 * QUARTER
             self.unit = QUARTER / 4 if short_bars else QUARTER / 2
-        self.in_header = False
+        if self.in_header:
+            self.in_header, self.in_other_voice = False, self.reads_later_voice
 
     def _shift(self, value: str) -> None:
         self.shifts.update(fields.parse_shifts(value))
