@@ -61,7 +61,7 @@ def read_chart(text: str) -> Chart:
         if heading := _HEADING.fullmatch(line):
             name = heading[1].lower()
             headings.setdefault(name if name in ("title", "key") else "meter", heading[2])
-        elif not line.startswith("#") and (line := _LABEL.sub("", line).strip()):
+        elif not line.startswith(("#", "```")) and (line := _LABEL.sub("", line).strip()):
             if not lines and (meter := _METER.match(line)):
                 headings["meter"] = meter[1]
                 line = line.replace(meter[1], "", 1)
