@@ -146,8 +146,6 @@ def perform(
     if sum(len(bar.notes) for bar in bars) > 2 * MAX_NOTES:
         raise ReadError(f"more notes than the limit of {MAX_NOTES:,}")
     lengths = [bar.ticks for bar in bars]
-    if sum(len(bar.chords) for bar in bars) > MAX_NOTES:
-        raise ReadError(f"more chords than the limit of {MAX_NOTES:,}")
     if sum(lengths) > _MAX_EXACT_TICKS:
         raise ReadError("a note or rest is impossibly long")
     opening = bars[0].meter if bars else None
@@ -166,6 +164,8 @@ def perform(
             meters.append(bar.meter._replace(tick=round(time)))
         if bar.chords:
             chords += [chord.at(max(round(time) + chord.tick, 0)) for chord in bar.chords]
+            if len(chords) > MAX_NOTES:
+                raise ReadError(f"more chords than the limit of {MAX_NOTES:,}")
         for note in bar.notes:
             start, time = time, time + note.ticks
             if note.pitch is None:

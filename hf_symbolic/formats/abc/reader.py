@@ -3,6 +3,7 @@
 import math
 import re
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate, pairwise
 
@@ -66,10 +67,10 @@ def read_tune(lines: list[str]) -> Score:
 
 
 def _read_voice(lines: list[str], voice: str | None = None) -> "_Tune":
-    tune = _Tune(voice)
+    tune = _Tune(voice, reads_later_voice=voice is not None)
     for line in lines:
-        if field := FIELD.match(line):
-            tune.read_field(field[1], field[2])
+        if found := FIELD.match(line):
+            tune.read_field(found[1], found[2])
         elif not tune.in_header:
             tune.read_line(line)
         elif is_music(line):
@@ -113,48 +114,49 @@ def _end_at_fermata(bars: list[Bar], fermatas: list[Bar]) -> None:
         ending.marks += (Mark(Sign.FINE),)
 
 
+@dataclass(slots=True)
 class _Tune:
     """Reads one voice, by default the first, into bars, one symbol at a time."""
 
-    def __init__(self, voice: str | None = None) -> None:
-        self.in_header = True
-        self.title = ""
-        self.kind: str | None = None
-        self.tempo_field = ""
-        self.tempo: float | None = None
-        self.key: Key | None = None
-        self.signature = _NO_SIGNATURE
-        self.shifts: dict[str, int] = {}
-        self.shift = 0
-        self.opening_shift = 0
-        self.meter: Meter | None = Meter()
-        self.meters: tuple[Meter, ...] = ()  # all that the M: field names
-        self.unit = 0.0
-        self.defined_symbols: dict[str, str] = {}
-        self.accidental_scope = "pitch"
-        self.part_order = ""
-        self.part_starts: dict[str, int] = {}
-        self.voice = voice
-        self.reads_later_voice = voice is not None
-        self.current_voice = ""
-        self.in_other_voice = False
-        self.voice_with_chords: str | None = None  # the first of the others that has any
+    voice: str | None = None
+    reads_later_voice: bool = False  # music before any V: field is then not its own
+    current_voice: str = ""
+    in_other_voice: bool = False
+    voice_with_chords: str | None = None  # the first of the others that has any
 
-        self.bars: list[Bar] = []
-        self.bar = Bar(None)
-        self.marks: list[tuple[int, Mark]] = []  # of this bar, each with the number of notes before it
-        self.fermatas: list[Bar] = []
-        self.overlaid_bars = 0.0  # how many more bar lines a second voice runs for
-        self.in_long_overlay = False
-        self.accidentals: dict[str | int, int] = {}
-        self.last: Note | None = None
-        self.chord: list[Note] | None = None
-        self.broken_factor = 1.0
-        self.tuplet_factor = 1.0
-        self.tuplet_notes = 0
-        self.chord_line = ChordLine()
-        self.overlay_time: float | None = None  # in a second voice that starts with this bar
-        self.unread: list[str] = []
+    in_header: bool = True
+    title: str = ""
+    kind: str | None = None
+    tempo_field: str = ""
+    tempo: float | None = None
+    key: Key | None = None
+    signature: dict[str, int] = field(default_factory=_NO_SIGNATURE.copy)
+    shifts: dict[str, int] = field(default_factory=dict)
+    shift: int = 0
+    opening_shift: int = 0
+    meter: Meter | None = field(default_factory=Meter)
+    meters: tuple[Meter, ...] = ()  # all that the M: field names
+    unit: float = 0.0
+    defined_symbols: dict[str, str] = field(default_factory=dict)
+    accidental_scope: str = "pitch"
+    part_order: str = ""
+    part_starts: dict[str, int] = field(default_factory=dict)
+
+    bars: list[Bar] = field(default_factory=list)
+    bar: Bar = field(default_factory=lambda: Bar(None))
+    marks: list[tuple[int, Mark]] = field(default_factory=list)  # of this bar, each with the number of notes before it
+    fermatas: list[Bar] = field(default_factory=list)
+    overlaid_bars: float = 0.0  # how many more bar lines a second voice runs for
+    in_long_overlay: bool = False
+    overlay_time: float | None = None  # in a second voice that starts with this bar
+    accidentals: dict[str | int, int] = field(default_factory=dict)
+    last: Note | None = None
+    chord: list[Note] | None = None  # notes struck together, which is no chord symbol
+    broken_factor: float = 1.0
+    tuplet_factor: float = 1.0
+    tuplet_notes: int = 0
+    chord_line: ChordLine = field(default_factory=ChordLine)
+    unread: list[str] = field(default_factory=list)
 
     def read_field(self, name: str, value: str) -> None:
         if name == "V":
