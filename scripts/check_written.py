@@ -60,7 +60,7 @@ def music21_agrees(melody: Melody, text: str, format: str) -> bool:
         return False
     notes: list[list[float]] = []
     time, is_tied = 0.0, False
-    for note in played.flatten().notesAndRests:
+    for note in played.flatten().notesAndRests.getElementsNotOfClass("Harmony"):
         start, time = time, time + float(note.quarterLength)
         if note.isNote and is_tied:
             notes[-1][1] = time
