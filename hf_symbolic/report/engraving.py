@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..formats.musicxml.writer import to_musicxml
-from ..formats.svg import legible, new_toolkit
+from ..formats.svg import legible, new_toolkit, to_engraver_xml
 from ..melody import Melody
 from ..notation.layout import notate
 from ..notation.sheet import Sheet, Symbol
@@ -56,7 +55,7 @@ def engrave(melody: Melody) -> Engraving:
     shown = replace(legible(melody), tempo=None)
     toolkit = new_toolkit()
     toolkit.setOptions(_BARE | _WIDE)
-    toolkit.loadData(to_musicxml(shown))
+    toolkit.loadData(to_engraver_xml(shown))
     wide = _pages(toolkit)
     toolkit.setOptions(_NARROW)
     toolkit.redoLayout()

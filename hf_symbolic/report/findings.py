@@ -1,6 +1,6 @@
 """The headline scores, as sentences."""
 
-from ..measures.results import CHANCE, MIN_MELODIES, Census, Comparison, Copying, Overlap, Tell, TwoSample
+from ..measures.results import CHANCE, MIN_MELODIES, Census, Comparison, Copying, Harmony, Overlap, Tell, TwoSample
 from ..training.results import RunResults
 
 _TELLS_NAMED = 3
@@ -23,11 +23,33 @@ def findings(comparison: Comparison, run: RunResults | None = None) -> list[str]
             lines.append(_copying(comparison.copying))
     else:
         lines.append(too_few_sentence(comparison))
+    if run and run.has_enough and run.chord_bits_per_note is not None:
+        lines.append(f"The chords of the {run.scored_on} melodies add {run.chord_bits_per_note:.2f} bits a note.")
+    if comparison.harmony:
+        lines += harmony_sentences(comparison.harmony)
     return [
         *lines,
         _census("Generated", comparison.generated, comparison.bars, "scored as empty"),
         _census("Reference", comparison.reference, comparison.bars, "left out"),
     ]
+
+
+def harmony_sentences(harmony: Harmony) -> list[str]:
+    lines = []
+    if harmony.chord_tone_share is not None:
+        real = harmony.reference_chord_tone_share
+        beside = "" if real is None else f", against {real:.0%} for real tunes"
+        lines.append(f"The melodies spend {harmony.chord_tone_share:.0%} of their time on chord tones{beside}.")
+    if harmony.variety is not None:
+        real = harmony.reference_variety
+        beside = "" if real is None else f", against {real:.2f} for real tunes"
+        lines.append(f"Their chord variety, the entropy of a tune's triads, is {harmony.variety:.2f} bits{beside}.")
+    if harmony.agreement is not None:
+        lines.append(
+            f"In the {harmony.harmonized:,} that are real tunes with new chords, {harmony.agreement:.0%} of the "
+            "half-bars have the written root and triad."
+        )
+    return lines
 
 
 def too_few_sentence(comparison: Comparison) -> str:

@@ -52,7 +52,7 @@ def systems_table(systems: Mapping[str, Comparison]) -> Table:
 
 
 def _headline_scores(comparison: Comparison) -> dict[str, str]:
-    test, copying = comparison.two_sample or TwoSample(), comparison.copying
+    test, copying, harmony = comparison.two_sample or TwoSample(), comparison.copying, comparison.harmony
     return {
         "melodies": str(comparison.generated.melodies),
         "two-sample accuracy": number(test.accuracy),
@@ -63,6 +63,9 @@ def _headline_scores(comparison: Comparison) -> dict[str, str]:
         "class entropy OA": number(comparison.pitch_class_entropy.oa),
         "mean OA": number(comparison.mean_oa.oa),
         "copied notes": number(copying.mean if copying else None, 1),
+        "chord tones": number(harmony.chord_tone_share if harmony else None),
+        "chord variety": number(harmony.variety if harmony else None),
+        "chord agreement": number(harmony.agreement if harmony else None),
     }
 
 

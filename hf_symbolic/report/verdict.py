@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..measures.results import CHANCE, Comparison, Copying, TwoSample
 from ..training.results import RunResults
-from .findings import describe_tells, likelihood_sentence, too_few_sentence
+from .findings import describe_tells, harmony_sentences, likelihood_sentence, too_few_sentence
 from .page import Point, Tone, Verdict
 from .tables import count_of, words
 
@@ -33,6 +33,8 @@ def verdict_of(comparison: Comparison, names: Sequence[str], run: RunResults | N
         points += _overlaps(comparison)
         if comparison.copying:
             points.append(_originality(comparison.copying, names))
+    if comparison.harmony and (sentences := harmony_sentences(comparison.harmony)):
+        points.append(Point(Tone.NEUTRAL, "They have chords.", " ".join(sentences)))
     points += _faults(comparison, run)
     return Verdict(headline, sorted(points, key=lambda point: point.tone is not Tone.SHORT))
 
@@ -74,6 +76,8 @@ def _prediction(run: RunResults) -> Point:
         f"It needs {run.bits_per_note:.2f} bits a note on the {run.scored_on} melodies, where an n-gram, "
         f"which only counts short runs, needs {run.ngram_bits_per_note:.2f}. Fewer is better."
     )
+    if run.chord_bits_per_note is not None:
+        evidence += f" Their chords add {run.chord_bits_per_note:.2f}."
     low, high = run.bits_per_note_interval or (run.bits_per_note, run.bits_per_note)
     if high < run.ngram_bits_per_note:
         return Point(Tone.GOOD, "The model predicts real tunes better than a simple baseline.", evidence)
