@@ -341,7 +341,8 @@ class Melody:
                 onsets, ends, track = data["onsets"], data["ends"], data["track"]
             except (KeyError, TypeError, ValueError) as error:
                 raise UserError("a row of a corpus needs onsets, ends, pitches, meters and track") from error
-            chords = _parse_chords(zip(data.get("chord_onsets") or (), data.get("chords") or (), strict=True), 1)
+            has_chords = data.get("chords") is not None and data.get("chord_onsets") is not None
+            chords = _parse_chords(zip(data["chord_onsets"], data["chords"], strict=True), 1) if has_chords else ()
             return cls(onsets, ends, data["pitches"], meters, key, title, track or "", kind, tempo, chords)
         try:
             notes = np.array(sorted(map(tuple, data["notes"])), dtype=float).reshape(len(data["notes"]), 3)
