@@ -4,8 +4,11 @@ import base64
 import hashlib
 import json
 import re
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import unquote, urlsplit
+
+from helpers import serve
 
 TOKEN = "hf_stand_in"
 REPO = r"([\w.-]+/[\w.-]+)"
@@ -84,6 +87,8 @@ class Hub(BaseHTTPRequestHandler):
             key = request.get("type") or "model", f"{request['organization'] or 'me'}/{request['name']}"
             if not key[1].startswith("me/"):
                 return self.reply({"error": "No rights in this namespace"}, 403)
+            if key[0] == "space" and request.get("sdk") not in ("gradio", "docker", "static"):
+                return self.reply({"error": "A Space needs an SDK"}, 400)
             self.repos.setdefault(key, {})
             self.private.setdefault(key, bool(request.get("private")) or request.get("visibility") == "private")
             return self.reply({"url": f"{address}/{'' if key[0] == 'model' else key[0] + 's/'}{key[1]}"})
@@ -109,5 +114,17 @@ class Hub(BaseHTTPRequestHandler):
                 self.repos[kind, repo][value["path"]] = (
                     self.blobs[value["oid"]] if "oid" in value else base64.b64decode(value["content"])
                 )
+            elif line["key"] == "deletedFile":
+                del self.repos[kind, repo][value["path"]]
         revision = self.revision((kind, repo))
         return self.reply({"commitUrl": f"{address}/{repo}/commit/{revision}", "commitOid": revision})
+
+
+@contextmanager
+def empty_hub(home):
+    """Yields a running Hub. Its `env` makes a new process talk to it, with its cache in `home`."""
+    handler = type("Handler", (Hub,), {"repos": {}, "private": {}, "blobs": {}})
+    with serve(handler) as address:
+        handler.env = {"HF_ENDPOINT": address, "HF_TOKEN": TOKEN, "HF_HOME": str(home), "HF_HUB_OFFLINE": "0"}
+        handler.env |= {"HF_HUB_DISABLE_XET": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
+        yield handler

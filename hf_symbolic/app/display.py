@@ -5,6 +5,7 @@ from importlib.resources import files
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ..errors import UserError
 from ..formats import dumps
 from ..melody import Floats, Melody
 from ..report.score_view import SCORE_HEAD, score_browser, score_cards
@@ -60,10 +61,16 @@ def results(made: Results) -> str:
     cards = []
     for melody, name in zip(made.melodies, made.names, strict=True):
         shades = None if made.original is None else [_is_new(melody, made.original)]
-        abc = dumps(melody, "abc") if len(melody) else ""
-        cards.append({"name": name, "abc": abc, "html": score_browser([melody], [name], "", shades)})
+        cards.append({"name": name, "abc": _abc(melody), "html": score_browser([melody], [name], "", shades)})
     is_shaded = made.original is not None
     return _render("results.html", cards=cards, seed=made.seed, is_shaded=is_shaded, remark=sentence(made.remark))
+
+
+def _abc(melody: Melody) -> str:
+    try:
+        return str(dumps(melody, "abc")) if len(melody) else ""
+    except UserError:  # its card says why
+        return ""
 
 
 def _is_new(melody: Melody, original: Melody) -> Floats:

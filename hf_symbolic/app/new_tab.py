@@ -2,12 +2,11 @@
 
 import gradio as gr
 
-from ..generation.settings import PART_BARS
 from ..workflows.studio.fields import Field
 from ..workflows.studio.offers import FORMS, NOTE_NAMES, PART_LENGTHS
 from ..workflows.studio.studio import Studio
 from . import display
-from .panel import Panel, html, menu
+from .panel import Panel, html, menu, text_box
 
 
 class NewTab:
@@ -28,24 +27,16 @@ def _add_inputs(panel: Panel, studio: Studio) -> None:
     with gr.Row():
         if offers.kinds:
             panel.add(Field.KIND, lambda: menu("Type", offers.kinds))
-        panel.add(Field.KEY, lambda: menu("Key", offers.keys, can_type=True))
-        if len(offers.meters) > 1 and not offers.kinds:
+        if len(offers.meters) > 1:
             panel.add(Field.METER, lambda: menu("Meter", offers.meters))
+    panel.add(Field.KEY, lambda: menu("Key", offers.keys, can_type=True))
     with gr.Row():
         panel.add(Field.FORM, lambda: menu("Form", FORMS, can_type=True))
-        lengths = list(map(str, PART_LENGTHS))
-        panel.add(
-            Field.PART_BARS,
-            lambda: gr.Dropdown(lengths, value=str(PART_BARS), label="Bars in each part", allow_custom_value=True),
-        )
+        panel.add(Field.PART_BARS, lambda: menu("Bars in each part", list(map(str, PART_LENGTHS)), can_type=True))
     with gr.Row():
         panel.add(Field.LOWEST, lambda: menu("Lowest note", NOTE_NAMES, can_type=True))
         panel.add(Field.HIGHEST, lambda: menu("Highest note", NOTE_NAMES, can_type=True))
-    if len(offers.meters) > 1 and offers.kinds:
-        panel.add(Field.METER, lambda: menu("Meter", offers.meters))
     if offers.has_chords:
         hint = "Put | between bars. They go round to fill a form."
-        panel.add(
-            Field.CHORDS, lambda: gr.Textbox(label="Chords", info=hint, placeholder="Em | D | Em D | Em", lines=2)
-        )
+        panel.add(Field.CHORDS, lambda: text_box("Chords", "Em | D | Em D | Em", lines=2, hint=hint))
     panel.add_drawing_inputs(studio)

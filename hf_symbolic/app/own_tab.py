@@ -13,7 +13,7 @@ from ..workflows.studio.limits import MAX_TUNE_BARS, MAX_TUNES_IN_A_BOOK, MAX_UP
 from ..workflows.studio.offers import Job
 from ..workflows.studio.studio import DEFAULT_PERCENT, Results, Studio
 from . import display
-from .panel import DIRECT, Changes, Panel, html
+from .panel import DIRECT, Changes, Panel, html, text_box
 
 _EXAMPLE = "M:6/8\nL:1/8\nK:D\nA | dcd fed | cBc ecA |"
 _NO_TUNE = "Your tune appears here as sheet music."
@@ -31,15 +31,12 @@ class OwnTab:
         with gr.Row():
             with gr.Column(scale=0, elem_classes="studio-inputs"):
                 self._add_tune_inputs()
+                with gr.Column(elem_id="own-jobs"):
+                    self._add_job_inputs()
+                    self.button = self.panel.add_button(Job.CONTINUE)
             with gr.Column(elem_classes="studio-outputs"):
                 self.sheet = html(display.placeholder(_NO_TUNE), elem_id="own-sheet")
-        with gr.Row(elem_classes="studio-second-step"):
-            with gr.Column(scale=0, elem_classes="studio-inputs"):
-                self._add_job_inputs()
-                self.button = self.panel.add_button(Job.CONTINUE)
-            with gr.Column(elem_classes="studio-outputs"):
-                waiting = display.placeholder("New versions of it appear here.")
-                self.results = html(waiting, elem_id="own-results")
+                self.results = html(elem_id="own-results")
         self._connect()
 
     def _add_tune_inputs(self) -> None:
@@ -52,9 +49,8 @@ class OwnTab:
             )
             self.choices = html()
         with self.panel.field(Field.TUNE):
-            self.text = self.panel.inputs[Field.TUNE] = gr.Textbox(
-                label="Or paste ABC", info=f"Up to {MAX_TUNE_BARS} bars.", placeholder=_EXAMPLE, lines=6, max_lines=10
-            )
+            label = f"Or paste ABC, of up to {MAX_TUNE_BARS} bars"
+            self.text = self.panel.inputs[Field.TUNE] = text_box(label, _EXAMPLE, lines=6)
 
     def _add_job_inputs(self) -> None:
         panel, jobs = self.panel, self.studio.offers.jobs
@@ -80,7 +76,8 @@ class OwnTab:
             **quietly,
         )
         self.sheet.change(None, js="() => studio.markBars()")
-        self.job.change(self._choose_job, self.job, [self.button, mistakes[None], *self.groups.values()], **quietly)
+        of_a_job = [self.button, mistakes[None], self.panel.inputs[Field.TEMPERATURE], *self.groups.values()]
+        self.job.change(self._choose_job, self.job, of_a_job, api_name="choose", **quietly)
         self.panel.on_press(self.button, self._work, self.results, self.job)
 
     def _open(self, upload: gr.EventData) -> Changes:
@@ -88,12 +85,14 @@ class OwnTab:
             opened = self.studio.open_file(*_sent_file(upload._data))
             remark = self.panel.mistakes[Field.FILE]
             return {
+                remark: display.mistake(opened.remark),
                 self.text: opened.abc,
                 self.choices: display.choices(opened),
-                remark: display.mistake(opened.remark),
             }
 
-        return self.panel.attempt(work, [Field.FILE])
+        is_same_file = isinstance(upload._data, dict) and upload._data.get("choice")
+        without_old_choices: Changes = {} if is_same_file else {self.choices: ""}
+        return without_old_choices | self.panel.attempt(work, [Field.FILE])
 
     def _show(self, text: object, job: object) -> Changes:
         def work() -> Changes:
@@ -105,8 +104,9 @@ class OwnTab:
         return {self.sheet: display.placeholder(_NO_TUNE)} | self.panel.attempt(work, [Field.TUNE])
 
     def _choose_job(self, chosen: object) -> Changes:
-        groups = {group: gr.update(visible=True if job == chosen else "hidden") for job, group in self.groups.items()}
-        return groups | {self.button: gr.update(value=str(chosen)), self.panel.mistakes[None]: ""}
+        changes: Changes = {group: _shown_if(job == chosen) for job, group in self.groups.items()}
+        changes[self.panel.inputs[Field.TEMPERATURE]] = _shown_if(chosen != Job.HARMONIZE)
+        return changes | {self.button: str(chosen), self.panel.mistakes[None]: ""}
 
     def _work(self, job: object, answers: Answers) -> Results:
         if job not in list(Job):
@@ -114,13 +114,17 @@ class OwnTab:
         return self.studio.work_on(Job(str(job)), answers)
 
 
+def _shown_if(is_shown: bool) -> Any:
+    return gr.update(visible=True if is_shown else "hidden")  # what is hidden keeps its value
+
+
 def _add_inputs_of(job: Job, panel: Panel) -> None:
     if job is Job.CONTINUE:
         with gr.Row():
-            panel.add(Field.KEPT_BARS, lambda: gr.Textbox(label="Bars to keep", placeholder="All", max_lines=1))
-            panel.add(Field.TOTAL_BARS, lambda: gr.Textbox(label="Bars in all", placeholder="8, 16, 24…", max_lines=1))
+            panel.add(Field.KEPT_BARS, lambda: text_box("Bars to keep", "All"))
+            panel.add(Field.TOTAL_BARS, lambda: text_box("Bars in all", "8, 16, 24…"))
     elif job is Job.REWRITE:
-        panel.add(Field.BARS, lambda: gr.Textbox(label="Bars to rewrite", placeholder="5-6, 13", max_lines=1))
+        panel.add(Field.BARS, lambda: text_box("Bars to rewrite", "5-6, 13"))
     elif job is Job.VARY:
         panel.add(Field.AMOUNT, lambda: gr.Slider(5, 100, DEFAULT_PERCENT, step=5, label="Bars to change (%)"))
 

@@ -8,6 +8,8 @@ from .new_tab import NewTab
 from .own_tab import OwnTab
 from .panel import html
 
+# Gradio holds each open page's last results in memory. Nothing needs them, so it holds few.
+_PAGES_REMEMBERED = 64
 # Gradio's usual fonts come from the network.
 THEME = gr.themes.Base(
     primary_hue="blue", neutral_hue="slate", font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]
@@ -23,10 +25,12 @@ THEME = gr.themes.Base(
 
 def build_page(studio: Studio) -> gr.Blocks:
     with gr.Blocks(title="Tune studio", analytics_enabled=False, fill_width=True) as page:
+        page.space_id = None  # or on a Space, Gradio would fetch a header and its fonts
         html(display.heading(studio.name))
         with gr.Tabs():
             with gr.Tab("New tunes"):
                 NewTab(studio)
-            with gr.Tab("Your own tune", elem_id="own-tab", render_children=True):
+            with gr.Tab("Your own tune", elem_id="own-tab"):
                 OwnTab(studio)
+    page.state_session_capacity = _PAGES_REMEMBERED
     return page

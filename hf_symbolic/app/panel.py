@@ -6,17 +6,18 @@ from contextlib import contextmanager
 from typing import Any
 
 import gradio as gr
+from gradio.blocks import Block
 from gradio.components import Component
 
 from ..errors import UserError
 from ..workflows.studio.fields import ANY, Answers, Field, Mistake
-from ..workflows.studio.limits import MAX_RESULTS
+from ..workflows.studio.limits import MAX_RESULTS, MAX_TEXT_CHARACTERS
 from ..workflows.studio.studio import COOLEST, DEFAULT_COUNT, WARMEST, Results, Studio
 from . import display
 
 # Gradio's own queue and checks answer with pop-ups, so the studio's are used instead.
 DIRECT: dict[str, Any] = {"queue": False, "preprocess": False, "api_visibility": "undocumented"}
-Changes = dict[Component, Any]
+Changes = dict[Block, Any]
 
 _log = logging.getLogger(__name__)
 
@@ -27,6 +28,12 @@ def html(value: str = "", **more: Any) -> gr.HTML:
 
 def menu(label: str, choices: Sequence[str], can_type: bool = False) -> gr.Dropdown:
     return gr.Dropdown([ANY, *choices], value=ANY, label=label, allow_custom_value=can_type, filterable=can_type)
+
+
+def text_box(label: str, example: str, lines: int = 1, hint: str | None = None) -> gr.Textbox:
+    """It holds just enough to be told that there is too much, so a huge paste is never sent."""
+    most = MAX_TEXT_CHARACTERS + 1
+    return gr.Textbox(label=label, placeholder=example, info=hint, lines=lines, max_lines=lines, max_length=most)
 
 
 class Panel:
@@ -54,7 +61,7 @@ class Panel:
                     Field.COUNT,
                     lambda: gr.Dropdown(counts, value=str(DEFAULT_COUNT), label="How many", filterable=False),
                 )
-                self.add(Field.SEED, lambda: gr.Textbox(label="Seed", placeholder="New each time", max_lines=1))
+                self.add(Field.SEED, lambda: text_box("Seed", "New each time"))
             self.add(
                 Field.TEMPERATURE,
                 lambda: gr.Slider(

@@ -8,11 +8,12 @@ from contextlib import suppress
 import gradio as gr
 import uvicorn
 from fastapi import FastAPI
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp
 
 from ..workflows.studio.limits import MAX_UPLOAD_BYTES
 from ..workflows.studio.studio import Studio
@@ -43,7 +44,7 @@ def run_server(studio: Studio, listener: socket.socket, is_local: bool, on_ready
         enable_monitoring=False,
         pwa=False,
     )
-    app = _Gate(RequestBodyLimitMiddleware(app, _MAX_REQUEST_BYTES))
+    app = RequestBodyLimitMiddleware(BaseHTTPMiddleware(app, _gate), _MAX_REQUEST_BYTES)
     if is_local:  # or another site could reach it by giving its own name this computer's address
         app = TrustedHostMiddleware(app, _LOCAL_NAMES)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=1))
@@ -52,23 +53,22 @@ def run_server(studio: Studio, listener: socket.socket, is_local: bool, on_ready
         server.run([listener])
 
 
-class _Gate:
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_policy(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message)["Content-Security-Policy"] = _NOTHING_FROM_ELSEWHERE
-            await send(message)
-
-        if scope["type"] == "lifespan" or _is_from_the_page(scope):
-            await self.app(scope, receive, send_with_policy)
-        else:
-            await PlainTextResponse("Not found", 404)(scope, receive, send)
+async def _gate(request: Request, call_next: RequestResponseEndpoint) -> Response:
+    if not await _is_from_the_page(request):
+        return PlainTextResponse("Not found", 404)
+    response = await call_next(request)
+    response.headers["Content-Security-Policy"] = _NOTHING_FROM_ELSEWHERE
+    return response
 
 
-def _is_from_the_page(scope: Scope) -> bool:
-    if scope["method"] == "POST":
-        return scope["path"] == _EVENTS and Headers(scope=scope).get("sec-fetch-site", "same-origin") == "same-origin"
-    return scope["method"] in ("GET", "HEAD") and bool(_GRADIOS_OWN.fullmatch(scope["path"]))
+async def _is_from_the_page(request: Request) -> bool:
+    path = request.scope["path"]
+    if request.method in ("GET", "HEAD"):
+        return bool(_GRADIOS_OWN.fullmatch(path))
+    if path != _EVENTS or request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
+        return False
+    try:
+        # Gradio would take an object among the inputs for a file or an address, and fetch it.
+        return not any(isinstance(value, dict | list) for value in (await request.json())["data"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return False

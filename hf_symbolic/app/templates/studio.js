@@ -52,9 +52,15 @@ window.studio = (() => {
     type(barsBox(), [...chosen].sort((a, b) => a - b).join(", "));
   }
 
-  function reuse(abc) {
-    [...document.querySelectorAll("[role=tab]")].at(-1).click();
-    type(find("#own-tune textarea"), abc);
+  // A tab's inputs are made when it is first opened.
+  async function appeared(selector) {
+    while (!find(selector)) await new Promise(requestAnimationFrame);
+    return find(selector);
+  }
+
+  async function reuse(abc) {
+    find("#own-tab-button").click();
+    type(await appeared("#own-tune textarea"), abc);
     scrollTo({ top: 0 });
   }
 

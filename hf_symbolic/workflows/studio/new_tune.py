@@ -40,7 +40,7 @@ def new_tune_settings(
     with blaming(Field.HIGHEST):
         add(**_range(answers, key))
     with blaming(Field.CHORDS):
-        add(chords=_chords(answers.text(Field.CHORDS)))
+        add(chords=_chords(answers.text(Field.CHORDS), offers))
     return settings
 
 
@@ -58,9 +58,12 @@ def _meter(text: str | None, offers: Offers) -> str | None:
 
 
 def _form(answers: Answers) -> dict[str, Any]:
-    if (form := answers.text(Field.FORM)) is None:
+    form, asked_bars = answers.text(Field.FORM), answers.whole_number(Field.PART_BARS, 1, MAX_TUNE_BARS)
+    if form is None and asked_bars:
+        raise UserError(f"choose a form for the parts of {asked_bars} bars, such as AABB, or A for one part")
+    if form is None:
         return {}
-    part_bars = answers.whole_number(Field.PART_BARS, 1, MAX_TUNE_BARS) or PART_BARS
+    part_bars = asked_bars or PART_BARS
     total = Request(form=form, part_bars=1).total_bars or 0
     if total * part_bars > MAX_TUNE_BARS:
         raise UserError(f"{total} parts of {part_bars} bars are more than the limit of {MAX_TUNE_BARS} bars")
@@ -78,11 +81,13 @@ def _range(answers: Answers, key: Key | None) -> dict[str, int | None]:
     return {"lowest": lowest, "highest": highest}
 
 
-def _chords(text: str | None) -> Progression | None:
+def _chords(text: str | None, offers: Offers) -> Progression | None:
     """Never passed on as a string, which `sample` would try as the name of a file."""
     if text is None:
         return None
     chart = read_chart(text)
+    if chart.meter:
+        _meter(str(chart.meter), offers)
     if len(chart.bars) > MAX_TUNE_BARS:
         raise UserError(f"the chords are longer than the limit of {MAX_TUNE_BARS} bars")
     return Progression(len(chart.bars), chart.meter, chart.key, chart.title, slots=chart.bars)

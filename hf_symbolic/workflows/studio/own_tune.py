@@ -14,13 +14,14 @@ from ...formats.loading import check_size, decode_text, open_zip
 from ...formats.midi.reader import parse_midi
 from ...formats.names import suffix_of
 from ...formats.sniffing import MIDI_START
-from ...melody import Melody
+from ...melody import QUARTER, Melody
 from ...notation.parts import first_bar_number
 from .limits import (
     MAX_SETTING_CHARACTERS,
     MAX_TEXT_CHARACTERS,
     MAX_TUNE_BARS,
     MAX_TUNE_NOTES,
+    MAX_TUNE_QUARTERS,
     MAX_TUNES_IN_A_BOOK,
     MAX_UNZIPPED_BYTES,
     MAX_UPLOAD_BYTES,
@@ -100,7 +101,11 @@ def _checked(tune: Melody) -> Melody:
         raise ReadError("the tune has no notes")
     if len(tune) > MAX_TUNE_NOTES:
         raise UserError(f"the tune has {len(tune):,} notes, and the limit is {MAX_TUNE_NOTES:,}")
+    if len(tune.chords) > MAX_TUNE_NOTES:
+        raise UserError(f"the tune has {len(tune.chords):,} chords, and the limit is {MAX_TUNE_NOTES:,}")
     tune = tune.trim()
+    if tune.bar_lines[-1] > MAX_TUNE_QUARTERS * QUARTER:
+        raise UserError(f"the tune is longer than the limit of {MAX_TUNE_QUARTERS:,} quarter notes")
     if tune.bars > MAX_TUNE_BARS + 1 or last_bar_number(tune) > MAX_TUNE_BARS:
         raise UserError(f"with its repeats, the tune is longer than the limit of {MAX_TUNE_BARS} bars")
     return tune
