@@ -9,6 +9,7 @@ from transformers import TokenizersBackend
 
 from .encodings import Grammar, Settings, get_grammar
 from .encodings.base import BOS, EOS, PAD
+from .encodings.chords import WithChords
 from .encodings.finding import check_saved_encoding, known_encoding
 from .encodings.registry import PickledEncoding, is_built_in, source_of
 from .errors import EncodingError, UserError, check_format_version
@@ -150,16 +151,25 @@ class MelodyTokenizer(TokenizersBackend):
             raise UserError(f"encode_melody takes one Melody, not a {type(melody).__name__}")
         return self.grammar.encoding.encode(melody)
 
+    def encode_for_training(self, melody: Melody) -> list[Ints]:
+        """The notes alone. For a lead sheet, also with each chord before its notes, and with each after them."""
+        encoding = self.grammar.encoding
+        notes = encoding.encode(melody.without_chords())
+        if not melody.chords or not isinstance(encoding, WithChords):
+            return [notes]
+        return [notes, encoding.encode(melody), encoding.encode_for_harmonizing(melody)]
+
     def encode_melodies(self, melodies: Iterable[Melody], chords: bool = False) -> Encoded:
-        """For scoring, so by default the ids are of the notes alone."""
+        """The quickest way to the ids of many melodies. By default they are of the notes alone, as scoring needs."""
+        rounded = [melody.quantize(self.settings.resolution).melody for melody in melodies]
+        results = self.grammar.encoding.encode_each(rounded if chords else [each.without_chords() for each in rounded])
         encoded = Encoded([], [], [])
-        for melody in melodies:
-            rounded = melody.quantize(self.settings.resolution).melody
-            try:
-                encoded.sequences.append(self.encode_to_array(rounded if chords else rounded.without_chords()))
-                encoded.melodies.append(rounded)
-            except EncodingError as error:
-                encoded.failures.append(f"{melody.title!r}: {error}")
+        for melody, result in zip(rounded, results, strict=True):
+            if isinstance(result, EncodingError):
+                encoded.failures.append(f"{melody.title!r}: {result}")
+            else:
+                encoded.sequences.append(result)
+                encoded.melodies.append(melody)
         return encoded
 
     def encode_prompt(self, melody: Melody, bars: int | None = None) -> list[int]:

@@ -64,19 +64,17 @@ class Windower:
         return pa.table(columns, schema=Features(_OF_SPLIT | _REPORT).arrow_schema)
 
     def versions(self, melody: Melody) -> list[Melody]:
-        """A lead sheet is learnt without its chords too, so that the model can also write and score a bare melody."""
-        melodies = [melody.without_chords()]
-        if melody.chords and self.tokenizer.settings.chords:
-            melodies.append(melody)
         if not self.transpose or not len(melody):
-            return melodies
+            return [melody]
         lowest, highest = max(-self.transpose, -melody.pitches.min()), min(self.transpose, 127 - melody.pitches.max())
-        return [each.transpose(shift) for each in melodies for shift in range(lowest, highest + 1)]
+        return [melody.transpose(shift) for shift in range(lowest, highest + 1)]
 
     def windows(self, melody: Melody) -> list[Ints]:
-        ids = self.tokenizer.encode_to_array(melody)
-        starts = range(0, max(len(ids) - self.max_length, 0) + self.stride, self.stride)
-        return [ids[start : start + self.max_length] for start in starts]
+        windows = []
+        for ids in self.tokenizer.encode_for_training(melody):
+            starts = range(0, max(len(ids) - self.max_length, 0) + self.stride, self.stride)
+            windows += [ids[start : start + self.max_length] for start in starts]
+        return windows
 
     def without_report(self, melodies: pa.Table) -> pa.Table:
         table = self(melodies, range(len(melodies)))
@@ -96,7 +94,7 @@ def tokenize_corpus(
     A long melody goes on in further windows, and each of its tokens is predicted once. In the training
     split alone, windows may instead start every `stride` tokens, and `transpose` adds every shift up to
     that many semitones either way. Warns of melodies that cannot be encoded, and of notes off the grid.
-    With chord tokens, a melody that has chords gives windows both with and without them.
+    With chord tokens, a melody that has chords gives windows for each of `tokenizer.encode_for_training`.
     """
     if isinstance(corpus, Dataset | IterableDataset):
         return tokenize_corpus(DatasetDict(train=corpus), tokenizer, max_length, stride, transpose)["train"]

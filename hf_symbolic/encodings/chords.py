@@ -6,10 +6,11 @@ A lead sheet opens with `with_chords`. Without it there are no chords, and the t
 A chord stands as soon as the music has reached it, so before the notes that it goes with. One that starts during a
 note comes after that note, with `back` saying how many steps ago. The chord that holds is named again on each main
 beat, and a repeat plays its chords again. Where a plan has told the key, roots move with it, as pitches do.
+
+For harmonising, a lead sheet opens with `chords_after`, and each chord is named a little after its notes.
 """
 
 import copy
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from enum import Enum, auto
 from itertools import pairwise
@@ -19,10 +20,10 @@ import numpy as np
 
 from ..chord import BASES, CHANGES, NO_CHORD, Chord
 from ..key import OCTAVE, Key, fifths_of, fifths_of_name, name_of
-from ..melody import Ints, Melody, to_steps
+from ..melody import Ints, Melody
 from .base import Encoding, Option
+from .chart import Chart
 from .controls import KEY
-from .form_writer import beat_steps
 from .grammar import Grammar
 from .player import Event, Player
 
@@ -33,8 +34,10 @@ _TRIADS = {"major": ("", "Db"), "minor": ("m", "Eb"), "dim": ("dim", "F"), "aug"
 _FIFTHS_TO_FLATTEST_BASS = 5
 _MAX_CHANGES = 6
 _NO_KEY = Key(0)
-_LETS_TIME_PASS = frozenset({"wait", "copy", "repeat"})
-_KINDS = frozenset({"with chords", "steps back", "chord", "no chord", "chord change", "bass"})
+_BEATS_HEARD = 2  # in harmonising, the main beats from a chord's start until it is named
+_PLAYS_AGAIN = frozenset({"copy", "repeat"})
+_LETS_TIME_PASS = _PLAYS_AGAIN | {"wait"}
+_KINDS = frozenset({"with chords", "chords after", "steps back", "chord", "no chord", "chord change", "bass"})
 
 
 class Expects(Enum):
@@ -53,6 +56,18 @@ class Place(NamedTuple):
     chord: Chord | None = None  # the latest, while it may still get changes or a bass
 
 
+class _Run(NamedTuple):
+    """Some of the encoding's own tokens, and what they play."""
+
+    tokens: list[int]
+    events: list[Event]
+    has_room: bool  # for a chord after them
+
+    @property
+    def plays_again(self) -> bool:
+        return any(action in _PLAYS_AGAIN for action, _ in self.events)
+
+
 class WithChords(Encoding[Place]):
     """An encoding, with chord tokens after its own. Those keep their ids."""
 
@@ -66,6 +81,7 @@ class WithChords(Encoding[Place]):
 
     def declare(self) -> None:
         self.add("with chords", "with_chords")
+        self.add("chords after", "chords_after")
         chords = {}
         for quality in QUALITIES:
             for root in range(OCTAVE):
@@ -84,20 +100,56 @@ class WithChords(Encoding[Place]):
         if not melody.chords:
             return notes
         chart = Chart(self, melody)
-        cursor, player = self._inner_grammar.start, self._inner_grammar.player()
         tokens = list(self.vocabulary.ids("with chords"))
-        if self._starts_with_chord():
-            tokens += chart.state_due(player, 0)
-        for token in notes.tolist():
-            cursor, events = self._inner_grammar.step(cursor, token) or (cursor, ())
-            tokens.append(token)
+        player = self._inner_grammar.player()
+        for run in self._runs(notes):
             since = player.time
-            player.play(events)
-            if self._makes_room_for_chord(events):
-                tokens += chart.state_due(player, since)
+            player.play(run.events)
+            tokens += run.tokens
+            if run.has_room:
+                tokens += self._name_chords(chart, player, chart.due(player, since, player.time + 1))
         return np.array(tokens)
 
-    def spell_chord(self, chord: Chord, back: int, key: Key | None) -> list[int]:
+    def encode_for_harmonizing(self, melody: Melody) -> Ints:
+        """A lead sheet in which each chord comes after its notes and those of the next main beat."""
+        melody = melody.quantize(self.resolution).melody
+        start, *notes, end = self.inner.encode(melody).tolist()
+        chart = Chart(self, melody)
+        tokens = [start, *self.vocabulary.ids("chords after")]
+        player, named = self._inner_grammar.player(), 0
+        runs = self._runs(np.array(notes))
+        for run, next_run in pairwise(runs):
+            player.play(run.events)
+            # A repeat can only play the chords that have been named.
+            is_urgent = next_run.plays_again or not next_run.has_room
+            stop = player.time if is_urgent else chart.beat_before(player.time, _BEATS_HEARD - 1)
+            tokens += run.tokens + self._name_chords(chart, player, chart.due(player, named, stop))
+            named = max(named, stop)
+        return np.array([*tokens, *runs[-1].tokens, end])
+
+    def _runs(self, notes: Ints) -> list[_Run]:
+        """The encoding's own tokens, split wherever a chord may stand. The last run, perhaps empty, is the rest."""
+        runs = [_Run([], [], has_room=True)] if self._starts_with_chord() else []
+        cursor, run = self._inner_grammar.start, _Run([], [], has_room=True)
+        for token in notes.tolist():
+            cursor, events = self._inner_grammar.step(cursor, token) or (cursor, ())
+            run.tokens.append(token)
+            run.events.extend(events)
+            if self._makes_room_for_chord(events):
+                runs.append(run)
+                run = _Run([], [], has_room=True)
+        return [*runs, run._replace(has_room=False)]
+
+    def _name_chords(self, chart: Chart, player: Player, times: list[int]) -> list[int]:
+        """Give a player the chords of some times, and return their tokens."""
+        player.play(("chord", (player.time - time, chart.chord_at(time))) for time in times)
+        return self.spell_chords(chart, player, times)
+
+    def spell_chords(self, chart: Chart, player: Player, times: list[int]) -> list[int]:
+        key = player.control(KEY.name) if times else None
+        return [token for time in times for token in self._spell(chart.chord_at(time), player.time - time, key)]
+
+    def _spell(self, chord: Chord, back: int, key: Key | None) -> list[int]:
         """The tokens of a chord that started `back` steps ago."""
         ids, whole = self.vocabulary.ids, 4 * self.resolution
         tokens = list(ids("steps back", whole) * (back // whole))
@@ -130,7 +182,7 @@ class WithChords(Encoding[Place]):
             return chord
         options = self.inner.allowed(state.inner)
         if state.expects is Expects.START:
-            return *options, "with chords"
+            return *options, "with chords", "chords after"
         if state.expects is Expects.NOTES_OR_CHORD:
             options += chord
         if state.chord:
@@ -153,7 +205,7 @@ class WithChords(Encoding[Place]):
         return Place(expects, inner, _key_told(events) or state.key), events
 
     def _advance_in_chord(self, state: Place, kind: str, value: Any) -> tuple[Place, Sequence[Event]]:
-        if kind == "with chords":
+        if kind in ("with chords", "chords after"):
             return state._replace(expects=Expects.NOTES_OR_CHORD if self._starts_with_chord() else Expects.NOTES), []
         if kind in ("steps back", "chord", "no chord") and state.expects is not Expects.CHORD:
             state = state._replace(back=0, chord=None)
@@ -161,7 +213,8 @@ class WithChords(Encoding[Place]):
             return state._replace(expects=Expects.CHORD, back=state.back + value), []
         chord = state.chord or NO_CHORD
         if kind == "chord":
-            chord = _spelt(*value, state.key)
+            root, quality = value
+            chord = _spelt(root, quality, state.key)
         elif kind == "chord change":
             chord = chord._replace(quality=chord.quality + value)
         elif kind == "bass":
@@ -181,53 +234,6 @@ class WithChords(Encoding[Place]):
             if action in _LETS_TIME_PASS or (action == "meter" and not self.has_plan):
                 return True
         return _key_told(events) is not None
-
-
-class Chart:
-    """The chords of a melody at the steps where tokens name them: each change, and each main beat."""
-
-    def __init__(self, encoding: WithChords, melody: Melody) -> None:
-        self.encoding = encoding
-        changes = {int(to_steps(chord.tick, encoding.resolution)): chord.at(0) for chord in melody.chords}
-        self._change_times, self._changes = list(changes), list(changes.values())
-        beats = [beat for beat in main_beats(encoding, melody) if changes and beat >= self._change_times[0]]
-        self.times = sorted({*changes, *beats})
-
-    def chord_at(self, time: int) -> Chord:
-        count = bisect_right(self._change_times, time)
-        return self._changes[count - 1] if count else NO_CHORD
-
-    def between(self, start: int, stop: int) -> list[int]:
-        """The times from `start` up to `stop` at which a chord is named."""
-        return self.times[bisect_left(self.times, start) : bisect_left(self.times, stop)]
-
-    def due(self, player: Player, since: int) -> list[int]:
-        """The times, from `since` until now, for which a player lacks the right chord."""
-        replayed = [time for time in range(since, player.time) if time in player.chords]
-        times = sorted({*replayed, *self.between(since, player.time + 1)})
-        return [time for time in times if not self.chord_at(time).sounds_like(player.chords.get(time))]
-
-    def tokens(self, player: Player, times: list[int]) -> list[int]:
-        key = player.control(KEY.name)
-        chords = [self.encoding.spell_chord(self.chord_at(time), player.time - time, key) for time in times]
-        return [token for tokens in chords for token in tokens]
-
-    def state_due(self, player: Player, since: int) -> list[int]:
-        """Give a player the chords that are due, and return their tokens."""
-        times = self.due(player, since)
-        player.play(("chord", (player.time - time, self.chord_at(time))) for time in times)
-        return self.tokens(player, times) if times else []
-
-
-def main_beats(encoding: Encoding[Any], melody: Melody) -> list[int]:
-    """In steps: the dotted beats, half bars or single beats of every bar."""
-    meter_ticks = [meter.tick for meter in melody.meters]
-    bar_lines = to_steps(melody.bar_lines, encoding.resolution).tolist()
-    beats: list[int] = []
-    for tick, (start, stop) in zip(melody.bar_lines.tolist(), pairwise(bar_lines), strict=False):
-        meter = melody.meters[bisect_right(meter_ticks, tick) - 1]
-        beats += range(start, stop, beat_steps(meter, encoding.bar_steps(meter)))
-    return beats
 
 
 def _spelt(root: int, quality: str, key: Key) -> Chord:

@@ -1,22 +1,29 @@
-"""Chords for a melody."""
+"""Chords for a melody: the notes are kept, and each chord is drawn once the model has heard the notes after it."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 from transformers import PreTrainedModel
 
 from ..chord import Chord
 from ..errors import UserError
-from ..melody import Ints, Melody
+from ..melody import Melody
+from ..models.inference import Decoder, evaluating
 from ..notation.keys import find_key
 from ..notation.parts import opens_with_pickup
 from ..tokenizer import MelodyTokenizer
 from .backing import chord_encoding
-from .chord_search import ChordSearch
 from .editing import check_edit
 from .sample import one_seed
+from .sampler import ROWS_PER_BATCH
 
-_DRAWS_PER_MELODY = 50
+DRAWS = 16
+_DRAWS_PER_MELODY = 2
+_ROUNDS = 4  # of drawing, before giving up on finding more
+_CONSENSUS_SEED = 0
 
 
 def harmonize(
@@ -24,30 +31,69 @@ def harmonize(
 ) -> list[Melody]:
     """`n` different lead sheets for a tune. Every note is kept, and any chords that it had are replaced.
 
-    The first has the likeliest chords, whatever the seed. The others are drawn.
+    The first has the likeliest chord at each place, whatever the seed. The others are drawn.
     """
     check_edit(model, tokenizer, tune, n)
-    encoding = chord_encoding(tokenizer)
-    rng = np.random.default_rng(one_seed(seed))
-    key = find_key(tune)
-    ids = tokenizer.encode_melody(_with_any_chord(replace(tune, key=key)))
-    choices = list(encoding.vocabulary.spellings["chord"].values())
-    triads = {triad for triad, _ in choices}
-    positions = [position for position, token in enumerate(ids) if token in triads]
-    lattice = ChordSearch(model, choices).run(ids, positions)
-
-    def played(chosen: Ints) -> tuple[Chord, ...]:
-        tokens = np.array(ids)
-        tokens[np.add.outer(positions, [0, 1])] = chosen
-        return tokenizer.decode_melody(tokens).chords
-
-    found = [played(lattice.likeliest())]
-    for _ in range(_DRAWS_PER_MELODY * (n - 1)):
-        if len(found) < n and (chords := played(lattice.draw(rng))) not in found:
-            found.append(chords)
+    seed = one_seed(seed)
+    harmonizer = _Harmonizer(model, tokenizer, tune)
+    found = {harmonizer.consensus(): None}  # a set that keeps its order
+    generator = torch.Generator().manual_seed(seed % 2**63)
+    rows = min(max(_DRAWS_PER_MELODY * n, DRAWS), ROWS_PER_BATCH)
+    for _ in range(_ROUNDS * -(-n // rows)):
+        if len(found) < n:
+            found |= dict.fromkeys(map(harmonizer.chords_of, harmonizer.draw(rows, generator).rows))
     if len(found) < n:
         raise UserError(f"the model found {len(found)} ways to harmonise this tune, not {n}")
-    return [replace(tune, chords=chords) for chords in found]
+    return [replace(tune, chords=chords) for chords in list(found)[:n]]
+
+
+class _Drawn(NamedTuple):
+    rows: list[list[int]]
+    likeliest: list[int]  # the same tokens, with the chord that is likeliest over all the rows at each place
+
+
+class _Harmonizer:
+    """A chord is two tokens: its triad, then its quality."""
+
+    def __init__(self, model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Melody) -> None:
+        self.model, self.tokenizer = model, tokenizer
+        encoding = chord_encoding(tokenizer)
+        sheet = _with_any_chord(replace(tune, key=find_key(tune)))
+        self.ids: list[int] = encoding.encode_for_harmonizing(sheet).tolist()
+        triads, qualities = torch.tensor(list(encoding.vocabulary.spellings["chord"].values())).T
+        self.may_follow = torch.zeros(len(tokenizer), len(tokenizer), dtype=torch.bool)
+        self.may_follow[triads, qualities] = True
+        self.is_triad = self.may_follow.any(dim=1)
+        self.places = self.is_triad[self.ids].nonzero()[:, 0].tolist()
+
+    def consensus(self) -> tuple[Chord, ...]:
+        return self.chords_of(self.draw(DRAWS, torch.Generator().manual_seed(_CONSENSUS_SEED)).likeliest)
+
+    def chords_of(self, ids: list[int]) -> tuple[Chord, ...]:
+        return self.tokenizer.decode_melody(ids).chords
+
+    def draw(self, count: int, generator: torch.Generator) -> _Drawn:
+        decoder, likeliest = Decoder(self.model), list(self.ids)
+        rows: list[list[int]] = [[] for _ in range(count)]
+
+        def draw_among(is_allowed: Tensor) -> tuple[Tensor, Tensor]:
+            chances = decoder.next_logits(rows).float().cpu().masked_fill(~is_allowed, -torch.inf).softmax(1)
+            tokens = torch.multinomial(chances, 1, generator=generator)[:, 0]
+            for row, token in zip(rows, tokens.tolist(), strict=True):
+                row.append(token)
+            return tokens, chances
+
+        with evaluating(self.model):
+            for place in self.places:
+                for row in rows:
+                    row += self.ids[len(row) : place]
+                triads, triad_chances = draw_among(self.is_triad)
+                _, quality_chances = draw_among(self.may_follow[triads])
+                triad = int(triad_chances.sum(0).argmax())
+                # If no row drew that triad, the first of its qualities wins, which is the plainest.
+                votes = quality_chances[triads == triad].sum(0) + self.may_follow[triad]
+                likeliest[place : place + 2] = triad, int(votes.argmax())
+        return _Drawn([row + self.ids[len(row) :] for row in rows], likeliest)
 
 
 def _with_any_chord(tune: Melody) -> Melody:

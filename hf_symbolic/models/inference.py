@@ -47,7 +47,7 @@ def is_causal(model: PreTrainedModel) -> bool:
 
 
 class Decoder:
-    """Feeds rows a token at a time. At its context limit, a model starts again from the later half."""
+    """Feeds rows as they grow. At its context limit, a model starts again from the later half."""
 
     def __init__(self, model: PreTrainedModel) -> None:
         self.model = model
@@ -56,12 +56,13 @@ class Decoder:
         self.takes_ragged_rows = model.config.model_type.startswith("hf_symbolic")
         self.cache: Any = None
         self.held = 0
+        self.lengths: list[int] = []
 
     def next_logits(self, rows: list[list[int]]) -> Tensor:
-        """The logits after each row, which has one more token than at the last call."""
-        if self.cache is not None and self.held != self.limit:
-            fresh = 1
-        else:
+        """The logits after each row. Since the last call, all have grown by the same number of tokens."""
+        fresh = len(rows[0]) - self.lengths[0] if self.lengths else 0
+        self.lengths = list(map(len, rows))
+        if self.cache is None or (self.limit and self.held + fresh > self.limit):
             self.cache, self.held = None, 0
             longest = max(map(len, rows))
             fresh = longest if not self.limit or longest <= self.limit else max(self.limit // 2, 1)
@@ -74,5 +75,6 @@ class Decoder:
         return logits
 
     def keep(self, rows: list[int]) -> None:
+        self.lengths = [self.lengths[row] for row in rows]
         if self.cache is not None:
             self.cache.reorder_cache(torch.tensor(rows))

@@ -1,6 +1,7 @@
 """Keeping chords that are given, and ending on their notes."""
 
-from ...encodings.chords import Chart, WithChords
+from ...encodings.chart import Chart
+from ...encodings.chords import WithChords
 from ...encodings.grammar import Cursor
 from ...encodings.player import CADENCE, Event, Player
 from ...key import OCTAVE
@@ -29,7 +30,8 @@ class KeepChords(Constraint):
         """The chords that must be named now, after a token that was played from the step `since`."""
         if cursor.spelt or not self.encoding.has_room_for_chord(cursor.state):
             return []
-        return self.chart.tokens(player, [time for time in self.chart.due(player, since) if self.holds_at(time)])
+        times = [time for time in self.chart.due(player, since, player.time + 1) if self.holds_at(time)]
+        return self.encoding.spell_chords(self.chart, player, times)
 
     def allows(self, player: Player, event: Event) -> bool:
         if event[0] != "chords again":
