@@ -83,6 +83,10 @@ class Musician:
         self.field(label).click()
         self.page.get_by_role("option", name=option, exact=True).click()
 
+    def fix_seed(self):
+        self.page.get_by_role("button", name="More options").click()
+        self.field("Seed").fill("0")
+
     def go_to_own_tune(self):
         self.page.get_by_role("tab", name="Your own tune").click()
 

@@ -16,6 +16,7 @@ from . import display
 from .panel import DIRECT, Changes, Panel, html, text_box
 
 _EXAMPLE = "M:6/8\nL:1/8\nK:D\nA | dcd fed | cBc ecA |"
+_LATEST_ONLY: dict[str, Any] = DIRECT | {"trigger_mode": "always_last"}
 _NO_TUNE = "Your tune appears here as sheet music."
 _HINTS = {
     Job.CONTINUE: "New endings for the start of your tune.",
@@ -50,7 +51,7 @@ class OwnTab:
             self.choices = html()
         with self.panel.field(Field.TUNE):
             label = f"Or paste ABC, of up to {MAX_TUNE_BARS} bars"
-            self.text = self.panel.inputs[Field.TUNE] = text_box(label, _EXAMPLE, lines=6)
+            self.text = self.panel.inputs[Field.TUNE] = text_box(label, _EXAMPLE, lines=8)
 
     def _add_job_inputs(self) -> None:
         panel, jobs = self.panel, self.studio.offers.jobs
@@ -65,19 +66,21 @@ class OwnTab:
         panel.add_drawing_inputs(self.studio)
 
     def _connect(self) -> None:
-        mistakes, quietly = self.panel.mistakes, DIRECT | {"show_progress": "hidden", "trigger_mode": "always_last"}
-        self.file.upload(self._open, None, [self.text, self.choices, mistakes[Field.FILE]], api_name="open", **quietly)
+        mistakes = self.panel.mistakes
+        self.file.upload(
+            self._open, None, [self.text, self.choices, mistakes[Field.FILE]], api_name="open", **_LATEST_ONLY
+        )
         gr.on(
             [self.text.change, self.job.change],
             self._show,
             [self.text, self.job],
             [self.sheet, mistakes[Field.TUNE]],
             api_name="show",
-            **quietly,
+            **_LATEST_ONLY,
         )
         self.sheet.change(None, js="() => studio.markBars()")
         of_a_job = [self.button, mistakes[None], self.panel.inputs[Field.TEMPERATURE], *self.groups.values()]
-        self.job.change(self._choose_job, self.job, of_a_job, api_name="choose", **quietly)
+        self.job.change(self._choose_job, self.job, of_a_job, api_name="choose", **_LATEST_ONLY)
         self.panel.on_press(self.button, self._work, self.results, self.job)
 
     def _open(self, upload: gr.EventData) -> Changes:

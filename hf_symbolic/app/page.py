@@ -24,13 +24,14 @@ THEME = gr.themes.Base(
 
 
 def build_page(studio: Studio) -> gr.Blocks:
-    with gr.Blocks(title="Tune studio", analytics_enabled=False, fill_width=True) as page:
-        page.space_id = None  # or on a Space, Gradio would fetch a header and its fonts
+    page = gr.Blocks(title="Tune studio", analytics_enabled=False, fill_width=True)
+    page.state_session_capacity = _PAGES_REMEMBERED
+    page.space_id = None  # or on a Space, Gradio would fetch a header and its fonts
+    with page:
         html(display.heading(studio.name))
         with gr.Tabs():
             with gr.Tab("New tunes"):
                 NewTab(studio)
             with gr.Tab("Your own tune", elem_id="own-tab"):
                 OwnTab(studio)
-    page.state_session_capacity = _PAGES_REMEMBERED
     return page

@@ -16,14 +16,19 @@ from ..workflows.studio.studio import COOLEST, DEFAULT_COUNT, WARMEST, Results, 
 from . import display
 
 # Gradio's own queue and checks answer with pop-ups, so the studio's are used instead.
-DIRECT: dict[str, Any] = {"queue": False, "preprocess": False, "api_visibility": "undocumented"}
+DIRECT: dict[str, Any] = {
+    "queue": False,
+    "preprocess": False,
+    "show_progress": "hidden",
+    "api_visibility": "undocumented",
+}
 Changes = dict[Block, Any]
 
 _log = logging.getLogger(__name__)
 
 
-def html(value: str = "", **more: Any) -> gr.HTML:
-    return gr.HTML(value, apply_default_css=False, **{"js_on_load": None} | more)
+def html(value: str = "", js_on_load: str | None = None, **more: Any) -> gr.HTML:
+    return gr.HTML(value, apply_default_css=False, js_on_load=js_on_load, **more)
 
 
 def menu(label: str, choices: Sequence[str], can_type: bool = False) -> gr.Dropdown:
@@ -105,5 +110,5 @@ class Panel:
 
         inputs, outputs = [*first, *self.inputs.values()], [shown, self.more, *self.mistakes.values()]
         button.click(None, js=f"() => studio.start('{self.name}')")
-        pressed = button.click(press, inputs, outputs, api_name=self.name, show_progress="hidden", **DIRECT)
+        pressed = button.click(press, inputs, outputs, api_name=self.name, **DIRECT)
         pressed.then(None, js=f"() => studio.finish('{self.name}')")

@@ -60,6 +60,7 @@ def ask_for_short_tunes(musician, kind, key):
     musician.pick("Key", key)
     musician.pick("Form", "A")
     musician.pick("Bars in each part", "4")
+    musician.fix_seed()
 
 
 def test_new_tunes_are_as_asked_and_can_be_heard_and_worked_on(visit):
@@ -93,7 +94,7 @@ def test_each_job_on_a_pasted_tune_on_a_dark_phone(visit):
     page = musician.page
     musician.go_to_own_tune()
     musician.field("paste ABC").fill(JIG)
-    page.get_by_role("button", name="More options").click()
+    musician.fix_seed()
     musician.pick("How many", "2")
 
     musician.field("Bars to keep").fill("2")
@@ -149,6 +150,7 @@ def test_uploads_are_read_and_their_text_stays_text(visit, home):
     musician.choose_job("Rewrite bars")
     expect(page.locator(".studio-picker > b")).to_have_text(title)
     musician.field("Bars to rewrite").fill("3")
+    musician.fix_seed()
     musician.press("own")
     expect(page.locator("#own-results .hfs-caption b")).to_have_text([title] * 4)
 

@@ -11,6 +11,9 @@ from helpers import ROOT, run_python
 from huggingface_hub import SpaceCard
 from studio_helpers import Musician, started
 
+import hf_symbolic as hs
+from hf_symbolic.cli import main
+
 PUSH = """
 import sys
 sys.modules["gradio"] = None
@@ -69,6 +72,12 @@ def test_a_space_asks_for_the_versions_that_are_tested(hub):
     assert all(re.fullmatch(r"[\w-]+[>=]=[\w.]+", line) for line in lines)
 
 
+def test_a_checkpoint_that_a_space_could_not_open_is_refused(monkeypatch, capsys):
+    monkeypatch.setattr(hs.MelodyTokenizer, "is_built_in", False)
+    assert main(["push", str(ROOT / "tests/saved/2/form"), "me/studio", "--space"]) == 2
+    assert "cannot import the encoding" in capsys.readouterr().err
+
+
 def test_what_was_pushed_starts_and_offers_only_what_its_checkpoint_can_do(hub, browser, tmp_path):
     space = tmp_path / "space"
     for name, data in hub.repos["space", "me/studio"].items():
@@ -87,6 +96,7 @@ def test_what_was_pushed_starts_and_offers_only_what_its_checkpoint_can_do(hub, 
         musician.pick("Key", "G major")
         musician.pick("Form", "A")
         musician.pick("Bars in each part", "4")
+        musician.fix_seed()
         musician.press("new")
         assert {tune.pitches[-1] % 12 for tune in musician.downloads("new", "tune", "MIDI")} == {7}
         musician.go_to_own_tune()

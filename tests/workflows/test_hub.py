@@ -5,8 +5,8 @@ import re
 import shutil
 
 import pytest
-from fake_hub import TOKEN, Hub
-from helpers import run_python, serve, tiny_recipe
+from fake_hub import TOKEN, empty_hub
+from helpers import run_python, tiny_recipe
 from huggingface_hub import ModelCard
 
 import hf_symbolic as hs
@@ -22,12 +22,9 @@ WITHOUT_US = "import sys\nsys.modules['hf_symbolic'] = None\n"
 
 @pytest.fixture
 def hub(tmp_path):
-    handler = type("Handler", (Hub,), {"repos": {}, "private": {}, "blobs": {}})
-    with serve(handler) as address:
-        env = {"HF_ENDPOINT": address, "HF_TOKEN": TOKEN, "HF_HOME": str(tmp_path / "home"), "HF_HUB_OFFLINE": "0"}
-        env |= {"HF_HUB_DISABLE_XET": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
-        handler.python = lambda code, prelude=PRELUDE: run_python("-c", prelude + code, cwd=tmp_path, env=env)
-        yield handler
+    with empty_hub(tmp_path / "home") as hub:
+        hub.python = lambda code, prelude=PRELUDE: run_python("-c", prelude + code, cwd=tmp_path, env=hub.env)
+        yield hub
 
 
 def test_a_model_makes_the_round_trip_with_and_without_this_package(hub, run, tunes, tmp_path):

@@ -126,7 +126,7 @@ def _drawing(answers: Answers) -> dict[str, Any]:
     }
 
 
-def _extent(tune: Melody, answers: Answers) -> dict[str, int | None]:
+def _extent(tune: Melody, answers: Answers) -> dict[str, Any]:
     """A musician does not count a pickup, and `sample` does."""
     pickups, last = 1 - first_bar_number(tune), last_bar_number(tune)
     kept = answers.whole_number(Field.KEPT_BARS, 1, max(last, 1))
