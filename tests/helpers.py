@@ -67,3 +67,17 @@ def serve(handler):
 
 def read_abc(text):
     return hs.loads(text, "abc")
+
+
+def made_up_lead_sheets(count, bars=4, seed=0):
+    """Each bar is a broken chord, drawn at random. So the notes tell the chord, and the chord narrows the notes."""
+    rng = np.random.default_rng(seed)
+    triads = {"C": [60, 64, 67], "Dm": [62, 65, 69], "G7": [67, 71, 74], "Am": [69, 72, 76]}
+    sheets = []
+    for number in range(count):
+        names = rng.choice(list(triads), bars).tolist()
+        pitches = [pitch for name in names for pitch in rng.permutation([*triads[name], rng.choice(triads[name])])]
+        notes = [[beat, 1, pitch] for beat, pitch in enumerate(pitches)]
+        chords = [[4 * bar, name] for bar, name in enumerate(names)]
+        sheets.append(melody(notes, key="D dorian", title=f"Sheet {number}", chords=chords))
+    return sheets

@@ -1,4 +1,4 @@
-"""Every Python example runs. `runs/demo` stands for a small run."""
+"""Every Python example runs. `runs/demo` and `runs/chords` stand for small runs."""
 
 import re
 import shlex
@@ -22,10 +22,12 @@ def name(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name)
-def test_python_examples_run(page, run, tmp_path, monkeypatch):
+def test_python_examples_run(page, run, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "runs").mkdir()
     (tmp_path / "runs" / "demo").symlink_to(run)
+    if "runs/chords" in "".join(blocks(page, "python")):
+        (tmp_path / "runs" / "chords").symlink_to(request.getfixturevalue("chord_run"))
     try:
         exec(compile("\n".join(blocks(page, "python")), name(page), "exec"), {"__name__": "example"})
     finally:
