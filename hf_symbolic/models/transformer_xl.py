@@ -457,6 +457,11 @@ def _round_up(indices: Tensor) -> Tensor:
     return F.pad(indices, (0, -len(indices) % _TOKEN_MULTIPLE))
 
 
+def _head_by_head(blocks: list[Tensor], heads: int) -> Tensor:
+    """Where the heads of these tokens stand in (tokens x heads, head size): block by block, and then head by head."""
+    return torch.cat([(tokens * heads + torch.arange(heads)[:, None, None]).flatten() for tokens in blocks])
+
+
 class _Block(NamedTuple):
     """The same few positions of one segment, in every row that reaches them. Tensors hold indices of tokens."""
 
@@ -486,12 +491,14 @@ class BlockAttention(Attention):
         self.packed_places = _round_up(self.places)
         self.remembered_tokens = _round_up(is_remembered.nonzero()[:, 0]).to(device)
 
+        # Blocks put heads first, so that all rows share a product with the position keys. One gather lays them out.
+        heads = config.num_attention_heads
         self.blocks = self._plan(lengths, remembered_lengths)
-        queries = torch.cat([block.queries.flatten() for block in self.blocks])
-        real_outputs = torch.cat([block.is_real.flatten() for block in self.blocks]).nonzero()[:, 0]
-        self.query_tokens = queries.to(device)
-        self.key_tokens = torch.cat([block.keys.flatten() for block in self.blocks]).to(device)
-        self.output_of_token = _round_up(real_outputs[queries[real_outputs].argsort()]).to(device)
+        queries = _head_by_head([block.queries for block in self.blocks], heads)
+        real_outputs = torch.cat([block.is_real.repeat(heads, 1).flatten() for block in self.blocks]).nonzero()[:, 0]
+        outputs = queries.new_zeros(len(self.packed_places) * heads).scatter_(0, queries[real_outputs], real_outputs)
+        self.query_places, self.output_places = queries.to(device), outputs.to(device)
+        self.key_value_places = _head_by_head([block.keys for block in self.blocks], 2 * heads).to(device)
 
     def _plan(self, lengths: Tensor, remembered_lengths: Tensor) -> list[_Block]:
         """The blocks. Keys are numbered through the packed tokens, and then on through the memory."""
@@ -532,26 +539,28 @@ class BlockAttention(Attention):
             return inputs.query
         if inputs.memory is not None:
             key_value = torch.cat([key_value, inputs.memory], dim=1)
-        queries = _take(inputs.query, self.query_tokens).split([block.queries.numel() for block in self.blocks], 1)
-        key_values = _take(key_value, self.key_tokens).split([block.keys.numel() for block in self.blocks], 1)
-        outputs = [self._attend_block(inputs, *parts) for parts in zip(self.blocks, queries, key_values, strict=True)]
-        return _take(torch.cat(outputs, dim=1), self.output_of_token)
+        heads, head_size = inputs.content_bias.shape
+        queries = inputs.query.reshape(-1, head_size).index_select(0, self.query_places)
+        key_values = key_value.reshape(-1, head_size).index_select(0, self.key_value_places)
+        queries = queries.split([heads * block.queries.numel() for block in self.blocks])
+        key_values = key_values.split([heads * block.keys.numel() for block in self.blocks for _ in range(2)])
+        parts = zip(self.blocks, queries, key_values[::2], key_values[1::2], strict=True)
+        outputs = torch.cat([self._attend_block(inputs, *of_block) for of_block in parts])
+        return outputs.index_select(0, self.output_places).view_as(inputs.query)
 
-    def _attend_block(self, inputs: AttentionInputs, block: _Block, query: Tensor, key_value: Tensor) -> Tensor:
+    def _attend_block(
+        self, inputs: AttentionInputs, block: _Block, query: Tensor, keys: Tensor, values: Tensor
+    ) -> Tensor:
         heads, (rows, time), span = self.config.num_attention_heads, block.queries.shape, block.keys.shape[1]
-        # Heads come first, so that every row shares one product with the position keys.
-        query = query.view(rows * time, heads, -1).transpose(0, 1).contiguous()  # (heads, rows x time, head size)
-        key_value = key_value.view(rows, span, 2, heads, -1).permute(2, 3, 0, 1, 4).contiguous()
-        keys, values = key_value.flatten(1, 2)  # (heads x rows, span, head size)
-        content_query, position_query = inputs.biased(query)
+        content_query, position_query = inputs.biased(query.view(heads, rows * time, -1))
+        keys, values = keys.view(heads * rows, span, -1), values.view(heads * rows, span, -1)
 
-        by_distance = position_query @ inputs.position_keys[:, -span - 1 :].mT  # (heads, rows x time, span + 1)
+        by_distance = position_query.bmm(inputs.position_keys[:, -span - 1 :].mT)  # (heads, rows x time, span + 1)
         # With one spare column, reading the table back in shorter rows shifts each query to its own distances.
         by_position = by_distance.view(heads * rows, -1)[:, time:].view(-1, time, span)
         future = by_position.new_full((time, span), -math.inf).triu_(span - time + 1)
         scores = (by_position + future).baddbmm_(content_query.view(heads * rows, time, -1), keys.mT)
-        attended: Tensor = scores.softmax(-1) @ values  # (heads x rows, time, head size)
-        return attended.view(heads, rows * time, -1).transpose(0, 1).reshape(1, rows * time, -1)
+        return scores.softmax(-1).bmm(values).flatten(0, 1)  # (heads x rows x time, head size)
 
 
 # Decoding, a token at a time
@@ -709,8 +718,9 @@ class _LinearAsConvolution(TorchFunctionMode):
     def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         if type(weight) not in (Tensor, nn.Parameter):  # a quantised weight brings its own product
             return F.linear(input, weight, bias)
-        image = input.reshape(1, -1, 1, input.shape[-1]).permute(0, 3, 1, 2)
-        return F.conv2d(image, weight[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(*input.shape[:-1], -1)
+        count = math.gcd(input.shape[:-1].numel(), 16)  # on one thread, torch takes its fast path for 16 images or more
+        images = input.reshape(count, -1, 1, input.shape[-1]).permute(0, 3, 1, 2)
+        return F.conv2d(images, weight[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(*input.shape[:-1], -1)
 
 
 def _keep_mask(like: Tensor, dropout: float) -> Tensor:
