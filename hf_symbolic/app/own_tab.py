@@ -59,10 +59,11 @@ class OwnTab:
             list(map(str, jobs)), value=str(Job.CONTINUE), label="What to do with it", elem_id="own-job"
         )
         self.groups: dict[Job, gr.Column] = {}
-        for job in jobs:
-            with gr.Column(visible=True if job is Job.CONTINUE else "hidden", min_width=0) as self.groups[job]:
-                html(_HINTS[job], elem_classes="studio-hint")
-                _add_inputs_of(job, panel)
+        with gr.Column(elem_id="own-job-inputs", min_width=0):
+            for job in jobs:
+                with gr.Column(visible=True if job is Job.CONTINUE else "hidden", min_width=0) as self.groups[job]:
+                    html(_HINTS[job], elem_classes="studio-hint")
+                    _add_inputs_of(job, panel)
         panel.add_drawing_inputs(self.studio)
 
     def _connect(self) -> None:
