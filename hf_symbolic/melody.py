@@ -34,6 +34,8 @@ HIGHEST_PITCH = 127
 REST = -1
 HOLD = -2
 
+_WHOLE = (int, np.integer)
+
 
 class Meter(NamedTuple):
     """A time signature. It starts a new bar at `tick`, so stating it again in mid-bar cuts that bar short."""
@@ -127,11 +129,12 @@ class Melody:
             raise UserError("onsets, ends and pitches differ in length")
         if len(self) > MAX_NOTES:
             raise UserError(f"more notes than the limit of {MAX_NOTES:,}")
-        if len(self) and (self.pitches.min() < 0 or self.pitches.max() > HIGHEST_PITCH):
+        # On a tune's few notes, `count_nonzero` is four times as quick as `any`.
+        if np.count_nonzero(self.pitches // (HIGHEST_PITCH + 1)):
             raise UserError("a pitch lies outside the MIDI range of 0 to 127")
-        if len(self) and (self.onsets[0] < 0 or (self.ends <= self.onsets).any()):
+        if len(self) and (self.onsets[0] < 0 or np.count_nonzero(self.ends <= self.onsets)):
             raise UserError("a note starts before the first bar line or has no length")
-        if (self.ends[:-1] > self.onsets[1:]).any():
+        if np.count_nonzero(self.ends[:-1] > self.onsets[1:]):
             raise UserError("notes overlap, but a melody has one note at a time")
         if self.end > MAX_QUARTERS * QUARTER:
             raise UserError(f"longer than the limit of {MAX_QUARTERS:,} quarter notes")
@@ -281,6 +284,8 @@ class Melody:
         ([[0.0, 1.0, 60], [1.0, 1.0, 62]], 1)
         """
         check_whole_number("resolution", resolution, 1, QUARTER)
+        if QUARTER % resolution == 0 and self._is_on_grid(QUARTER // resolution):
+            return Quantized(self, 0, 0)
         meters = tuple(m._replace(tick=int(to_ticks(to_steps(m.tick, resolution), resolution))) for m in self.meters)
         onsets, ends = to_steps(self.onsets, resolution), to_steps(self.ends, resolution)
         kept: slice | Ints = slice(None)
@@ -297,6 +302,11 @@ class Melody:
         melody = replace(self, onsets=onsets, ends=ends, pitches=self.pitches[kept], meters=meters, chords=chords)
         return Quantized(melody, int(np.count_nonzero(shifts > UNHEARD_TICKS)), dropped)
 
+    def _is_on_grid(self, step: int) -> bool:
+        if np.count_nonzero(self.onsets % step) or np.count_nonzero(self.ends % step):
+            return False
+        return not any(meter.tick % step for meter in self.meters) and not any(c.tick % step for c in self.chords)
+
     def spans(self, cuts: ArrayLike = ()) -> tuple[Ints, Ints]:
         """Tile the melody with no gaps, splitting notes and rests at the ticks in `cuts`.
 
@@ -310,7 +320,7 @@ class Melody:
         edges = np.sort(np.concatenate([[0], self.onsets, self.ends, cuts[(cuts > 0) & (cuts < self.end)]]))
         edges = edges[np.append(True, edges[1:] != edges[:-1])]
         starts = edges[:-1]
-        note = np.searchsorted(self.ends, starts, "right")
+        note = self.ends.searchsorted(starts, "right")
         onset = self.onsets[note]
         return edges, np.where(onset == starts, self.pitches[note], np.where(onset < starts, HOLD, REST))
 
@@ -386,19 +396,21 @@ def to_steps(ticks: ArrayLike, resolution: int) -> Ints:
 
 
 def to_ticks(steps: ArrayLike, resolution: int) -> Ints:
+    if QUARTER % resolution == 0:
+        return np.asarray(steps, dtype=np.int64) * (QUARTER // resolution)
     return (np.asarray(steps, dtype=np.int64) * QUARTER + resolution // 2) // resolution
 
 
 def _is_meter(meter: object) -> bool:
-    return isinstance(meter, Meter) and all(isinstance(number, int | np.integer) for number in meter)
+    return isinstance(meter, Meter) and all(isinstance(number, _WHOLE) for number in meter)
 
 
 def _is_key(key: object) -> bool:
-    return isinstance(key, Key) and isinstance(key.fifths, int | np.integer) and key.mode in MODES
+    return isinstance(key, Key) and isinstance(key.fifths, _WHOLE) and key.mode in MODES
 
 
 def _read_only(values: Ints) -> Ints:
-    values.flags.writeable = False
+    values.setflags(write=False)
     return values
 
 

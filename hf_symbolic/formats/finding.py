@@ -148,7 +148,7 @@ def _member_name(member: zipfile.ZipInfo) -> str:
 
 class _Entry(NamedTuple):
     name: str
-    path: Path
+    path: str
     problem: str = ""
 
 
@@ -164,14 +164,14 @@ def _walk(root: Path, is_wanted: Callable[[str], bool]) -> Iterator[_Entry]:
         if not os.path.isdir(path):
             if is_wanted(name):
                 seen.add(path)
-                yield _Entry(name, Path(path), "a broken link" if is_link and not os.path.exists(path) else "")
+                yield _Entry(name, path, "a broken link" if is_link and not os.path.exists(path) else "")
         elif not is_litter(f"{name}/file".lstrip("/")):
             seen.add(path)
             try:
                 with os.scandir(path) as listing:
                     children = sorted(listing, key=lambda child: child.name)
             except OSError as error:
-                yield _Entry(name or ".", Path(path), f"the folder cannot be read ({cause_of(error)})")
+                yield _Entry(name or ".", path, f"the folder cannot be read ({cause_of(error)})")
                 continue
             for child in children:
                 child_name = f"{name}/{readable_name(child.name)}".lstrip("/")

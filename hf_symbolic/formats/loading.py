@@ -1,7 +1,8 @@
 """Loading files and members of zip archives, within size limits."""
 
 # Unlike Path's, the tests in os.path never raise, whatever the name or its permissions.
-# ruff: noqa: PTH110, PTH114
+# Making a Path also takes as long as reading a short tune.
+# ruff: noqa: PTH114, PTH116, PTH123
 
 import io
 import lzma
@@ -53,25 +54,24 @@ def load_member(archive: zipfile.ZipFile, name: str | zipfile.ZipInfo, limit: in
         raise ReadError(f"the zip archive is damaged or encrypted ({error})") from error
 
 
-def load_file(path: Path) -> bytes:
+def load_file(path: str | Path) -> bytes:
+    check_size(check_regular(path).st_size, MAX_FILE_BYTES)
     try:
-        check_regular(path)
-        check_size(path.stat().st_size, MAX_FILE_BYTES)
-        return path.read_bytes()
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
     except OSError as error:
         raise ReadError(cause_of(error)) from error
 
 
-def check_regular(path: Path) -> None:
-    """Reading a pipe or a device may never end."""
-    if os.path.islink(path) and not os.path.exists(path):
-        raise ReadError("a broken link")
+def check_regular(path: str | Path) -> os.stat_result:
+    """The status of a regular file. Reading a pipe or a device may never end."""
     try:
-        mode = path.stat().st_mode
+        status = os.stat(path)
     except OSError as error:
-        raise ReadError(cause_of(error)) from error
-    if not stat.S_ISREG(mode):
+        raise ReadError("a broken link" if os.path.islink(path) else cause_of(error)) from error
+    if not stat.S_ISREG(status.st_mode):
         raise ReadError("a pipe or a device, not a file")
+    return status
 
 
 def cause_of(error: OSError) -> str:

@@ -1,9 +1,9 @@
 """What the name of a file says."""
 
 import re
-from pathlib import PurePath
 
 _SUFFIX = re.compile(r"(?<=[^/])(\.(?!\d+$)[^./]+)(?:\.\d+)?$")
+_NUMBER = re.compile(r"(\d+)")
 
 
 def suffix_of(name: str) -> str:
@@ -14,13 +14,13 @@ def suffix_of(name: str) -> str:
 
 def natural_order(name: str) -> list[str]:
     """A sort key that puts 2.mid before 10.mid."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)] + [name]
+    return [part.zfill(20) if part.isdigit() else part for part in _NUMBER.split(name)] + [name]
 
 
 def is_litter(name: str) -> bool:
     """Hidden folders, and the resource forks that macOS leaves in archives."""
-    *folders, file = PurePath(name).parts or ("",)
-    is_hidden = any(folder.startswith(".") and folder != ".." for folder in folders)
+    *folders, file = name.rstrip("/").split("/")
+    is_hidden = any(folder.startswith(".") and folder not in (".", "..") for folder in folders)
     return is_hidden or file.startswith("._") or "__MACOSX" in folders
 
 

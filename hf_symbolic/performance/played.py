@@ -9,10 +9,11 @@ from ..key import Key
 from ..melody import MAX_TEMPO, MIN_TEMPO, Ints, Meter
 
 DEFAULT_VOLUME, CENTRE_PAN = 100, 64
+NO_TIMES = np.zeros(0, dtype=np.int64)
 
 
 def _no_times() -> Ints:
-    return np.zeros(0, dtype=np.int64)
+    return NO_TIMES
 
 
 class Line(NamedTuple):

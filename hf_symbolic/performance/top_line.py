@@ -37,7 +37,7 @@ def played_top_line(track: PlayedTrack) -> Line:
 
 
 def _is_one_line(track: PlayedTrack) -> bool:
-    return bool((track.ends > track.onsets).all() and (track.ends[:-1] <= track.onsets[1:]).all())
+    return not np.count_nonzero(track.ends[:-1] > track.onsets[1:]) and not np.count_nonzero(track.ends <= track.onsets)
 
 
 def _top_notes(onsets: Ints, ends: Ints, pitches: Ints, chord_ticks: int) -> Ints:

@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,13 +52,14 @@ def _read_events(chunk: bytes) -> Events:
     channels: dict[int, Channel] = defaultdict(Channel)
     words: dict[int, list[tuple[int, bytes]]] = {LYRIC: [], TEXT: []}
     position = time = running_status = 0
-    while position < len(chunk):
-        if chunk[position] < 0x80:  # as most delays are
-            time += chunk[position]
+    size = len(chunk)
+    while position < size:
+        delay = chunk[position]
+        if delay < 0x80:  # as most delays are
             position += 1
         else:
             delay, position = read_number(chunk, position)
-            time += delay
+        time += delay
         status = chunk[position]
         if status < NOTE_OFF:
             status = running_status
@@ -75,7 +77,7 @@ def _read_events(chunk: bytes) -> Events:
                 channel.controls[chunk[position]].append((time, chunk[position + 1]))
             elif kind == PROGRAM:
                 channel.programs.append((time, chunk[position]))
-            position += 1 if kind in (PROGRAM, PRESSURE) else 2
+            position += 1 if PROGRAM <= kind <= PRESSURE else 2
         elif status == META:
             kind = chunk[position]
             if kind == END_OF_TRACK:
@@ -104,10 +106,13 @@ def read_number(chunk: bytes, position: int) -> tuple[int, int]:
 
 def played_channel(channel: Channel, name: str, track_end: int, clock: int) -> PlayedTrack | None:
     """All of a channel's notes, whatever its program changes. None if it has no notes."""
-    notes = [(*note, pitch) for pitch, events in channel.keys.items() for note in _strokes(events)]
-    if not notes:
+    strokes = {pitch: _strokes(events) for pitch, events in channel.keys.items()}
+    pitches = np.repeat(list(strokes), [len(of_key) for of_key in strokes.values()])
+    if not len(pitches):
         return None
-    onsets, ends, velocities, pitches = np.array(sorted(notes), dtype=np.int64).T
+    numbers = np.fromiter(chain.from_iterable(chain.from_iterable(strokes.values())), dtype=np.int64)
+    notes = np.vstack([numbers.reshape(-1, 3).T, pitches])
+    onsets, ends, velocities, pitches = notes[:, np.lexsort(notes[::-1])]
 
     # A note that is never let go lasts until the next note, or else to the end of the track, or else for a quarter.
     unreleased = ends == _UNRELEASED
@@ -115,32 +120,33 @@ def played_channel(channel: Channel, name: str, track_end: int, clock: int) -> P
     next_stops = stops[np.searchsorted(stops, onsets[unreleased], side="right")]
     ends[unreleased] = np.minimum(next_stops, onsets[unreleased] + _LONGEST_UNRELEASED_QUARTERS * clock)
 
-    halfway = int(onsets[len(onsets) // 2])
-    played = PlayedTrack(
+    return PlayedTrack(
         onsets=to_ticks(onsets, clock),
         ends=to_ticks(ends, clock),
         pitches=np.minimum(pitches, 127),
         velocities=np.minimum(velocities, 127),
         name=name,
-        program=_setting_at(halfway, channel.programs, 0),
-    )
-    return with_controls(played, channel.controls, halfway, int(ends.max()), clock)
-
-
-def with_controls(track: PlayedTrack, controls: Controls, halfway: int, last_note_end: int, clock: int) -> PlayedTrack:
-    """The track with its pedal, and with the mixer's settings at the time `halfway`."""
-    presses, releases = _pedal_spans(controls[SUSTAIN_PEDAL], last_note_end)
-    return replace(
-        track,
-        pedal_presses=to_ticks(presses, clock),
-        pedal_releases=to_ticks(releases, clock),
-        volume=_setting_at(halfway, controls[VOLUME], DEFAULT_VOLUME),
-        pan=_setting_at(halfway, controls[PAN], CENTRE_PAN),
+        program=_setting_halfway(channel.programs, onsets),
+        **settings_of(channel.controls, onsets, ends, clock),
     )
 
 
-def _setting_at(moment: int, changes: list[tuple[int, int]], default: int) -> int:
-    return next((min(value, 127) for time, value in reversed(changes) if time <= moment), default)
+def settings_of(controls: Controls, onsets: Ints, ends: Ints, clock: int) -> dict[str, Any]:
+    """The fields of a `PlayedTrack` that these controls set: the pedal, and the mixer halfway through the notes."""
+    settings: dict[str, Any] = {}
+    if SUSTAIN_PEDAL in controls:
+        presses, releases = _pedal_spans(controls[SUSTAIN_PEDAL], int(ends.max()))
+        settings.update(pedal_presses=to_ticks(presses, clock), pedal_releases=to_ticks(releases, clock))
+    if VOLUME in controls:
+        settings["volume"] = _setting_halfway(controls[VOLUME], onsets, DEFAULT_VOLUME)
+    if PAN in controls:
+        settings["pan"] = _setting_halfway(controls[PAN], onsets, CENTRE_PAN)
+    return settings
+
+
+def _setting_halfway(changes: list[tuple[int, int]], onsets: Ints, default: int = 0) -> int:
+    halfway = int(onsets[len(onsets) // 2])
+    return next((min(value, 127) for time, value in reversed(changes) if time <= halfway), default)
 
 
 def _strokes(events: list[tuple[int, int]]) -> list[tuple[int, int, int]]:

@@ -5,14 +5,13 @@ symusic reads each track chunk. Where that loses something, the chunk is read ag
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 import symusic
 
 from ...errors import ReadError
 from ...melody import QUARTER
 from ...performance.played import Performance, PlayedTrack
-from ..loading import MEGABYTE, check_size, decode_text
+from ..loading import MEGABYTE, check_size
 from .events import (
     DRUM_CHANNEL,
     LYRIC,
@@ -57,9 +56,10 @@ def parse_midi(data: bytes) -> Performance:
         songs.append(song)
         clock = clock_of(song)
         pieces = [piece for piece in listed(song.tracks) if piece.note_num()]
-        if not pieces and not _may_have_words(chunk):
+        may_have_words = _may_have_words(chunk)
+        if not pieces and not may_have_words:
             continue
-        if len(pieces) == 1 and chunk.endswith(_END_OF_TRACK) and not _may_have_words(chunk):
+        if len(pieces) == 1 and chunk.endswith(_END_OF_TRACK) and not may_have_words:
             track = played_track(pieces[0], clock)
             if not _is_left_sounding(track, clock):
                 (drums if pieces[0].is_drum else tracks).append(track)
@@ -76,12 +76,14 @@ def parse_midi(data: bytes) -> Performance:
                 (drums if number == DRUM_CHANNEL else tracks).append(played)
     if not songs:
         raise ReadError("no pitched notes")
-    performance = performance_of(songs, tracks, drums, syllables)
-    # In other programs' files this name is as often "Track 1" or "untitled", and the file's name says more.
-    if performance.is_written and chunks[0].startswith(TITLE_EVENT):
-        length, start = read_number(chunks[0], len(TITLE_EVENT))
-        return replace(performance, title=decode_text(chunks[0][start : start + length]))
-    return performance
+    return performance_of(songs, tracks, drums, syllables, _opening_name(chunks[0]))
+
+
+def _opening_name(chunk: bytes) -> bytes:
+    if not chunk.startswith(TITLE_EVENT):
+        return b""
+    length, start = read_number(chunk, len(TITLE_EVENT))
+    return chunk[start : start + length]
 
 
 def _checked(data: bytes) -> bytes:
@@ -134,7 +136,7 @@ def _parse_chunk(header: bytes, chunk: bytes) -> symusic.Score:
 
 
 def _is_left_sounding(track: PlayedTrack, clock: int) -> bool:
-    return int(track.ends.max()) >= _LONGEST_WAIT_TICKS * QUARTER // clock
+    return int(track.ends[track.ends.argmax()]) >= _LONGEST_WAIT_TICKS * QUARTER // clock
 
 
 def _may_have_words(chunk: bytes) -> bool:

@@ -14,15 +14,13 @@ import symusic
 from ...errors import ReadError, UserError
 from ...key import MAX_SIGNATURE, Key
 from ...melody import Meter, to_ticks
-from ...performance.played import Performance, PlayedTrack, Tempo
+from ...performance.played import NO_TIMES, Performance, PlayedTrack, Tempo
 from ..loading import decode_text
-from .events import PAN, SUSTAIN_PEDAL, VOLUME, Controls, with_controls
+from .events import PAN, SUSTAIN_PEDAL, VOLUME, Controls, settings_of
 from .writer import KEY_MARK, KIND_MARK, WRITTEN_MARK
 
 if TYPE_CHECKING:
     import miditoolkit
-
-_NO_TIMES = np.zeros(0, dtype=np.int64)
 
 
 def from_object(midi: Any) -> Performance:
@@ -113,7 +111,11 @@ def clock_of(song: symusic.Score) -> int:
 
 
 def performance_of(
-    songs: Sequence[symusic.Score], tracks: list[PlayedTrack], drums: list[PlayedTrack], syllables: list[int]
+    songs: Sequence[symusic.Score],
+    tracks: list[PlayedTrack],
+    drums: list[PlayedTrack],
+    syllables: list[int],
+    name: bytes = b"",
 ) -> Performance:
     """The tracks, with the meters, tempos, key and markers of `songs`, which are the parts of one file."""
     clock = clock_of(songs[0])
@@ -140,14 +142,17 @@ def performance_of(
         clock=clock,
         key=key,
         kind=kind,
-        syllables=np.unique(to_ticks(syllables, clock)) if syllables else _NO_TIMES,
+        syllables=np.unique(to_ticks(syllables, clock)) if syllables else NO_TIMES,
         is_written=is_written,
+        # In other programs' files the name is as often "Track 1" or "untitled", and the file's name says more.
+        title=decode_text(name) if is_written and name else "",
     )
 
 
 def listed(events: Any) -> list[Any]:
     """One of symusic's lists as Python's. For a short one, this is several times quicker than iterating."""
-    return [events[index] for index in range(len(events))]
+    count = len(events)
+    return [events[index] for index in range(count)] if count else []
 
 
 def _tick(time: int, clock: int) -> int:
@@ -159,27 +164,28 @@ def played_track(track: symusic.Track, clock: int) -> PlayedTrack:
     notes = track.notes.numpy()
     onsets = notes["time"].astype(np.int64)
     ends = onsets + notes["duration"]
-    played = PlayedTrack(
+    return PlayedTrack(
         onsets=to_ticks(onsets, clock),
         ends=to_ticks(ends, clock),
         pitches=notes["pitch"].astype(np.int64),
         velocities=notes["velocity"].astype(np.int64),
         name=name_of(track),
         program=track.program,
+        **settings_of(_controls(track), onsets, ends, clock),
     )
-    if not len(track.controls) and not len(track.pedals):
-        return played
-    return with_controls(played, _controls(track), int(onsets[len(onsets) // 2]), int(ends.max()), clock)
 
 
 def _controls(track: symusic.Track) -> Controls:
-    changes = track.controls.numpy()
-    controls = {}
-    for number in (VOLUME, PAN, SUSTAIN_PEDAL):
-        chosen = changes["number"] == number
-        controls[number] = list(zip(changes["time"][chosen].tolist(), changes["value"][chosen].tolist(), strict=True))
+    controls: Controls = {}
+    if len(track.controls):
+        changes = track.controls.numpy()
+        for number in (VOLUME, PAN, SUSTAIN_PEDAL):
+            chosen = changes["number"] == number
+            if np.count_nonzero(chosen):
+                times, values = changes["time"][chosen].tolist(), changes["value"][chosen].tolist()
+                controls[number] = list(zip(times, values, strict=True))
     # `pedals` counts only in a score made by hand: from a file, symusic invents a press before a first release.
-    if not controls[SUSTAIN_PEDAL]:
+    if SUSTAIN_PEDAL not in controls and len(track.pedals):
         controls[SUSTAIN_PEDAL] = [event for pedal in track.pedals for event in ((pedal.time, 127), (pedal.end, 0))]
     return controls
 
