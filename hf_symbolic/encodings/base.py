@@ -6,13 +6,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..errors import EncodingError, UserError
 from ..melody import HOLD, QUARTER, Ints, Melody, Meter, to_steps
+from .medley import Medley
 from .player import Event
 from .registry import register
 from .vocabulary import ABSENT, Vocabulary
@@ -25,6 +27,7 @@ PAD, BOS, EOS = "<pad>", "<s>", "</s>"
 MAX_BEATS = 64
 MAX_RESOLUTION = 960
 UNITS = (1, 2, 4, 8, 16, 32, 64)
+_NOTES_IN_A_MEDLEY = 5000  # the arrays of a longer one outgrow the processor's cache
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,8 @@ class Encoding(ABC, Generic[State]):
     name: str
     # Whether it may take its name from another class. A subclass does not inherit this.
     replaces: ClassVar[bool] = False
+    # Whether a meter's tokens, and all after them, are the same whatever ended before. Nor is this inherited.
+    starts_afresh_at_meter: ClassVar[bool] = False
     pitch_styles: ClassVar[tuple[str, ...]] = ("number", "class-octave")
     has_positions: ClassVar[bool] = False
     # Whether its first tokens plan the whole melody, so that a prompt cannot be written until the plan is drawn.
@@ -83,6 +88,7 @@ class Encoding(ABC, Generic[State]):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        cls.starts_afresh_at_meter = vars(cls).get("starts_afresh_at_meter", False)
         if "name" in vars(cls):
             register(cls)
 
@@ -138,23 +144,65 @@ class Encoding(ABC, Generic[State]):
 
     def encode(self, melody: Melody) -> Ints:
         melody = melody.quantize(self.resolution).melody
+        self._check_meters(melody)
+        return self._framed(self.write(melody))
+
+    def encode_each(self, melodies: Sequence[Melody]) -> list[Ints | EncodingError]:
+        """For each melody on the grid, what `encode` would give or raise. If they can be, many are written as one."""
+        can_join = self.starts_afresh_at_meter and not self.settings.meter and QUARTER % self.resolution == 0
+        results: dict[int, Ints | EncodingError] = {}
+        waiting: dict[int, Melody] = {}
+        notes = 0
+        for index, melody in enumerate(melodies):
+            try:
+                if can_join and len(melody):
+                    self._check_meters(melody)
+                    waiting[index] = melody
+                    notes += len(melody)
+                else:
+                    results[index] = self.encode(melody)
+            except EncodingError as error:
+                results[index] = error
+            if waiting and (notes >= _NOTES_IN_A_MEDLEY or index == len(melodies) - 1):
+                results.update(zip(waiting, self._encode_as_medley(list(waiting.values())), strict=True))
+                waiting, notes = {}, 0
+        return [results[index] for index in range(len(melodies))]
+
+    def _encode_as_medley(self, melodies: list[Melody]) -> list[Ints]:
+        """Write the melodies as one, and cut the tokens apart at the meter with which each opens."""
+        tokens = self.write(Medley.of(melodies))
+        meter_places = np.flatnonzero(self._opens_meter[tokens])
+        first_meters = np.cumsum([0, *(len(melody.meters) for melody in melodies[:-1])])
+        edges = [*meter_places[first_meters].tolist(), len(tokens)]
+        return [self._framed(tokens[start:stop]) for start, stop in pairwise(edges)]
+
+    @cached_property
+    def _opens_meter(self) -> NDArray[np.bool_]:
+        """For each token, whether it is the first of a meter's."""
+        firsts = [tokens[0] for tokens in self.vocabulary.spellings["meter"].values()]
+        return np.isin(np.arange(len(self.vocabulary)), firsts)
+
+    def _framed(self, tokens: Ints) -> Ints:
+        return np.concatenate([self.vocabulary.ids("start"), tokens, self.vocabulary.ids("end")])
+
+    def _check_meters(self, melody: Melody) -> None:
         if self.settings.meter and melody.meters != (self.meter,):
             raise EncodingError(f"not wholly in full bars of {self.meter}, the encoding's fixed meter")
         for meter in melody.meters:
             self.bar_steps(meter)
-        return np.concatenate([self.vocabulary.ids("start"), self.write(melody), self.vocabulary.ids("end")])
 
     def spell(self, melody: Melody) -> list[str]:
         """The melody as the names of its tokens."""
         names = self.vocabulary.tokens
-        return [names[token] for token in self.encode(melody)]
+        return [names[token] for token in self.encode(melody).tolist()]
 
     def spans(self, melody: Melody, cuts: ArrayLike = (), longest: int | None = None) -> Spans:
         """Split the melody at meter changes, at the ticks in `cuts`, and into at most `longest` steps."""
-        edges, sounds = melody.spans(np.append(cuts, [meter.tick for meter in melody.meters]))
+        meter_ticks = np.array([meter.tick for meter in melody.meters])
+        edges, sounds = melody.spans(np.append(cuts, meter_ticks))
         edges = to_steps(edges, self.resolution)
-        starts, lengths = edges[:-1], np.diff(edges)
-        if longest and (lengths > longest).any():
+        starts, lengths = edges[:-1], edges[1:] - edges[:-1]
+        if longest and np.count_nonzero(lengths > longest):
             pieces = -(-lengths // longest)
             piece = np.arange(pieces.sum()) - np.repeat(np.cumsum(pieces) - pieces, pieces)
             starts = np.repeat(starts, pieces) + piece * longest
@@ -162,9 +210,9 @@ class Encoding(ABC, Generic[State]):
             sounds = np.repeat(sounds, pieces)
             sounds[(piece > 0) & (sounds >= 0)] = HOLD
         meter_columns = np.full((len(starts), 0 if self.settings.meter else 2), ABSENT)
-        for meter in melody.meters if meter_columns.size else ():
-            span = np.searchsorted(starts, to_steps(meter.tick, self.resolution))
-            meter_columns[span] = self.vocabulary.ids("meter", meter[:2])
+        if meter_columns.size:
+            with_meter = starts.searchsorted(to_steps(meter_ticks, self.resolution))
+            meter_columns[with_meter] = [self.vocabulary.ids("meter", meter.signature) for meter in melody.meters]
         return Spans(starts, lengths, sounds, meter_columns)
 
     def column(self, kind: str, where: ArrayLike, values: ArrayLike = 0) -> Ints:
@@ -174,8 +222,8 @@ class Encoding(ABC, Generic[State]):
     @staticmethod
     def read_across(*columns: Ints) -> Ints:
         """Columns of tokens, read row by row."""
-        table = np.concatenate(columns, axis=1)
-        return np.asarray(table[table != ABSENT])
+        cells = np.concatenate(columns, axis=1).ravel()
+        return cells.compress(cells != ABSENT)
 
     def bar_steps(self, meter: Meter) -> int:
         steps, remainder = divmod(4 * self.resolution * meter.beats, meter.unit)

@@ -19,6 +19,7 @@ class Sounding(NamedTuple):
 
 class Event1(Encoding[Sounding]):
     name = "event1"
+    starts_afresh_at_meter = True
 
     def declare(self) -> None:
         self.add_pitches()

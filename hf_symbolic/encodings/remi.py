@@ -41,6 +41,7 @@ class Place(NamedTuple):
 class REMI(Encoding[Place]):
     name = "remi"
     has_positions = True
+    starts_afresh_at_meter = True
 
     def declare(self) -> None:
         self.whole = 4 * self.resolution
@@ -57,7 +58,8 @@ class REMI(Encoding[Place]):
     def write(self, melody: Melody) -> Ints:
         starts, lengths, sounds, meter_columns = self.spans(melody, melody.bar_lines, longest=self.whole)
         bar_lines = to_steps(melody.bar_lines, self.resolution)
-        steps = starts - bar_lines[np.searchsorted(bar_lines, starts, "right") - 1]
+        first_spans = starts.searchsorted(bar_lines)
+        steps = starts - bar_lines[:-1].repeat(first_spans[1:] - first_spans[:-1])
         columns = [meter_columns, self.column("bar", steps == 0)]
         if self.positions:
             positions = self._position(steps)

@@ -1,5 +1,7 @@
 """One contract for every encoding, then what is particular to each."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from helpers import melody, read_abc
@@ -35,6 +37,27 @@ def test_decoding_returns_the_quantised_melody(tokenizer, data):
     rounded = tune.quantize(tokenizer.settings.resolution).melody
     decoded = tokenizer.decode_melody(tokenizer.encode_melody(tune))
     assert decoded == rounded or len(decoded) == len(rounded) == 0
+
+
+@settings(max_examples=15, derandomize=True, deadline=None, database=None)
+@given(tunes=st.lists(melodies(), max_size=6))
+def test_many_melodies_get_the_ids_that_each_gets_alone(tokenizer, tunes):
+    tunes.insert(len(tunes) // 2, melody([[0, 1, 60]], "65/4"))
+    alone = []
+    for tune in tunes:
+        with suppress(hs.EncodingError):
+            alone.append(tokenizer.encode_melody(tune))
+    encoded = tokenizer.encode_melodies(tunes)
+    assert [ids.tolist() for ids in encoded.sequences] == alone
+    assert len(encoded.failures) == len(tunes) - len(alone) > 0
+
+
+@pytest.mark.parametrize("resolution", [24, 11])
+def test_thousands_of_notes_are_cut_apart_where_each_melody_starts(resolution):
+    tokenizer = hs.MelodyTokenizer("remi", resolution=resolution)
+    tunes = [melody([[time + count % 3, 1, 60 + time % 9] for time in range(count)]) for count in range(1, 160)]
+    together = [ids.tolist() for ids in tokenizer.encode_melodies(tunes).sequences]
+    assert together == [tokenizer.encode_melody(tune) for tune in tunes]
 
 
 def test_a_random_walk_never_dead_ends_and_always_decodes(tokenizer):
