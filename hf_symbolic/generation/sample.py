@@ -24,7 +24,7 @@ OnBar = Callable[[int, Melody], object]
 
 
 class Samples(NamedTuple):
-    """`invalid` counts the `tokens` that broke the grammar; with the mask, it sums the chances that they would."""
+    """`invalid` counts the `tokens` that broke the grammar; with the mask, `draw` sums the chances they would."""
 
     melodies: list[Melody]
     token_ids: list[list[int]]
@@ -57,12 +57,12 @@ def sample(model: PreTrainedModel, tokenizer: MelodyTokenizer, n: int = 1, **set
         on_bar: called with a melody's index and each of its bars, in order, as soon as that bar is settled.
         masked: with False, tokens that break the grammar can be drawn. They are not played.
     """
-    return draw(model, tokenizer, n, **settings).melodies
+    return [melody for batch in draw_batches(model, tokenizer, n, **settings) for melody in batch.melodies]
 
 
 def draw(model: PreTrainedModel, tokenizer: MelodyTokenizer, *what: Any, **settings: Any) -> Samples:
     """`sample`, with the tokens and the counts."""
-    batches = list(draw_batches(model, tokenizer, *what, **settings))
+    batches = list(draw_batches(model, tokenizer, *what, weighs_invalid=True, **settings))
     return Samples(
         melodies=[melody for batch in batches for melody in batch.melodies],
         token_ids=[ids for batch in batches for ids in batch.token_ids],
@@ -80,6 +80,7 @@ def draw_batches(
     seed: Seed = None,
     logits_processor: Sequence[LogitsProcessor] = (),
     on_bar: OnBar | None = None,
+    weighs_invalid: bool = False,
     **settings: Any,
 ) -> Iterator[Samples]:
     """`draw`, a batch at a time, so that any number of melodies fits in memory."""
@@ -93,7 +94,7 @@ def draw_batches(
         for each in seeds
         for index in range(n if len(seeds) == 1 else 1)
     )
-    sampler = Sampler(model, with_saved_defaults(sampling, model, tasks[0].bars), logits_processor)
+    sampler = Sampler(model, with_saved_defaults(sampling, model, tasks[0].bars), logits_processor, weighs_invalid)
     done = 0
     while rows := list(islice(waiting, ROWS_PER_BATCH)):
         bars = _BarsHandedOver(rows, done, request, on_bar) if on_bar else None

@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import LogitsProcessor, MinPLogitsWarper, PreTrainedModel, TopKLogitsWarper, TopPLogitsWarper
@@ -38,15 +40,27 @@ class _Feed:
     is_idle: bool = False
 
     @property
-    def is_drawing(self) -> bool:
-        return not self.is_idle and len(self.ids) == len(self.row.ids)
+    def lag(self) -> int:
+        """How many of the row's tokens the model has yet to be given."""
+        return len(self.row.ids) - len(self.ids)
 
 
 class Sampler:
-    """Draws under the grammar's mask, which is cheap. Only if a constraint refuses the token is its own mask made."""
+    """Draws under the grammar's mask, which is cheap. Only if a constraint refuses the token is its own mask made.
 
-    def __init__(self, model: PreTrainedModel, sampling: Sampling, processors: Sequence[LogitsProcessor] = ()) -> None:
+    A token that is the only one allowed is not drawn. The model is not asked about it either, unless the sampler
+    `weighs_invalid`: it then adds up the chances that the model gives to tokens that break the grammar.
+    """
+
+    def __init__(
+        self,
+        model: PreTrainedModel,
+        sampling: Sampling,
+        processors: Sequence[LogitsProcessor] = (),
+        weighs_invalid: bool = False,
+    ) -> None:
         self.model, self.sampling, self.processors = model, sampling, processors
+        self.weighs_invalid = weighs_invalid and sampling.masked
         self.temperature = min(max(sampling.temperature or 1, _COLDEST), 1 / _COLDEST)
         self.warpers: list[Any] = []
         if sampling.top_k:
@@ -74,43 +88,65 @@ class Sampler:
         feeds = [_Feed(row, row.ids[:known]) for row in rows]
         gone_back = 0
         while True:
-            gone_back += self._step(decoder.next_logits([feed.ids for feed in feeds]).float().cpu(), feeds)
+            logits = decoder.next_logits([feed.ids for feed in feeds]).float().cpu()
+            gone_back += self._step(logits, feeds)
             live = [index for index, feed in enumerate(feeds) if not feed.is_idle]
             if not live or (decoder.takes_ragged_rows and gone_back > len(live)):
                 return
             if len(live) <= (1 - _IDLE_SHARE) * len(feeds):
                 feeds = [feeds[index] for index in live]
                 decoder.keep(live)
+            _catch_up(feeds)
 
     def _step(self, logits: Tensor, feeds: list[_Feed]) -> int:
-        """Give each feed one more token, and count the rows that go back. `logits` is (rows, tokens)."""
+        """Draw for each row that the model has heard whole, and count those that go back."""
         masks = feeds[0].row.walk.grammar.masks
-        grammatical = torch.from_numpy(masks[[feed.row.walk.cursor.menu for feed in feeds]])
-        invalid_chances = (logits.softmax(1) * ~grammatical).sum(1).tolist()
-        if any(map(math.isnan, invalid_chances)):
+        is_invalid = torch.from_numpy(~masks[[feed.row.walk.cursor.menu for feed in feeds]])
+        if math.isnan(logits.max()):
             raise UserError("the model's output is not a number: its training has diverged")
+        invalid_chances = (logits.softmax(1) * is_invalid).sum(1).tolist() if self.weighs_invalid else None
         if self.processors:
             logits = self._processed(logits, feeds)
-        scores = logits.masked_fill(~grammatical, -math.inf) if self.sampling.masked else logits
-        tokens = self._draw(scores, [feed.row.rng.random() if feed.is_drawing else 0.0 for feed in feeds])
+        scores = logits.masked_fill(is_invalid, -math.inf) if self.sampling.masked else logits
+        totals = self._running_totals(scores)
         gone_back = 0
-        for index, (feed, token) in enumerate(zip(feeds, tokens, strict=True)):
-            row = feed.row
-            if not feed.is_drawing:
-                feed.ids.append(feed.ids[-1] if feed.is_idle else row.ids[len(feed.ids)])
+        for index, feed in enumerate(feeds):
+            if feed.is_idle or feed.lag:
                 continue
-            chosen = self._settle(row, token, scores, index)
-            if chosen is None:
+            row = feed.row
+            token = self._forced(row)
+            if token is None:
+                token = self._settle(row, _draw(totals[index], row), scores, index)
+            if token is None:
                 feed.is_idle = True
                 gone_back += 1
-            else:
-                is_valid = row.append(chosen)
-                row.invalid += invalid_chances[index] if self.sampling.masked else not is_valid
-                feed.is_idle = self._has_stopped(row)
-                if self._on_token:
-                    self._on_token(row, feed.is_idle)
-            feed.ids.append(feed.ids[-1] if chosen is None else chosen)
+                continue
+            if invalid_chances:
+                row.invalid += invalid_chances[index]
+            feed.is_idle = self._append(row, token)
+            while not feed.is_idle and not self.weighs_invalid and (token := self._forced(row)) is not None:
+                feed.is_idle = self._append(row, token)
         return gone_back
+
+    def _forced(self, row: Row) -> int | None:
+        """The next token, if there is no choice."""
+        walk = row.walk
+        if walk.dictated:
+            return walk.dictated[0]
+        menu = walk.grammar.menu(walk.cursor)
+        if len(menu) > 1 or not self.sampling.masked:
+            return None
+        (token,) = menu
+        return token if walk.allows(token) and walk.pleases(token, row.task.cadences) else None
+
+    def _append(self, row: Row, token: int) -> bool:
+        """Add a token to a row, and say whether the row has stopped."""
+        if not row.append(token):
+            row.invalid += 1
+        has_stopped = self._has_stopped(row)
+        if self._on_token:
+            self._on_token(row, has_stopped)
+        return has_stopped
 
     def _processed(self, logits: Tensor, feeds: list[_Feed]) -> Tensor:
         """The caller's processors see rows padded on the left, as `generate()` would give them."""
@@ -124,11 +160,9 @@ class Sampler:
 
     def _settle(self, row: Row, token: int, scores: Tensor, index: int) -> int | None:
         """The drawn token, or another if a constraint refuses it. None if the row goes back instead."""
-        walk = row.walk
-        if walk.dictated:
-            return walk.dictated[0]
         if row.goes_back_on(token):
             return None
+        walk = row.walk
         if not walk.constraints or token not in walk.grammar.menu(walk.cursor) or walk.allows(token):
             return token
         allowed = self._allowed(walk, scores[index])
@@ -138,7 +172,7 @@ class Sampler:
             return None
         masked = torch.full_like(scores[index], -math.inf)
         masked[allowed] = scores[index, allowed]
-        return self._draw(masked[None], [row.rng.random()])[0]
+        return _draw(self._running_totals(masked[None])[0], row)
 
     def _allowed(self, walk: Walk, scores: Tensor) -> list[int]:
         """The tokens that the constraints take, likeliest first, until those left are too unlikely to matter."""
@@ -154,16 +188,26 @@ class Sampler:
                 allowed.append(token)
         return allowed
 
-    def _draw(self, scores: Tensor, chances: list[float]) -> list[int]:
-        """For each row, the token at which the probabilities add up to its chance, from 0 to 1."""
+    def _running_totals(self, scores: Tensor) -> NDArray[np.float32]:
+        """For each row, the probabilities of the tokens added up in order."""
         # Measured from the likeliest token, no temperature can overflow the scores.
-        scores = (scores - scores.amax(1, keepdim=True)) / self.temperature
+        scores = (scores - scores.amax(1, keepdim=True)).div_(self.temperature)
         for warper in self.warpers:
             scores = warper(None, scores)
-        totals = scores.softmax(1).cumsum(1)
-        # Draws lie in (0, 1], so a token with no probability is never the first to reach one.
-        draws = torch.tensor([[1 - chance] for chance in chances])
-        return list(torch.searchsorted(totals, draws * totals[:, -1:])[:, 0].tolist())
+        return scores.softmax(1).cumsum(1).numpy()
+
+
+def _draw(totals: NDArray[np.float32], row: Row) -> int:
+    # Draws lie in (0, 1], so a token with no probability is never the first to reach one.
+    return int(totals.searchsorted(totals[-1] * (1 - row.rng.random())))
+
+
+def _catch_up(feeds: list[_Feed]) -> None:
+    """Give every feed as many more tokens as all the live ones have waiting. An idle one repeats its last."""
+    count = min(feed.lag for feed in feeds if not feed.is_idle)
+    for feed in feeds:
+        given = len(feed.ids)
+        feed.ids += feed.ids[-1:] * count if feed.is_idle else feed.row.ids[given : given + count]
 
 
 def with_saved_defaults(sampling: Sampling, model: PreTrainedModel, bars: int | None) -> Sampling:

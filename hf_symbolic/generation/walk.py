@@ -76,7 +76,7 @@ class Walk:
     def pleases(self, token: int, wishes: Sequence[Constraint]) -> bool:
         """Whether some further constraints take what this one token plays."""
         move = self.grammar.step(self.cursor, token)
-        if move is None:
+        if move is None or not move[1] or not wishes:
             return True
         mark = self.player.mark()
         try:
