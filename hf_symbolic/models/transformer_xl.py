@@ -23,6 +23,7 @@ _CPU_QUERIES_PER_BLOCK = 64
 _MANY_TOKENS, _TOKEN_MULTIPLE = 1024, 128
 # On a CPU, rows go through the model in groups whose widest activations stay in the processor's cache.
 _CPU_ACTIVATIONS_PER_GROUP = 3 * 2**20
+_MOST_GROUPS_HELD = 2  # in training; with more, each group's backward pass follows its forward pass at once
 _LARGE_PRODUCT = 2**23
 _HAS_AVX512 = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
@@ -110,7 +111,7 @@ class TransformerXLLayer(nn.Module):
         hidden = self._after(self.attention_norm, hidden)
 
         inner = _call(self.expand, self._before(self.output_norm, hidden))  # (rows, time, intermediate size)
-        inner = _ReluDropout.apply(inner, dropout) if dropout else inner.relu()
+        inner = _dropout(inner, dropout).relu()  # in this order, one tensor fewer is kept for the backward pass
         hidden = hidden + _dropout(_call(self.contract, inner), dropout)
         return self._after(self.output_norm, hidden)
 
@@ -294,13 +295,16 @@ class TransformerXLPreTrainedModel(PreTrainedModel):
             attentions=tuple(result.weights) if output_attentions else None,
         )
 
+    def _count_groups(self, real: Tensor) -> int:
+        if not real.is_cpu:
+            return 1
+        return math.ceil(int(real.sum()) * self.config.intermediate_size / _CPU_ACTIVATIONS_PER_GROUP) or 1
+
     def _read_in_blocks(
         self, embeds: Tensor, real: Tensor, position_keys: list[Tensor], all_states: bool, for_cache: bool
     ) -> _Pass:
         """Whole rows, a group of them at a time."""
-        groups = 1
-        if embeds.is_cpu:
-            groups = math.ceil(int(real.sum()) * self.config.intermediate_size / _CPU_ACTIVATIONS_PER_GROUP) or 1
+        groups = self._count_groups(real)
         states, key_values = [], []
         for group_embeds, group_real in zip(embeds.chunk(groups), real.chunk(groups), strict=True):
             attention = BlockAttention(self.config, group_real, for_cache)
@@ -390,6 +394,11 @@ class TransformerXLForCausalLM(TransformerXLPreTrainedModel, GenerationMixin):
     ) -> CausalLMOutputWithPast:
         if use_cache is None and labels is not None:
             use_cache = False
+        options = cache, use_cache, inputs_embeds, output_hidden_states, output_attentions
+        if input_ids is not None and labels is not None and self._is_plain_training(*options, **kwargs):
+            real = _real_tokens(attention_mask, input_ids)
+            if self._count_groups(real) > _MOST_GROUPS_HELD:
+                return self._learn_in_groups(input_ids, real, labels, kwargs.get("num_items_in_batch"))
         body: Any = self._run_body(
             input_ids, attention_mask, cache, use_cache, inputs_embeds, output_hidden_states, output_attentions, kwargs
         )
@@ -404,6 +413,40 @@ class TransformerXLForCausalLM(TransformerXLPreTrainedModel, GenerationMixin):
         return CausalLMOutputWithPast(
             loss=loss, logits=logits, cache=body.cache, hidden_states=body.hidden_states, attentions=body.attentions
         )
+
+    def _is_plain_training(self, *options: Any, num_items_in_batch: Any = None, **others: Any) -> bool:
+        """Whether nothing but the loss and the logits is asked for, and no hook may need the whole graph."""
+        asked = *options, *others.values(), self.config.output_hidden_states, self.config.output_attentions
+        return (
+            self.training
+            and torch.is_grad_enabled()
+            and not torch.compiler.is_compiling()
+            and all(option is None or option is False for option in asked)
+            and not any(module._forward_hooks or module._forward_pre_hooks for module in self.modules())
+            and not any(weights._backward_hooks for weights in self.parameters())
+            and any(weights.requires_grad for weights in self.parameters())
+        )
+
+    def _learn_in_groups(self, ids: Tensor, real: Tensor, labels: Tensor, count: Any) -> CausalLMOutputWithPast:
+        """Follow each group's forward pass with its backward pass, so that only one group's activations are held."""
+        count = (labels[:, 1:] != _NO_LABEL).sum() if count is None else count
+        trained = [weights for weights in self.parameters() if weights.requires_grad]
+
+        def learn(of_logits: Tensor | None, of_loss: Tensor | int) -> tuple[Tensor, Tensor, list[Tensor]]:
+            """The logits, the loss and the weights' gradients, given the gradients of the first two."""
+            outputs, gradients = [], [torch.zeros_like(weights) for weights in trained]
+            for rows in torch.arange(len(ids)).chunk(self._count_groups(real)):
+                embeds, attention = self.embedding(ids[rows]), BlockAttention(self.config, real[rows], for_cache=False)
+                (hidden,) = self._run_layers(embeds, self._position_keys(embeds), attention, all_states=False)
+                logits, loss = self._predict_without_padding(hidden, real[rows], labels[rows], num_items_in_batch=count)
+                total = loss * of_loss + (0 if of_logits is None else (logits * of_logits[rows]).sum())
+                torch._foreach_add_(gradients, torch.autograd.grad(total, trained, materialize_grads=True))
+                outputs.append([logits.detach(), loss.detach()[None]])
+            logits, losses = _join(outputs, dim=0)
+            return logits, losses.sum(), gradients
+
+        logits, loss = _EarlyBackward.apply(torch.enable_grad()(learn), *trained)
+        return CausalLMOutputWithPast(loss=loss, logits=logits)
 
     def _predict(self, hidden: Tensor) -> Tensor:
         logits: Tensor = self.lm_head(self.output_projection(_dropout(hidden, self._dropout_rate)))
@@ -723,31 +766,34 @@ class _LinearAsConvolution(TorchFunctionMode):
         return F.conv2d(images, weight[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(*input.shape[:-1], -1)
 
 
-def _keep_mask(like: Tensor, dropout: float) -> Tensor:
-    """Ones and zeros. Torch draws a whole random word for each element on a CPU; this shares one among four."""
-    words = like.new_empty(math.ceil(like.numel() / 4), dtype=torch.int64).random_(-(2**63), None)
-    draws = words.view(torch.int16)[: like.numel()].view(like.shape)
-    return draws.ge_(round(dropout * 2**16) - 2**15).to(like.dtype)
+class _EarlyBackward(torch.autograd.Function):
+    """Takes the loss's gradient on the way forward. Only if the logits get a gradient too is the work done again."""
+
+    @staticmethod
+    @torch.amp.custom_fwd(device_type="cpu")  # type: ignore[untyped-decorator]
+    def forward(ctx: Any, learn: Any, *weights: Tensor) -> tuple[Tensor, Tensor]:
+        ctx.set_materialize_grads(False)
+        ctx.learn, ctx.random_state = learn, torch.get_rng_state()
+        logits, loss, ctx.gradients = learn(of_logits=None, of_loss=1)
+        return logits, loss
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    @torch.amp.custom_bwd(device_type="cpu")  # type: ignore[untyped-decorator]
+    def backward(ctx: Any, of_logits: Tensor | None, of_loss: Any) -> tuple[Tensor | None, ...]:
+        if of_logits is None:
+            return None, *(gradient * of_loss for gradient in ctx.gradients)
+        with torch.random.fork_rng(devices=[]):
+            torch.set_rng_state(ctx.random_state)  # for the same dropout
+            return None, *ctx.learn(of_logits, 0 if of_loss is None else of_loss)[2]
 
 
 def _dropout(inputs: Tensor, dropout: float) -> Tensor:
+    """Torch draws a whole random word for each element on a CPU; this shares one among four."""
     if not dropout:
         return inputs
     if not inputs.is_cpu:
         return F.dropout(inputs, dropout)
-    return inputs * _keep_mask(inputs, dropout).div_(1 - dropout)
-
-
-class _ReluDropout(torch.autograd.Function):
-    """ReLU and then dropout. Neither passes a gradient through a zero, so the mask need not be kept."""
-
-    @staticmethod
-    def forward(ctx: Any, inputs: Tensor, dropout: float) -> Tensor:
-        ctx.scale = 1 / (1 - dropout)
-        outputs: Tensor = _keep_mask(inputs, dropout).mul_(inputs).relu_().mul_(ctx.scale)
-        ctx.save_for_backward(outputs)
-        return outputs
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return torch.ops.aten.threshold_backward(gradients[0], ctx.saved_tensors[0], 0).mul_(ctx.scale), None
+    words = inputs.new_empty(math.ceil(inputs.numel() / 4), dtype=torch.int64).random_(-(2**63), None)
+    draws = words.view(torch.int16)[: inputs.numel()].view(inputs.shape)
+    return inputs * draws.ge_(round(dropout * 2**16) - 2**15).to(inputs.dtype).div_(1 - dropout)
