@@ -780,7 +780,7 @@ class _EarlyBackward(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     @torch.amp.custom_bwd(device_type="cpu")  # type: ignore[untyped-decorator]
-    def backward(ctx: Any, of_logits: Tensor | None, of_loss: Any) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, of_logits: Tensor | None, of_loss: Any) -> Any:  # type: ignore[override]
         if of_logits is None:
             return None, *(gradient * of_loss for gradient in ctx.gradients)
         with torch.random.fork_rng(devices=[]):

@@ -65,7 +65,7 @@ def _wide(matrix: Tensor) -> Tensor:
 def _orthogonalized(matrices: Tensor, settings: dict[str, Any]) -> Tensor:
     """Newton-Schulz steps, which bring the singular values of each of (count, short side, long side) near 1."""
     linear, cubic, quintic = settings["ns_coefficients"]
-    result = matrices.bfloat16()
+    result: Tensor = matrices.bfloat16()
     result = result / result.norm(dim=(1, 2), keepdim=True).clamp(min=settings["eps"])
     for _ in range(settings["ns_steps"]):
         gram = result.bmm(result.mT)
