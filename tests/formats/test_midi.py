@@ -125,3 +125,12 @@ def test_a_silent_note_with_its_note_off_first_is_not_taken_for_an_unreleased_on
     events = b"\x00\x90\x3c\x50\x60\x80\x3c\x00" + b"\x00\x80\x3e\x00\x00\x90\x3e\x50" + b"\x60\xff\x2f\x00"
     data = b"MThd\x00\x00\x00\x06\x00\x00\x00\x01\x00\x60MTrk" + len(events).to_bytes(4, "big") + events
     assert hs.loads(data, "mid")[0].to_dict()["notes"] == [[0, 1, 60]]
+
+
+def test_a_wait_too_long_for_midi_is_refused_rather_than_lost():
+    def tune(last_onset):
+        return hs.Melody([0, last_onset * QUARTER], [2, (last_onset + 1) * QUARTER], [60, 62])
+
+    assert hs.loads(hs.dumps(tune(13_000), "mid"), "mid") == [tune(13_000)]
+    with pytest.raises(hs.UserError, match="over 13,315 quarter notes"):
+        hs.dumps(tune(14_000), "mid")

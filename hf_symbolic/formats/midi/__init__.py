@@ -1,1 +1,1 @@
-"""MIDI: read with symusic, written with miditoolkit."""
+"""MIDI: read and written with symusic."""

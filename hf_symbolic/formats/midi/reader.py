@@ -25,14 +25,13 @@ from .events import (
     read_number,
 )
 from .scores import clock_of, from_object, listed, name_of, performance_of, played_track
-from .writer import TITLE_EVENT
+from .writer import HEADER_BYTES, LONGEST_WAIT_TICKS, TITLE_EVENT
 
 __all__ = ["from_object", "parse_midi"]
 
 MAX_MIDI_BYTES = 16 * MEGABYTE
 # A whole system-exclusive message, a delta time, then a data byte where a status byte must be.
 _STATUS_MISSING_AFTER_SYSEX = re.compile(rb"\xf0([\x01-\x7f])([\x00-\x7f]{0,126}\xf7)[\x80-\xff]{0,3}[\x00-\x7f]{2}")
-_HEADER_BYTES = 14
 _LYRIC_EVENT, _TEXT_EVENT = bytes([META, LYRIC]), bytes([META, TEXT])
 _FEWEST_KARAOKE_SYLLABLES = 16  # fewer text events than this are remarks
 _LONGEST_SYLLABLE_BYTES = 16
@@ -40,7 +39,7 @@ _LONGEST_SYLLABLE_BYTES = 16
 # symusic drops a note that is never let go. So that it shows, a chunk is given an ending that waits
 # as long as MIDI can, and then lets go of every key.
 _END_OF_TRACK, _EMPTY_TEXT = b"\xff\x2f\x00", b"\xff\x01\x00"
-_LONGEST_WAIT, _LONGEST_WAIT_TICKS = b"\xff\xff\xff\x7f", 2**28 - 1
+_LONGEST_WAIT = b"\xff\xff\xff\x7f"
 _EVERY_KEY = b"\x00".join(bytes([pitch, 0]) for pitch in range(128))
 _LET_GO = {NOTE_ON + channel: bytes([0, NOTE_OFF + channel]) + _EVERY_KEY for channel in range(16)}
 
@@ -52,7 +51,7 @@ def parse_midi(data: bytes) -> Performance:
     tracks: list[PlayedTrack] = []
     drums: list[PlayedTrack] = []
     for index, chunk in enumerate(chunks):
-        song = _parse_chunk(data[:_HEADER_BYTES], chunk)
+        song = _parse_chunk(data[:HEADER_BYTES], chunk)
         songs.append(song)
         clock = clock_of(song)
         pieces = [piece for piece in listed(song.tracks) if piece.note_num()]
@@ -94,7 +93,7 @@ def _checked(data: bytes) -> bytes:
     if start < 0:
         raise ReadError("not a MIDI file (no MThd header)")
     data = data[start:]
-    if len(data) < _HEADER_BYTES:
+    if len(data) < HEADER_BYTES:
         raise ReadError("the file is truncated or damaged (the header is cut short)")
     if data[12] >= 0x80:
         raise ReadError("SMPTE time division counts seconds, not beats: export the file with a beat-based clock")
@@ -106,7 +105,7 @@ def _checked(data: bytes) -> bytes:
 
 def _track_chunks(data: bytes) -> Iterator[bytes]:
     """The events of as many tracks as the header counts. Chunks of other kinds are skipped."""
-    remaining, position = int.from_bytes(data[10:12], "big"), _HEADER_BYTES
+    remaining, position = int.from_bytes(data[10:12], "big"), HEADER_BYTES
     while remaining:
         start = position + 8
         end = start + int.from_bytes(data[position + 4 : start], "big")
@@ -136,7 +135,7 @@ def _parse_chunk(header: bytes, chunk: bytes) -> symusic.Score:
 
 
 def _is_left_sounding(track: PlayedTrack, clock: int) -> bool:
-    return int(track.ends[track.ends.argmax()]) >= _LONGEST_WAIT_TICKS * QUARTER // clock
+    return int(track.ends[track.ends.argmax()]) >= LONGEST_WAIT_TICKS * QUARTER // clock
 
 
 def _may_have_words(chunk: bytes) -> bool:
