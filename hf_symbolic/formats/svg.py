@@ -6,7 +6,8 @@ from typing import Any
 
 from ..melody import Melody
 from ..notation.layout import notate
-from .musicxml.writer import to_musicxml
+from ..notation.sheet import Sheet
+from .musicxml.writer import sheet_to_musicxml
 
 _OPTIONS = {
     "adjustPageHeight": True,
@@ -41,7 +42,7 @@ def new_toolkit() -> Any:
 
 def to_svg(melody: Melody) -> str:
     toolkit = new_toolkit()
-    toolkit.loadData(to_engraver_xml(legible(melody)))
+    toolkit.loadData(engraver_xml_of(legible_sheet(melody)[1]))
     pages = []
     width = height = 0
     for number in range(1, toolkit.getPageCount() + 1):
@@ -55,18 +56,29 @@ def to_svg(melody: Melody) -> str:
 
 
 def to_engraver_xml(melody: Melody) -> str:
+    return engraver_xml_of(notate(melody))
+
+
+def engraver_xml_of(sheet: Sheet) -> str:
     """MusicXML as verovio needs it. It would print a chord's hidden degrees, and b and # as letters."""
-    xml = to_musicxml(melody)
-    if not melody.chords:
+    xml = sheet_to_musicxml(sheet)
+    if not any(bar.chords for bar in sheet.bars):
         return xml
     return _QUALITY.sub(lambda text: text[0].translate(_MUSIC_SIGNS), _DEGREE.sub("", xml))
 
 
 def legible(melody: Melody) -> Melody:
     """The melody, on a grid if some of its lengths have no note value."""
-    if all(symbol.is_exact for bar in notate(melody).bars for symbol in bar.symbols):
-        return melody
+    return legible_sheet(melody)[0]
+
+
+def legible_sheet(melody: Melody) -> tuple[Melody, Sheet]:
+    """The `legible` melody, and its sheet."""
+    sheet = notate(melody)
+    if all(symbol.is_exact for bar in sheet.bars for symbol in bar.symbols):
+        return melody, sheet
     steps = _STEPS_PER_QUARTER
     while steps < _FINEST_STEPS_PER_QUARTER and melody.quantize(steps).dropped:
         steps *= 2
-    return melody.quantize(steps).melody
+    rounded = melody.quantize(steps).melody
+    return rounded, notate(rounded)

@@ -55,8 +55,9 @@ class PlayedBar(NamedTuple):
 
     def split(self, upbeat: int) -> tuple["PlayedBar", "PlayedBar"] | None:
         """The bar up to its last `upbeat` ticks, and those ticks. None if that would cut a note or blur a bar line."""
-        head_ticks = self.ticks - upbeat
-        is_regular = self.offset == 0 and self.ticks == self.meter.bar_ticks and not self.follows_short_bar
+        ticks = self.ticks
+        head_ticks = ticks - upbeat
+        is_regular = self.offset == 0 and ticks == self.meter.bar_ticks and not self.follows_short_bar
         if upbeat and head_ticks and (head_ticks < 0 or head_ticks % SHORTEST or not is_regular or not self.start):
             return None
         head, tail = split_spans(self.spans, head_ticks)
@@ -65,7 +66,7 @@ class PlayedBar(NamedTuple):
         rest_of_bar = self._replace(start=self.start + head_ticks, offset=self.offset + head_ticks, spans=tail)
         if not self.chords:
             return self._replace(spans=head), rest_of_bar
-        early, late = _between(self.chords, 0, head_ticks), _between(self.chords, head_ticks, self.ticks)
+        early, late = _between(self.chords, 0, head_ticks), _between(self.chords, head_ticks, ticks)
         return self._replace(spans=head, chords=early), rest_of_bar._replace(chords=late)
 
     def tied_at_chords(self) -> "PlayedBar":

@@ -60,14 +60,21 @@ class _Search:
         self.whole = [self._number(bar) for bar in bars]
         # For each place, numbers for what its bar holds before it and after it.
         self.halves: list[dict[int, tuple[int, int]]] = [{0: (_NOTHING, _NOTHING)}]
+        known = {}  # a bar that comes again splits in the same way
         for bar, whole in zip(bars, self.whole, strict=True):
-            upbeats = {ticks for ticks in _USUAL_UPBEATS if 2 * ticks <= bar.meter.bar_ticks} | {pickup}
-            halves = {0: (whole, _NOTHING)}
-            for upbeat in sorted(upbeats - {0}):
-                if pieces := bar.split(upbeat):
-                    halves[upbeat] = self._number(pieces[0]), self._number(pieces[1])
-            self.halves.append(halves)
+            kind = whole, bar.offset, bar.follows_short_bar, bar.start == 0
+            if kind not in known:
+                known[kind] = self._halves(bar, whole)
+            self.halves.append(known[kind])
         self.ways = {Place(0): _Way(0, Place(0))}
+
+    def _halves(self, bar: PlayedBar, whole: int) -> dict[int, tuple[int, int]]:
+        upbeats = {ticks for ticks in _USUAL_UPBEATS if 2 * ticks <= bar.meter.bar_ticks} | {self.pickup}
+        halves = {0: (whole, _NOTHING)}
+        for upbeat in sorted(upbeats - {0}):
+            if pieces := bar.split(upbeat):
+                halves[upbeat] = self._number(pieces[0]), self._number(pieces[1])
+        return halves
 
     def _number(self, bar: PlayedBar) -> int:
         return self.numbers.setdefault(bar.content, len(self.numbers)) if bar.spans else _NOTHING
@@ -103,10 +110,12 @@ class _Search:
         whole = np.array(self.whole)
         lengths: list[list[tuple[int, int]]] = [[] for _ in whole]
         for length in range(_SHORTEST_REPEAT, min(_LONGEST_REPEAT, len(whole) // 2) + 1):
+            fewest = length - min(length // _BARS_PER_ENDING_BAR, _LONGEST_ENDING)
+            if np.count_nonzero(whole[:-length] == whole[length:]) < fewest:
+                continue
             differences = np.flatnonzero(np.append(whole[:-length] != whole[length:], True))
             starts = np.arange(len(whole) - 2 * length + 1)
             shared = differences[np.searchsorted(differences, starts)] - starts
-            fewest = length - min(length // _BARS_PER_ENDING_BAR, _LONGEST_ENDING)
             for start in np.flatnonzero(shared >= fewest).tolist():
                 # Music that goes round and round would offer every length at every bar.
                 if shared[start] <= 2 * length or (start in self.part_starts and length in (4, 8, 16, 32)):

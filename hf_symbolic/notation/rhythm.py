@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 
 from ..melody import QUARTER
 from .bars import SHORTEST, Span
@@ -101,8 +102,7 @@ def _cut_at_grid(run: list[Span], time: int, grid: int) -> list[Span]:
 def _tied_values(span: Span, time: int, beats: Beats) -> Iterator[Symbol]:
     """The longest values, one after another, that leave the beat in sight."""
     while True:
-        fitting = (ticks for ticks in _LOOKS if ticks <= span.ticks and _reads_well(span, time, ticks, beats))
-        ticks = next(fitting, SHORTEST)
+        ticks = _longest_value(span.ticks, span.pitch is None, time, beats)
         if ticks == span.ticks:
             yield _symbol(span, ticks)
             return
@@ -111,13 +111,19 @@ def _tied_values(span: Span, time: int, beats: Beats) -> Iterator[Symbol]:
         time += ticks
 
 
-def _reads_well(span: Span, start: int, ticks: int, beats: Beats) -> bool:
-    """Whether the first `ticks` of a span may be one symbol."""
+@lru_cache(maxsize=4096)
+def _longest_value(length: int, is_rest: bool, start: int, beats: Beats) -> int:
+    fitting = (ticks for ticks in _LOOKS if ticks <= length and _reads_well(length, is_rest, start, ticks, beats))
+    return next(fitting, SHORTEST)
+
+
+def _reads_well(length: int, is_rest: bool, start: int, ticks: int, beats: Beats) -> bool:
+    """Whether the first `ticks` of a note or rest of this length may be one symbol."""
     end = start + ticks
     beat, next_beat = beats.around(start)
     value, dots = _LOOKS[ticks]
     is_on_beats = start == beat and (end == beats.lines[-1] or beats.around(end)[0] == end)
-    if span.pitch is None:
+    if is_rest:
         if ticks == beats.lines[-1]:
             return True
         if ticks == WHOLE:  # a whole rest stands for a full bar
@@ -127,7 +133,7 @@ def _reads_well(span: Span, start: int, ticks: int, beats: Beats) -> bool:
         return is_on_beats or (end <= next_beat and (start - beat) % value == 0 and dots == 0)
     if end <= next_beat:
         return True
-    if not beats.is_simple or (ticks < span.ticks and not is_on_beats):
+    if not beats.is_simple or (ticks < length and not is_on_beats):
         return is_on_beats
     if start < beats.middle < end:
         return start == 0 or is_on_beats

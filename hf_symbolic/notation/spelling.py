@@ -1,5 +1,6 @@
 """The key signature that a melody is written in, and the letter that each of its notes takes."""
 
+from functools import cache
 from typing import NamedTuple
 
 from ..chord import Chord
@@ -50,9 +51,14 @@ def spell_notes(melody: Melody, key: Key) -> list[Spelling]:
         place = _place(pitch, step, key)
         if melody.chords and not _F <= place - key.fifths <= _B:
             place = _place_in_chord(place, melody.chord_at(onset))
-        letter, accidental = spell(place)
-        spellings.append(Spelling(letter, pitch - accidental, accidental))
+        spellings.append(_spelling(pitch, place))
     return spellings[::-1]
+
+
+@cache
+def _spelling(pitch: int, place: int) -> Spelling:
+    letter, accidental = spell(place)
+    return Spelling(letter, pitch - accidental, accidental)
 
 
 def _place_in_chord(place: int, chord: Chord | None) -> int:

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..formats.svg import legible, new_toolkit, to_engraver_xml
+from ..formats.svg import engraver_xml_of, legible_sheet, new_toolkit
 from ..melody import Melody
-from ..notation.layout import notate
 from ..notation.sheet import Sheet, Symbol
 
 # The card's caption has the title and the tempo. Sizes are in tenths of a millimetre.
@@ -52,10 +51,10 @@ class Engraving(NamedTuple):
 
 
 def engrave(melody: Melody) -> Engraving:
-    shown = replace(legible(melody), tempo=None)
+    shown, sheet = legible_sheet(replace(melody, tempo=None))
     toolkit = new_toolkit()
     toolkit.setOptions(_BARE | _WIDE)
-    toolkit.loadData(to_engraver_xml(shown))
+    toolkit.loadData(engraver_xml_of(sheet))
     wide = _pages(toolkit)
     toolkit.setOptions(_NARROW)
     toolkit.redoLayout()
@@ -64,7 +63,7 @@ def engrave(melody: Melody) -> Engraving:
 
     # Played timing is shown on a grid, where two notes may have to share a head.
     nearest = np.searchsorted((shown.onsets[:-1] + shown.onsets[1:]) / 2, melody.onsets)
-    heads = heads_as_played(notate(shown))
+    heads = heads_as_played(sheet)
     return Engraving(_shortened(wide), _shortened(narrow), glyphs, [heads[note] for note in nearest])
 
 
@@ -93,6 +92,7 @@ def _relative_line(line: re.Match[str]) -> str:
 def heads_as_played(sheet: Sheet) -> list[list[int]]:
     """For each note in playing order, its heads, numbered in the order in which they are written.
 
+    >>> from hf_symbolic.notation.layout import notate
     >>> notes = [[4 * bar, 4, pitch] for bar, pitch in enumerate([62, 66, 69, 62] * 2)]
     >>> heads_as_played(notate(Melody.from_dict({"notes": notes})))
     [[0], [1], [2], [3], [0], [1], [2], [3]]

@@ -13,6 +13,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 import numpy as np
+from joblib import Parallel, cpu_count, delayed
 
 from ..errors import UserError
 from ..formats import dumps
@@ -30,6 +31,7 @@ SCORE_HEAD = f"<style>{SCORE_CSS}</style>\n<script>{SCORE_JS}</script>"
 
 # A tune with more notes and bars than this still plays and downloads whole.
 MAX_ENGRAVED = 10_000
+_NOTES_WORTH_A_PROCESS = 5000
 _FORMATS = {"mid": "MIDI", "abc": "ABC", "musicxml": "MusicXML"}
 _MAX_STEM = 100  # characters
 
@@ -65,7 +67,7 @@ def _view(
     melodies: Sequence[Melody], names: Sequence[str] | None, shades: Sequence[Floats] | None, list_name: str | None
 ) -> str:
     names = numbered_names("tune", len(melodies)) if names is None else names
-    cards = [_card(melody, name) for melody, name in zip(melodies, names, strict=True)]
+    cards = _cards(melodies, names)
     if shades is not None:
         for card, values in zip(cards, shades, strict=True):
             card.music["shades"] = np.round(values, 2).tolist()
@@ -73,6 +75,13 @@ def _view(
     data = json.dumps({"glyphs": glyphs, "tunes": [card.music for card in cards]}, separators=(",", ":"))
     packed = base64.b64encode(gzip.compress(data.encode(), compresslevel=7, mtime=0)).decode()
     return render_html("score_view.html", cards=cards, packed=packed, list_name=list_name, formats=_FORMATS)
+
+
+def _cards(melodies: Sequence[Melody], names: Sequence[str]) -> list[_Card]:
+    """Engrave on several cores when there is enough music to repay starting them."""
+    workers = min(sum(map(len, melodies)) // _NOTES_WORTH_A_PROCESS, len(melodies), cpu_count())
+    jobs = (delayed(_card)(melody, name) for melody, name in zip(melodies, names, strict=True))
+    return list(Parallel(max(workers, 1))(jobs))
 
 
 def numbered_names(word: str, count: int) -> list[str]:

@@ -153,3 +153,9 @@ def test_downloads_are_the_tune_under_its_name(open_page, tmp_path):
         assert download.value.suggested_filename == f"book-7.{suffix}"
         (saved,) = hs.loads(download.value.path().read_bytes(), suffix)
         assert (saved, saved.title) == (tune, tune.title)
+
+
+def test_cards_engraved_by_several_processes_are_the_same(monkeypatch):
+    alone = score_cards([TUNE, LEAD_SHEET, TUNE])
+    monkeypatch.setattr(score_view, "_NOTES_WORTH_A_PROCESS", 10)
+    assert score_cards([TUNE, LEAD_SHEET, TUNE]) == alone

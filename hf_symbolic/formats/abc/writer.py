@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from functools import lru_cache
 
 from ...key import NATURAL_PITCH_CLASSES
 from ...melody import QUARTER, Melody
@@ -123,21 +124,25 @@ def _group_text(
 ) -> Iterator[str]:
     broken_length = 0  # what both notes of a broken pair are written as
     for symbol, following in zip(group, [*group[1:], None], strict=True):
-        ticks, sign = Fraction(symbol.ticks), ""
+        ticks, sign = symbol.ticks, ""
         if broken_length:
-            ticks, broken_length = Fraction(broken_length), 0
+            ticks, broken_length = broken_length, 0
         elif following and (sign := _broken_sign(symbol, following, unit)):
-            broken_length = (symbol.ticks + following.ticks) // 2
-            ticks = Fraction(broken_length)
+            ticks = broken_length = (symbol.ticks + following.ticks) // 2
         yield next(chords)
+        actual = normal = 1
         if tuplet := symbol.tuplet or _own_tuplet(symbol):
             actual, normal, size, index = tuplet
-            ticks *= Fraction(actual, normal)
             if index == 0:
                 yield "(3" if (actual, normal, size) == (3, 2, 3) else f"({actual}:{normal}:{size}"
-        length = length_text(ticks / unit)
-        yield _pitch_text(symbol, signature, altered) + ("/" if length == "/2" else length)
+        yield _pitch_text(symbol, signature, altered) + _short_length_text(ticks * actual, unit * normal)
         yield "-" if symbol.starts_tie else sign
+
+
+@lru_cache(maxsize=1024)
+def _short_length_text(ticks: int, unit: int) -> str:
+    text = length_text(Fraction(ticks, unit))
+    return "/" if text == "/2" else text
 
 
 def _own_tuplet(symbol: Symbol) -> Tuplet | None:
@@ -150,6 +155,8 @@ def _own_tuplet(symbol: Symbol) -> Tuplet | None:
 
 def _broken_sign(first: Symbol, second: Symbol, unit: int) -> str:
     """> or < for a dotted note and the short one that completes it."""
+    if first.ticks == second.ticks:
+        return ""
     is_plain = all(symbol.is_exact and not symbol.tuplet and not symbol.starts_tie for symbol in (first, second))
     if not is_plain or first.ends_tie or first.ticks + second.ticks > 2 * unit:
         return ""

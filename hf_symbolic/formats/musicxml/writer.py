@@ -27,7 +27,10 @@ _LOWEST_NATURAL = OCTAVE  # MusicXML has no octave below this C
 
 
 def to_musicxml(melody: Melody) -> str:
-    sheet = notate(melody)
+    return sheet_to_musicxml(notate(melody))
+
+
+def sheet_to_musicxml(sheet: Sheet) -> str:
     score = Element("score-partwise", version="3.1")
     if title := printable(sheet.title):
         _add(_add(score, "work"), "work-title", title)
