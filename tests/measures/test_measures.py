@@ -98,6 +98,18 @@ def test_distance_scores_agree_with_scipy(monkeypatch, pairs_per_block):
         )
 
 
+def test_the_groups_of_large_sets_stand_for_all_their_pairs(monkeypatch):
+    random = np.random.default_rng(0)
+    # In order of size, so that groups of neighbours would be far too alike.
+    ours, theirs = np.sort(random.gamma(2, size=(900, 3)), axis=0), np.sort(random.gamma(3, size=(700, 3)), axis=0)
+    exact = Density(np.tile(pdist(ours), 2)), Density(cdist(ours, theirs))
+    monkeypatch.setattr(distances, "PARTNERS", 200)
+    grouped = distances.distance_density(ours), distances.distance_density(ours, theirs)
+    assert overlap(*grouped) == pytest.approx(overlap(*exact), abs=0.003)
+    for found, expected in zip(grouped, exact, strict=True):
+        assert (found.mean, found.bandwidth) == pytest.approx((expected.mean, expected.bandwidth), rel=0.005)
+
+
 def test_the_ceiling_and_interval_describe_fresh_samples():
     scores = hs.compare(made_up_tunes(80), made_up_tunes(200, seed=1))["pitch_entropy"]
     values = [entropies(made_up_tunes(size, seed=seed))["pitch_entropy"] for seed, size in enumerate([80, 200] * 10)]
