@@ -128,8 +128,8 @@ class FormWriter:
         return next((back for back in reach if self._is_copy(bar, bar - back, ends_part)), None)
 
     def _is_copy(self, bar: int, earlier: int, ends_part: bool) -> bool:
-        steps = self._steps_before_upbeat(bar)
-        if not ends_part or not steps:
+        steps = self._steps_before_upbeat(bar) if ends_part else 0
+        if not steps:
             return self.numbers[bar] == self.numbers[earlier]
         ours, theirs = (_split(self._filled(each), steps)[0] for each in (bar, earlier))
         is_whole = sum(length for length, _ in ours) == steps

@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..errors import UserError
 from ..melody import HOLD, REST, Ints, Melody, Meter, to_steps
 from .base import Encoding, Option

@@ -40,7 +40,7 @@ def to_wav(melody: Melody, accompaniment: bool = False) -> bytes:
     buffer = io.BytesIO()
     with wave.open(buffer, "wb") as file:
         file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
-        file.writeframes(audio.tobytes())
+        file.writeframes(audio.data)
     return buffer.getvalue()
 
 

@@ -37,8 +37,8 @@ _DEFAULT_READING = Reading()
 
 # Rough seconds to parse a byte, and how much work repays starting other processes.
 _SECONDS_PER_BYTE = {".mxl": 8e-7, ".xml": 3e-8, ".musicxml": 3e-8, ".krn": 5e-7, ".abc": 8e-7, ".txt": 5e-7, "": 5e-7}
-_SECONDS_PER_MIDI_BYTE = 1e-8
-_SECONDS_PER_FILE = 1e-4
+_SECONDS_PER_MIDI_BYTE = 7e-8
+_SECONDS_PER_FILE = 3e-5
 _SECONDS_PER_BATCH = 0.25
 _BATCHES_WORTH_SHARING = 8
 
