@@ -1,5 +1,6 @@
-"""Reading and scoring, a file at a time on one core."""
+"""Reading and scoring, on one core."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import symusic
 
 import hf_symbolic as hs
 from hf_symbolic.data.sources import folk_files
@@ -15,6 +17,7 @@ from hf_symbolic.formats.abc.book import split_tunes
 from hf_symbolic.formats.loading import decode_text
 from hf_symbolic.measures.comparison import compare_by_distance
 from hf_symbolic.measures.features import yang_lerch_features
+from hf_symbolic.melody import to_steps
 
 from .worker import Work, warmed
 
@@ -37,16 +40,48 @@ def _midi_files(scratch: Path) -> list[Path]:
 
 
 def our_midi(scratch: Path) -> Work:
-    tokenizer = hs.MelodyTokenizer("remi")
-    return warmed(_each(_midi_files(scratch), lambda file: tokenizer.encode_melody(hs.read(file)[0])))
+    """The whole folder, finding its files too. Each song's track and rhythm are found."""
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # a large folder would be read on every core
+    tokenizer, files = hs.MelodyTokenizer("remi"), _midi_files(scratch)
+
+    def work() -> int:
+        tokenizer.encode_melodies(hs.read(scratch / "midi"))
+        return len(files)
+
+    return warmed(work)
 
 
-def miditok_remi(scratch: Path) -> Work:
+def _miditok() -> Any:
     """With only what a melody needs: no velocities, and no rests, chords or tempos."""
     from miditok import REMI, TokenizerConfig
 
-    tokenizer = REMI(TokenizerConfig(use_velocities=False, use_time_signatures=True, use_pitchdrum_tokens=False))
-    return warmed(_each(_midi_files(scratch), tokenizer.encode))
+    return REMI(TokenizerConfig(use_velocities=False, use_time_signatures=True, use_pitchdrum_tokens=False))
+
+
+def miditok_remi(scratch: Path) -> Work:
+    return warmed(_each(_midi_files(scratch), _miditok().encode))
+
+
+def miditok_chosen_track(scratch: Path) -> Work:
+    """It opens each song, and is told which track to encode: the one with most notes in common with our melody."""
+    tokenizer = _miditok()
+    files = _midi_files(scratch)
+    chosen = {}
+    for file in files:
+        with suppress(Exception):
+            chosen[file] = _most_like(hs.read(file, as_played=True)[0], symusic.Score(file))
+
+    def encode(file: Path) -> object:
+        song = symusic.Score(file)
+        song.tracks = [song.tracks[chosen[file]]]
+        return tokenizer.encode(song)
+
+    return warmed(_each(files, encode))
+
+
+def _most_like(melody: hs.Melody, song: symusic.Score) -> int:
+    ours = set(zip(to_steps(melody.onsets, song.tpq).tolist(), melody.pitches.tolist(), strict=True))
+    return int(np.argmax([len(ours & {(note.time, note.pitch) for note in track.notes}) for track in song.tracks]))
 
 
 def _abc_files(scratch: Path) -> list[Path]:
