@@ -13,12 +13,15 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks import data, models, worker
+from benchmarks import data, models, training, worker
 
 from hf_symbolic.report.tables import Table
 
 # For each kind of work: its unit, then ours, then the peers.
 WORK: dict[str, tuple[str, list[worker.Contender]]] = {
+    "time-to-quality": ("runs", [training.our_short_run, training.first_release_run]),
+    "default-model": ("tokens", [training.our_default, training.llama_fused_attention, training.llama_eager_attention]),
+    "busy": ("tokens", [training.quiet, training.busy, training.quiet_in_python, training.busy_in_python]),
     "xl-step": ("tokens", [models.our_step, models.transfo_xl_step]),
     "epoch": ("tokens", [models.our_epoch, models.gpt2_epoch, models.gpt2_epoch_grouped]),
     "sampling": ("tokens", [models.our_sampling, models.gpt2_generate, models.gpt2_generate_static_cache]),

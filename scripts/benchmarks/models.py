@@ -67,18 +67,21 @@ def _gpt2(tokenizer: Any) -> Any:
     return GPT2LMHeadModel(GPT2Config(vocab_size=len(tokenizer), attn_pdrop=0.0, activation_function="relu", **sizes))
 
 
-def _trainer(model: Any, windows: Any, collator: Any, scratch: Path, **settings: Any) -> Work:
+def trainer_epoch(model: Any, windows: Any, collator: Any, scratch: Path, muon: bool = False, **settings: Any) -> Work:
     from transformers import Trainer, TrainingArguments
+
+    from hf_symbolic.training.optimizer import MuonWithAdamW
 
     quiet: dict[str, Any] = {"save_strategy": "no", "disable_tqdm": True, "use_cpu": True, "num_train_epochs": 1}
     arguments = TrainingArguments(str(scratch / "trainer"), **quiet, **settings)
     tokens = sum(windows["length"][:])
-    Trainer(model, arguments, collator, windows.take(8)).train()
 
-    def work() -> int:
-        Trainer(model, arguments, collator, windows).train()
+    def work(dataset: Any = windows) -> int:
+        optimizer = MuonWithAdamW(model, arguments) if muon else None
+        Trainer(model, arguments, collator, dataset, optimizers=(optimizer, None)).train()
         return int(tokens)
 
+    work(windows.take(8))
     return work
 
 
@@ -91,7 +94,7 @@ def _epoch(build: Any, scratch: Path, grouped: bool = False) -> Work:
     windows = hs.tokenize_corpus(tunes, tokenizer)
     windows = windows.select(np.argsort(windows["length"][:])) if grouped else windows
     order = {"train_sampling_strategy": "sequential" if grouped else "random"}
-    return _trainer(build(tokenizer), windows, collator, scratch, per_device_train_batch_size=ROWS, **order)
+    return trainer_epoch(build(tokenizer), windows, collator, scratch, per_device_train_batch_size=ROWS, **order)
 
 
 def our_epoch(scratch: Path) -> Work:
@@ -145,7 +148,7 @@ def _our_lstm(encoding: str, scratch: Path) -> Work:
     tokenizer, windows = _lstm_windows(encoding)
     model = hs.LSTMForCausalLM(hs.LSTMConfig(vocab_size=len(tokenizer)))
     collator = MelodyCollator(tokenizer.pad_token_id)
-    return _trainer(model, windows, collator, scratch, per_device_train_batch_size=LSTM_ROWS, max_grad_norm=0)
+    return trainer_epoch(model, windows, collator, scratch, per_device_train_batch_size=LSTM_ROWS, max_grad_norm=0)
 
 
 def _one_hot_loop(encoding: str) -> Work:

@@ -7,8 +7,17 @@ import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
-Work = Callable[[], float]
+
+class SelfTimed(NamedTuple):
+    """The result of work that is only in part what is measured. Other work returns just its amount."""
+
+    amount: float
+    seconds: float
+
+
+Work = Callable[[], float | SelfTimed]
 Contender = Callable[[Path], Work]
 _work: list[Work] = []
 
@@ -22,7 +31,10 @@ def set_up(contender: Contender, scratch: Path) -> None:
 
 def run() -> float:
     started = time.perf_counter()
-    return _work[0]() / (time.perf_counter() - started)
+    done = _work[0]()
+    if isinstance(done, SelfTimed):
+        return done.amount / done.seconds
+    return done / (time.perf_counter() - started)
 
 
 def warmed(work: Work) -> Work:
@@ -31,4 +43,5 @@ def warmed(work: Work) -> Work:
 
 
 def peak_megabytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10)
+    peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return peak // (2**20 if sys.platform == "darwin" else 2**10)

@@ -1,0 +1,142 @@
+"""The default recipe, in the precision that it chooses for this processor."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import hf_symbolic as hs
+from hf_symbolic.cli import shorten_spinning
+
+from .models import trainer_epoch
+from .worker import SelfTimed, Work, warmed
+
+CHECKOUT = Path(__file__).parents[2]
+FIRST_RELEASE = "01ec07e"
+SHORT_EPOCHS = 3  # the fewest that beat the first release's model on the validation split
+EPOCH_TUNES, BUSY_TUNES = 1600, 480
+LLAMA_INNER_SIZE = 224  # with its gate, this gives as many parameters as the default model has
+LLAMA_PADDING_MULTIPLE = 8  # a CPU compiles a product for each new size
+
+
+def _command_run(package_folder: Path, scratch: Path, *flags: str) -> Work:
+    """`hf-symbolic train folk`, timed as the run times itself: fitting, with its validation and its checkpoints."""
+    command = sys.executable, "-c", "import sys; from hf_symbolic.cli import main; sys.exit(main())", "train", "folk"
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+
+    def work() -> SelfTimed:
+        run = Path(tempfile.mkdtemp(dir=scratch), "run")
+        given = *command, "--out", str(run), "--samples", "16", *flags
+        subprocess.run(given, cwd=package_folder, env=environment, check=True, capture_output=True)
+        results = json.loads((run / "results.json").read_text())
+        print(f"{results['bits_per_note']:.3f} bits a note in {results['training_seconds']:.1f} s", file=sys.stderr)
+        return SelfTimed(1, results["training_seconds"])
+
+    return work
+
+
+def our_short_run(scratch: Path) -> Work:
+    return _command_run(CHECKOUT, scratch, "--num_train_epochs", str(SHORT_EPOCHS))
+
+
+def first_release_run(scratch: Path) -> Work:
+    """That release's own code and recipe, from this repository's history."""
+    command = "git", "archive", "--format=zip", FIRST_RELEASE, "hf_symbolic"
+    archive = subprocess.run(command, cwd=CHECKOUT, check=True, stdout=subprocess.PIPE).stdout
+    zipfile.ZipFile(io.BytesIO(archive)).extractall(scratch / "first-release")
+    return _command_run(scratch / "first-release", scratch)
+
+
+def _default_parts(tunes: int, scratch: Path) -> tuple[Any, Any, Any, dict[str, Any]]:
+    """The default model, its tokenizer, its windows and the Trainer's settings."""
+    from hf_symbolic.training.architectures import build
+    from hf_symbolic.training.arguments import training_arguments
+    from hf_symbolic.training.process import keep_freed_memory
+
+    keep_freed_memory()
+    recipe = hs.Recipe.preset().updated(training={"use_cpu": True})
+    model, tokenizer = build(recipe, chords=False)
+    corpus = hs.load_corpus("folk")["train"].shuffle(seed=0, keep_in_memory=True).take(tunes)
+    arguments = training_arguments(recipe, scratch)
+    settings = {"bf16": arguments.bf16, "per_device_train_batch_size": arguments.per_device_train_batch_size}
+    return model, tokenizer, hs.tokenize_corpus(corpus, tokenizer, recipe.max_length), settings
+
+
+def _default_epoch(tunes: int, scratch: Path) -> Work:
+    """As the recipe trains: with Muon, on random batches."""
+    from hf_symbolic.data.collator import MelodyCollator
+
+    model, tokenizer, windows, settings = _default_parts(tunes, scratch)
+    return warmed(trainer_epoch(model, windows, MelodyCollator(tokenizer.pad_token_id), scratch, muon=True, **settings))
+
+
+def our_default(scratch: Path) -> Work:
+    shorten_spinning()
+    return _default_epoch(EPOCH_TUNES, scratch)
+
+
+def _llama_epoch(attention: str, scratch: Path) -> Work:
+    """With the cheaper AdamW, on sorted batches, and with no mask, which padding on the right does not need."""
+    from torch.nn import functional as F
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    from hf_symbolic.data.collator import MelodyCollator
+
+    ours, tokenizer, windows, settings = _default_parts(EPOCH_TUNES, scratch)
+    shared = "vocab_size", "hidden_size", "num_hidden_layers", "num_attention_heads", "tie_word_embeddings"
+    config = {name: getattr(ours.config, name) for name in shared} | {"intermediate_size": LLAMA_INNER_SIZE}
+    model = LlamaForCausalLM(LlamaConfig(**config))
+    model.set_attn_implementation(attention)
+
+    def collate(rows: list[dict[str, Any]]) -> dict[str, Any]:
+        batch = MelodyCollator(tokenizer.pad_token_id)(rows)
+        spare = 0, -batch["labels"].shape[1] % LLAMA_PADDING_MULTIPLE
+        return {"input_ids": F.pad(batch["input_ids"], spare), "labels": F.pad(batch["labels"], spare, value=-100)}
+
+    windows = windows.sort("length")
+    return warmed(trainer_epoch(model, windows, collate, scratch, train_sampling_strategy="sequential", **settings))
+
+
+def llama_fused_attention(scratch: Path) -> Work:
+    """The library's default."""
+    return _llama_epoch("sdpa", scratch)
+
+
+def llama_eager_attention(scratch: Path) -> Work:
+    """In bf16 on a CPU, this is the faster."""
+    return _llama_epoch("eager", scratch)
+
+
+def _beside_a_busy_process(work: Work) -> Work:
+    def crowded() -> float | SelfTimed:
+        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as neighbour:
+            try:
+                return work()
+            finally:
+                neighbour.kill()
+
+    return crowded
+
+
+def quiet_in_python(scratch: Path) -> Work:
+    """With OpenMP's own setting, under which waiting threads spin."""
+    return _default_epoch(BUSY_TUNES, scratch)
+
+
+def busy_in_python(scratch: Path) -> Work:
+    return _beside_a_busy_process(quiet_in_python(scratch))
+
+
+def quiet(scratch: Path) -> Work:
+    """As the command line runs."""
+    shorten_spinning()
+    return _default_epoch(BUSY_TUNES, scratch)
+
+
+def busy(scratch: Path) -> Work:
+    return _beside_a_busy_process(quiet(scratch))
