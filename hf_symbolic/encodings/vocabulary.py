@@ -40,4 +40,4 @@ class Vocabulary:
             lowest_value = next(iter(spellings)) or 0  # a kind with no values has the one key None
             self._tables[kind] = lowest_value, np.array(list(spellings.values()))
         first, table = self._tables[kind]
-        return np.asarray(table.take(np.subtract(values, first) if first else values, axis=0, mode="clip"))
+        return np.asarray(table.take(np.subtract(values, first), axis=0, mode="clip"))

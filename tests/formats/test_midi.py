@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import hf_symbolic as hs
 from hf_symbolic.errors import ReadError
+from hf_symbolic.formats.midi.messages import read_messages
 from hf_symbolic.formats.midi.reader import from_object, parse_midi
 from hf_symbolic.formats.midi.writer import WRITTEN_MARK
 from hf_symbolic.melody import QUARTER
@@ -82,6 +83,36 @@ def test_reading_event_by_event_agrees_with_symusic(notes):
     events = [message for onset, length, pitch in notes for message in note(onset, onset + length, pitch)]
     with_lyric = parse_midi(midi([event(0, "lyrics", text="la"), *events]))
     assert notes_of(with_lyric.tracks[0]) == notes_of(from_object(symusic.Score.from_midi(midi(events))).tracks[0])
+
+
+@settings(max_examples=60, deadline=None)
+@given(st.lists(st.tuples(st.sampled_from([0, 0.1, 1, 40, 5000]), st.integers(0, 6), st.integers(0, 1)), max_size=30))
+def test_messages_of_every_length_are_read_as_mido_reads_them(choices):
+    events, time = [], 0
+    for wait, kind, channel in choices:
+        time += wait
+        events.append(
+            [
+                event(time, "note_on", note=60, channel=channel),
+                event(time, "program_change", program=9, channel=channel),
+                event(time, "aftertouch", value=3, channel=channel),
+                event(time, "pitchwheel", pitch=100, channel=channel),
+                event(time, "control_change", control=7, value=90, channel=channel),
+                event(time, "sysex", data=[1, 2, 3]),
+                event(time, "lyrics", text="là"),
+            ][kind]
+        )
+    messages, words = read_messages(midi(events)[22:])
+    on_channel = zip(*(column.tolist() for column in messages.where(messages.statuses < 0xF0)), strict=True)
+    expected = [(each.time, *each.bytes(), 0)[:4] for each in events if hasattr(each, "channel")]
+    assert list(on_channel) == expected
+    assert [(word.time, word.text) for word in words] == [(e.time, b"l\xe0") for e in events if e.type == "lyrics"]
+
+
+def test_a_spare_note_off_ends_nothing_on_its_key_or_another():
+    spare = [event(0, "note_off", note=61), event(3, "note_off", note=60)]
+    events = [event(0, "lyrics", text="la"), *spare, *note(1, 2, 60), *note(2, 4, 61), *note(4, 5, 60)]
+    assert notes_of(parse_midi(midi(events)).tracks[0]) == [(1, 2, 60), (2, 4, 61), (4, 5, 60)]
 
 
 @pytest.mark.parametrize("kind", ["lyrics", "text"])

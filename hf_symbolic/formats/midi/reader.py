@@ -1,6 +1,6 @@
 """A MIDI file as a `Performance`.
 
-symusic reads each track chunk. Where that loses something, the chunk is read again by `events`, which is slower.
+symusic reads each track chunk. Where that loses something, the chunk is read again by `messages`, which is slower.
 """
 
 import re
@@ -12,18 +12,8 @@ from ...errors import ReadError
 from ...melody import QUARTER
 from ...performance.played import Performance, PlayedTrack
 from ..loading import MEGABYTE, check_size
-from .events import (
-    DRUM_CHANNEL,
-    LYRIC,
-    META,
-    NOTE_OFF,
-    NOTE_ON,
-    TEXT,
-    Events,
-    played_channel,
-    read_events,
-    read_number,
-)
+from .events import DRUM_CHANNEL, channels_with_keys, played_channel
+from .messages import LYRIC, META, NOTE_OFF, NOTE_ON, TEXT, Word, read_messages, read_number
 from .scores import clock_of, from_object, listed, name_of, performance_of, played_track
 from .writer import HEADER_BYTES, LONGEST_WAIT_TICKS, TITLE_EVENT
 
@@ -64,15 +54,15 @@ def parse_midi(data: bytes) -> Performance:
                 (drums if pieces[0].is_drum else tracks).append(track)
                 continue
 
-        events = read_events(chunk)
-        syllables += _syllables(events)
-        channels = {number: channel for number, channel in events.channels.items() if channel.keys}
+        messages, words = read_messages(chunk)
+        syllables += _syllables(words)
+        channels = channels_with_keys(messages)
         # The first chunk's name is the song's title, unless that chunk is one instrument's.
         is_title = index == 0 and len(channels) > 1
         name = name_of(pieces[0]) if pieces and not is_title else ""
-        for number, channel in channels.items():
-            if played := played_channel(channel, name, events.end, clock):
-                (drums if number == DRUM_CHANNEL else tracks).append(played)
+        for channel in channels:
+            if played := played_channel(messages, channel, name, clock):
+                (drums if channel == DRUM_CHANNEL else tracks).append(played)
     if not songs:
         raise ReadError("no pitched notes")
     return performance_of(songs, tracks, drums, syllables, _opening_name(chunks[0]))
@@ -142,12 +132,12 @@ def _may_have_words(chunk: bytes) -> bool:
     return _LYRIC_EVENT in chunk or chunk.count(_TEXT_EVENT) >= _FEWEST_KARAOKE_SYLLABLES
 
 
-def _syllables(events: Events) -> list[int]:
+def _syllables(words: list[Word]) -> list[int]:
     """When words are sung. Karaoke files have them as text events, after headings that start with @ or %."""
-    lyrics = [time for time, text in events.lyrics if text.strip()]
+    lyrics = [time for kind, time, text in words if kind == LYRIC and text.strip()]
     karaoke = [
         time
-        for time, text in events.texts
-        if 0 < len(text.strip()) <= _LONGEST_SYLLABLE_BYTES and not text.startswith((b"@", b"%"))
+        for kind, time, text in words
+        if kind == TEXT and 0 < len(text.strip()) <= _LONGEST_SYLLABLE_BYTES and not text.startswith((b"@", b"%"))
     ]
     return lyrics or (karaoke if len(set(karaoke)) >= _FEWEST_KARAOKE_SYLLABLES else [])

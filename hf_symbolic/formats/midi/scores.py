@@ -16,7 +16,7 @@ from ...key import MAX_SIGNATURE, Key
 from ...melody import Meter, to_ticks
 from ...performance.played import NO_TIMES, Performance, PlayedTrack, Tempo
 from ..loading import decode_text
-from .events import PAN, SUSTAIN_PEDAL, VOLUME, Controls, settings_of
+from .events import PAN, SUSTAIN_PEDAL, VOLUME, Controls, controls_of, settings_of
 from .writer import KEY_MARK, KIND_MARK, WRITTEN_MARK
 
 if TYPE_CHECKING:
@@ -179,11 +179,7 @@ def _controls(track: symusic.Track) -> Controls:
     controls: Controls = {}
     if len(track.controls):
         changes = track.controls.numpy()
-        for number in (VOLUME, PAN, SUSTAIN_PEDAL):
-            chosen = changes["number"] == number
-            if np.count_nonzero(chosen):
-                times, values = changes["time"][chosen].tolist(), changes["value"][chosen].tolist()
-                controls[number] = list(zip(times, values, strict=True))
+        controls = controls_of(changes["time"], changes["number"], changes["value"])
     # `pedals` counts only in a score made by hand: from a file, symusic invents a press before a first release.
     if SUSTAIN_PEDAL not in controls and len(track.pedals):
         controls[SUSTAIN_PEDAL] = [event for pedal in track.pedals for event in ((pedal.time, 127), (pedal.end, 0))]

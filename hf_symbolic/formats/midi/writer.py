@@ -14,7 +14,7 @@ from ...errors import UserError
 from ...key import MAX_SIGNATURE
 from ...melody import QUARTER, Ints, Melody, Meter, to_steps
 from ..accompaniment import accompany
-from .events import END_OF_TRACK, META
+from .messages import END_OF_TRACK, META
 
 if TYPE_CHECKING:
     import miditoolkit
