@@ -10,9 +10,9 @@ from .beat_tracking import track_beats
 from .beats import Phase, beat_ticks, find_phase, pulse_clarity, share_on_beat
 from .downbeats import downbeat_odds
 from .ensemble import Ensemble
+from .exactness import is_notated, is_on_written_grid
 from .pickups import without_pickup_bars
 from .played import Performance, PlayedTrack
-from .tidiness import is_notated, is_on_written_grid
 
 _FEWEST_ONSETS = 24  # fewer say too little to overrule the file
 _FEWEST_FREE_ONSETS = 48  # and fewer than this, too little to deny that there is a beat
