@@ -14,6 +14,7 @@ from .midi.writer import DEFAULT_TEMPO
 
 SAMPLE_RATE = 22050
 MAX_SECONDS = 4 * 3600
+_SAMPLE_BYTES = 2
 _HARMONICS = (1.0, 0.45, 0.25, 0.1)
 _FADE_SECONDS = 0.008
 _RING_SECONDS = 8
@@ -30,17 +31,20 @@ def to_wav(melody: Melody, accompaniment: bool = False) -> bytes:
     last_tick = max([melody.end, *(end for _, end, _ in backing)])
     if last_tick * samples_per_tick > MAX_SECONDS * SAMPLE_RATE:
         raise UserError(f"the melody is longer than the limit of {MAX_SECONDS // 3600} hours of audio")
-    audio = np.zeros(round(last_tick * samples_per_tick) + 1, dtype="<i2")
+    # The notes are added to a silent file, so that hours of sound are held only once.
+    buffer = io.BytesIO()
+    size = _SAMPLE_BYTES * (round(last_tick * samples_per_tick) + 1)
+    with wave.open(buffer, "wb") as file:
+        file.setparams((1, _SAMPLE_BYTES, SAMPLE_RATE, 0, "NONE", ""))
+        file.writeframes(bytes(size))
+    audio = np.frombuffer(buffer.getbuffer()[-size:], dtype="<i2")
     line = list(zip(melody.onsets.tolist(), melody.ends.tolist(), melody.pitches.tolist(), strict=True))
     for notes, peak in ((line, _MELODY_PEAK if backing else _PEAK), (backing, _ACCOMPANIMENT_PEAK)):
         for onset, end, pitch in notes:
             tone = _tone(pitch, min(int((end - onset) * samples_per_tick), _RING_SECONDS * SAMPLE_RATE), peak)
             start = round(onset * samples_per_tick)
             audio[start : start + len(tone)] += tone
-    buffer = io.BytesIO()
-    with wave.open(buffer, "wb") as file:
-        file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
-        file.writeframes(audio.data)
+    del audio  # while there is a view of the buffer, `getvalue` makes a copy
     return buffer.getvalue()
 
 

@@ -4,6 +4,7 @@ The method is the dynamic programme of Ellis, "Beat tracking by dynamic programm
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..melody import QUARTER, Floats, Ints
 from .played import Tempo
@@ -63,14 +64,16 @@ def _best_path(accents: Floats, period: int) -> Ints:
     """The frames that gather most accent while keeping near `period` apart."""
     gaps = np.arange(2 * period // 3, 3 * period // 2)
     costs = _STIFFNESS * np.log(gaps / period) ** 2
-    scores = accents.copy()
+    padded = np.append(np.zeros(gaps[-1]), accents)  # before the start, there is nothing to gain
+    scores = padded[gaps[-1] :]
+    earlier_scores = sliding_window_view(padded, len(gaps))[:, ::-1]  # (frames, gaps), and it follows `scores`
     previous = np.full(len(accents), -1)
     for start in range(gaps[0], len(accents), gaps[0]):  # no frame of such a block can precede another
-        block = np.arange(start, min(start + gaps[0], len(accents)))
-        earlier = block[:, None] - gaps  # (block, gaps)
-        options = np.where(earlier >= 0, scores[np.maximum(earlier, 0)], 0) - costs
-        scores[block] += options.max(axis=1)
-        previous[block] = block - gaps[options.argmax(axis=1)]
+        stop = min(start + gaps[0], len(accents))
+        options = earlier_scores[start:stop] - costs
+        best = options.argmax(axis=1)
+        scores[start:stop] += options[np.arange(stop - start), best]
+        previous[start:stop] = np.arange(start, stop) - gaps[best]
     path = [len(scores) - period + int(scores[-period:].argmax())]
     while previous[path[-1]] >= 0:
         path.append(int(previous[path[-1]]))
