@@ -1,8 +1,8 @@
 """Time everyday work on one tune, on many, and on an hour of music, each with and without chord symbols.
 
-Each cell runs in a new process, and gives seconds by the clock and that process's peak memory. A row in Python is run
-on one tune first, so that it does not pay for imports; a command pays for everything. To see whether a cost grows in
-line with the input, run again with other `--tunes` and `--minutes`.
+Each cell runs in a new process, and gives seconds by the clock and that process's peak memory, input included. A row
+in Python is run on one tune first, so that it does not pay for imports; a command pays for everything. To see whether
+a cost grows in line with the input, run again with other `--tunes` and `--minutes`.
 """
 
 import argparse
@@ -53,6 +53,7 @@ class Given(NamedTuple):
 
 
 Work = Callable[[], object]
+Clock = Callable[[], float]
 
 
 class Row(NamedTuple):
@@ -198,20 +199,40 @@ def save_inputs(arguments: argparse.Namespace, scratch: Path) -> None:
         print(f"{name}: {len(melodies):,} melodies, {sum(map(len, melodies)):,} notes")
 
 
-def measure(name: str, input_name: str, scratch: Path) -> str:
+def processor_seconds() -> float:
+    """Of this process and the commands that it has run."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def prepared(name: str, input_file: Path, folder: Path) -> Work:
     warnings.simplefilter("ignore")
     row = ROWS[name]
-    melodies, reference = pickle.loads((scratch / input_name).read_bytes())
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        if not row.is_command:
-            row.prepare(Given([melodies[0].cut(0, 8).transpose(1)], reference[:REFERENCE_TUNES], Path(folder)))()
-        work = row.prepare(Given(melodies[: row.most_tunes], reference, Path(folder)))
-        started = time.perf_counter()
-        work()
-        seconds = time.perf_counter() - started
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN if row.is_command else resource.RUSAGE_SELF).ru_maxrss
-    megabytes = peak // (2**20 if sys.platform == "darwin" else 2**10)
+    melodies, reference = pickle.loads(input_file.read_bytes())
+    if not row.is_command:
+        row.prepare(Given([melodies[0].cut(0, 8).transpose(1)], reference[:REFERENCE_TUNES], folder))()
+    return row.prepare(Given(melodies[: row.most_tunes], reference, folder))
+
+
+def timed(work: Work, clock: Clock, whose_memory: int) -> str:
+    started = clock()
+    work()
+    seconds = clock() - started
+    megabytes = resource.getrusage(whose_memory).ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10)
     return f"{seconds * 1000:.3g} ms, {megabytes:,} MB" if seconds < 0.9 else f"{seconds:.1f} s, {megabytes:,} MB"
+
+
+def prepared_and_timed(name: str, input_file: Path, folder: Path, clock: Clock) -> str:
+    return timed(prepared(name, input_file, folder), clock, resource.RUSAGE_SELF)
+
+
+def measure(name: str, input_file: Path, clock: Clock, pool: ProcessPoolExecutor) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        if not ROWS[name].is_command:
+            return pool.submit(prepared_and_timed, name, input_file, Path(folder), clock).result()
+        # A command's peak is never below that of the process that starts it, so that must not hold the input.
+        work = pool.submit(prepared, name, input_file, Path(folder)).result()
+        return pool.submit(timed, work, clock, resource.RUSAGE_CHILDREN).result()
 
 
 def main() -> None:
@@ -222,7 +243,11 @@ def main() -> None:
     parser.add_argument("--inputs", nargs="+", choices=INPUTS, default=INPUTS)
     parser.add_argument("--tunes", type=int, default=10_000)
     parser.add_argument("--minutes", type=int, default=60)
+    parser.add_argument("--processor-time", action="store_true", help="work on one core, for a machine that is busy")
     arguments = parser.parse_args()
+    clock = processor_seconds if arguments.processor_time else time.perf_counter
+    if arguments.processor_time:
+        os.environ |= {"LOKY_MAX_CPU_COUNT": "1", "OMP_NUM_THREADS": "1"}
     names = [name for name in ROWS if any(fnmatch(name, pattern) for pattern in arguments.only)]
     if not names:
         parser.error("--only matches no row")
@@ -235,8 +260,10 @@ def main() -> None:
             row = ROWS[name]
             cells = [name if row.most_tunes is None else f"{name} (of many, {row.most_tunes})"]
             for input_name in arguments.inputs:
-                applies = "chords" in input_name or not row.needs_chords
-                cells.append(pool.submit(measure, name, input_name, Path(scratch)).result() if applies else NO_VALUE)
+                if row.needs_chords and "chords" not in input_name:
+                    cells.append(NO_VALUE)
+                else:
+                    cells.append(measure(name, Path(scratch, input_name), clock, pool))
             print(*cells, sep=" | ", file=sys.stderr)
             table.rows.append(cells)
     print(table.to_markdown())
