@@ -315,16 +315,19 @@ class TransformerXLPreTrainedModel(PreTrainedModel):
     def _decode(
         self, embeds: Tensor, real: Tensor, cache: "TransformerXLCache", all_states: bool, with_weights: bool
     ) -> _Pass:
-        """Go on from a cache, a column at a time."""
+        """Go on from a cache, as many columns at a time as it can take."""
         real = real.cpu()
         cache.real = torch.cat([cache.real, real], dim=1)
         states, weights = [], []
-        for column_embeds, column_real in zip(embeds.split(1, dim=1), real.unbind(1), strict=True):
-            attention = CachedAttention(cache)
-            states.append(self._run_layers(column_embeds, cache.position_keys, attention, all_states))
+        start = 0
+        while start < real.shape[1]:
+            columns = slice(start, start + (1 if with_weights else cache.room_for(real[:, start:])))
+            attention = CachedAttention(cache, time=columns.stop - start)
+            states.append(self._run_layers(embeds[:, columns], cache.position_keys, attention, all_states))
             if with_weights:
-                weights.append([cache.by_column(by_slot, column_real) for by_slot in attention.weights])
-            cache.advance(column_real)
+                weights.append([cache.by_column(by_slot[:, :, 0], real[:, start]) for by_slot in attention.weights])
+            cache.advance(real[:, columns])
+            start = columns.stop
         return _Pass(_join(states, dim=1), [], _join(weights, dim=2))
 
 
@@ -606,7 +609,7 @@ class BlockAttention(Attention):
         return scores.softmax(-1).bmm(values).flatten(0, 1)  # (heads x rows x time, head size)
 
 
-# Decoding, a token at a time
+# Decoding
 
 
 class TransformerXLCache:
@@ -656,15 +659,25 @@ class TransformerXLCache:
             more = min(rounded, self.memory_length + self.segment_length) - self.values.shape[3]
             self.keys, self.values = F.pad(self.keys, (0, more)).contiguous(), F.pad(self.values, (0, 0, 0, more))
 
+    def room_for(self, real: Tensor) -> int:
+        """How many of these columns can come at once. Padding comes alone, and no row may pass a segment's end."""
+        if real.shape[1] == 1 or not real.all():
+            return 1
+        return min(real.shape[1], self.segment_length - int((self.lengths % self.segment_length).max()))
+
     def advance(self, real: Tensor) -> None:
-        """Count a token in each row where it is real. Padding's slot is overwritten by the next real token."""
-        self.lengths = self.lengths + real
+        """Count the real tokens of some columns. Padding's slot is overwritten by the next real token."""
+        self.lengths = self.lengths + real.sum(1)
         # A row that has finished a segment keeps only the memory for its next.
-        finished = real & (self.lengths % self.segment_length == 0) & (self.lengths > self.memory_length)
-        for row in finished.nonzero()[:, 0].tolist():
-            stop = int(self.slots(self.lengths[row] - 1)) + 1
-            for states in (self.keys.mT[:, row], self.values[:, row]):
-                states[:, :, : self.memory_length] = states[:, :, stop - self.memory_length : stop].clone()
+        for row, length in enumerate(self.lengths.tolist()):
+            if length % self.segment_length == 0 and length > self.memory_length and real[row, -1]:
+                stop = int(self.slots(self.lengths[row] - 1)) + 1
+                for states in (self.keys.mT[:, row], self.values[:, row]):
+                    states[:, :, : self.memory_length] = states[:, :, stop - self.memory_length : stop].clone()
+
+    def to(self, dtype: torch.dtype) -> None:
+        """Keep keys and values in another precision."""
+        self.keys, self.values = self.keys.to(dtype), self.values.to(dtype)
 
     def by_column(self, weights: Tensor, real: Tensor) -> Tensor:
         """Attention weights over slots, (rows, heads, span), as (rows, heads, 1, columns seen)."""
@@ -681,50 +694,55 @@ class TransformerXLCache:
 
 
 class CachedAttention(Attention):
-    """One new token for each row, (rows, 1, width). It joins the cache and attends to all that is there."""
+    """A few new tokens for each row, (rows, time, width). They join the cache, and attend to what is there."""
 
-    def __init__(self, cache: TransformerXLCache) -> None:
+    def __init__(self, cache: TransformerXLCache, time: int) -> None:
         super().__init__()
-        slots = cache.slots(cache.lengths)
+        slots = cache.slots(cache.lengths)[:, None] + torch.arange(time)  # (rows, time)
         self.span = int(slots.max()) + 1
         cache.reserve(self.span)
         self.layers = zip(cache.keys, cache.values, strict=True)
-        _, rows, heads, _, head_size = cache.values.shape
-        slots = slots.to(cache.keys.device)
-        self.new_slots = slots.view(rows, 1, 1, 1).expand(rows, heads, head_size, 1)
-        # Where each slot's distance stands among the last `span` position keys. One past them marks an empty slot.
-        distances = torch.arange(self.span, device=slots.device) + (self.span - 1 - slots[:, None])
-        self.distances = distances.clamp_(max=self.span)[:, None].expand(rows, heads, self.span)
+        _, rows, heads, _, _ = cache.values.shape
+        self.new_slots: Any = slice(None), slice(self.span - 1, self.span)  # for (rows, slots, heads, head size)
+        self.distances: Tensor | None = None
+        # With one token, and every row at the same slot, the position keys are in the order of the slots already.
+        if time > 1 or (rows > 1 and int(slots.min()) + 1 < self.span):
+            slots = slots.to(cache.keys.device)
+            self.new_slots = torch.arange(rows, device=slots.device)[:, None], slots
+            # Where each slot's distance stands among the last `span` position keys. Past them, a slot is empty.
+            distances = torch.arange(self.span - 1, 2 * self.span - 1, device=slots.device) - slots[:, None, :, None]
+            self.distances = distances.clamp_(max=self.span).expand(rows, heads, time, self.span)
 
     def attend(self, inputs: AttentionInputs) -> Tensor:
         keys, values = next(self.layers)
-        rows, heads, _, head_size = values.shape
-        key, value = inputs.key_value.detach().to(keys.dtype).view(rows, 2, heads, head_size, 1).unbind(1)
-        keys.scatter_(3, self.new_slots, key)
-        values.scatter_(2, self.new_slots.mT, value.mT)
-        query = inputs.query.view(rows, heads, head_size).transpose(0, 1).contiguous()  # (heads, rows, head size)
-        content_query, position_query = inputs.biased(query)
+        (rows, time, _), (heads, head_size) = inputs.query.shape, inputs.content_bias.shape
+        key, value = inputs.key_value.detach().to(keys.dtype).view(rows, time, 2, heads, head_size).unbind(2)
+        keys.permute(0, 3, 1, 2)[self.new_slots] = key
+        values.transpose(1, 2)[self.new_slots] = value
+        content_query, position_query = inputs.biased(inputs.query.view(rows * time, heads, head_size).transpose(0, 1))
 
-        by_distance = F.pad(position_query @ inputs.position_keys[:, -self.span :].mT, (0, 1), value=-math.inf)
-        by_position = by_distance.transpose(0, 1).gather(2, self.distances)  # (rows, heads, span)
-        by_content = _mix_rows(content_query.transpose(0, 1), keys)[..., : self.span]
-        weights = (by_position + by_content).softmax(-1)
+        by_position = position_query.bmm(inputs.position_keys[:, -self.span :].mT)  # (heads, rows x time, span)
+        by_position = by_position.view(heads, rows, time, self.span).transpose(0, 1)
+        if self.distances is not None:
+            by_position = F.pad(by_position, (0, 1), value=-math.inf).gather(3, self.distances)
+        by_content = _mix_rows(content_query.unflatten(1, (rows, time)).transpose(0, 1), keys)
+        weights = (by_content[..., : self.span] + by_position).softmax(-1)  # (rows, heads, time, span)
         self.weights.append(weights)
-        return _mix_rows(weights, values).reshape(rows, 1, -1)
+        return _mix_rows(weights, values).to(inputs.query.dtype).transpose(1, 2).reshape(rows, time, -1)
 
 
 # Shortcuts for the CPU
 
 
 def _mix_rows(weights: Tensor, tables: Tensor) -> Tensor:
-    """Each vector of `weights` times the first rows of its own table.
+    """`weights @ tables`, for the first rows of each table: as many as there are weights.
 
     On a CPU, thousands of tiny products are slow, but the same sums as a bag of embeddings run at memory speed.
     """
-    count, (height, width) = weights.shape[-1], tables.shape[-2:]
+    (time, count), (height, width) = weights.shape[-2:], tables.shape[-2:]
     weights = weights.to(tables.dtype)
-    if not tables.is_cpu or tables.dtype != torch.float32:
-        return (weights[..., None, :] @ tables[..., :count, :]).squeeze(-2)
+    if not tables.is_cpu or time > 1 or len(tables) == 1:
+        return weights @ tables[..., :count, :]
     first_rows = torch.arange(0, tables.numel() // width, height, dtype=torch.int32)
     rows = first_rows[:, None] + torch.arange(count, dtype=torch.int32)
     sums = F.embedding_bag(rows, tables.view(-1, width), mode="sum", per_sample_weights=weights.reshape(-1, count))
