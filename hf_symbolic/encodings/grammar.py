@@ -34,6 +34,7 @@ class Grammar:
         self._menus: list[dict[int, _Symbol | None]] = []
         self._menu_numbers: dict[tuple[tuple[Option, ...], tuple[int, ...]], int] = {}
         self._offers = cache(self._find_offers)
+        self.menu_without_meters = cache(self._menu_without_meters)
         self.step = lru_cache(maxsize=2**17)(self._step)
 
         self.ended = Cursor(None, (), self._menu(("end", "pad"), ()))
@@ -42,6 +43,10 @@ class Grammar:
     def menu(self, cursor: Cursor) -> Collection[int]:
         """The tokens that may follow."""
         return self._menus[cursor.menu]
+
+    def _menu_without_meters(self, menu: int) -> list[int]:
+        starts_meter = {tokens[0] for tokens in self.vocabulary.spellings["meter"].values()}
+        return [token for token in self._menus[menu] if token not in starts_meter]
 
     def player(self) -> Player:
         return Player(self.encoding.resolution, self.encoding.meter)

@@ -130,14 +130,8 @@ class Sampler:
 
     def _forced(self, row: Row) -> int | None:
         """The next token, if there is no choice."""
-        walk = row.walk
-        if walk.dictated:
-            return walk.dictated[0]
-        menu = walk.grammar.menu(walk.cursor)
-        if len(menu) > 1 or not self.sampling.masked:
-            return None
-        (token,) = menu
-        return token if walk.allows(token) and walk.pleases(token, row.task.cadences) else None
+        token = row.walk.only_token() if self.sampling.masked or row.walk.dictated else None
+        return token if token is not None and row.walk.pleases(token, row.task.cadences) else None
 
     def _append(self, row: Row, token: int) -> bool:
         """Add a token to a row, and say whether the row has stopped."""

@@ -17,6 +17,7 @@ from .constraints.chords import KeepChords
 # A token can commit the notes that follow it, as a triplet sign does. So near a constraint, a token is allowed only
 # if those notes can be played after it, with at most this many tokens from one note to the next.
 _TOKENS_BETWEEN_WAITS = 10
+_FEW_TOKENS = 3
 
 
 class Walk:
@@ -25,6 +26,7 @@ class Walk:
     def __init__(self, grammar: Grammar, constraints: Sequence[Constraint] = (), opening: Iterable[int] = ()) -> None:
         self.grammar, self.constraints = grammar, constraints
         self._tries_every_token = not all(constraint.refuses_only_the_end for constraint in constraints)
+        self._keeps_meter = any(constraint.refuses_later_meters for constraint in constraints)
         self.player = grammar.player()
         self.dictated: list[int] = []  # the tokens of given chords, which must come next
         self._chord_tokens = grammar.encoding.chord_token_ids
@@ -72,6 +74,18 @@ class Walk:
         if not self._tries_every_token and token != self.grammar.eos:
             return token in self.grammar.menu(self.cursor)
         return self._leads_on(self.cursor, token, self.grammar.encoding.committed_notes, _TOKENS_BETWEEN_WAITS, set())
+
+    def only_token(self) -> int | None:
+        """The next token, if it is plain that no other is allowed."""
+        if self.dictated:
+            return self.dictated[0]
+        menu = self.grammar.menu(self.cursor)
+        if self._keeps_meter and self.player.time:
+            menu = self.grammar.menu_without_meters(self.cursor.menu)
+        if len(menu) > _FEW_TOKENS:
+            return None
+        allowed = [token for token in menu if self.allows(token)]
+        return allowed[0] if len(allowed) == 1 else None
 
     def pleases(self, token: int, wishes: Sequence[Constraint]) -> bool:
         """Whether some further constraints take what this one token plays."""

@@ -7,6 +7,7 @@ from ...encodings.player import Event, Player
 
 class Constraint:
     refuses_only_the_end: ClassVar[bool] = False  # if so, no other token need be tried out
+    refuses_later_meters: ClassVar[bool] = False  # if so, their tokens need not be tried out
 
     def allows(self, player: Player, event: Event) -> bool:
         """Whether the event may be played next."""

@@ -10,6 +10,8 @@ from .base import Constraint, is_within_a_quarter
 class FixedMeter(Constraint):
     """One meter from the first bar to the last, with no bar cut short. It is one of `signatures`, if any are given."""
 
+    refuses_later_meters = True
+
     def __init__(self, signatures: Collection[tuple[int, int]] = ()) -> None:
         self.signatures = signatures
 
