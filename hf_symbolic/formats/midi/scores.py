@@ -145,7 +145,7 @@ def performance_of(
         syllables=np.unique(to_ticks(syllables, clock)) if syllables else NO_TIMES,
         is_written=is_written,
         # In other programs' files the name is as often "Track 1" or "untitled", and the file's name says more.
-        title=decode_text(name) if is_written and name else "",
+        title=_text(name.decode) if is_written else "",
     )
 
 
