@@ -183,7 +183,7 @@ class FormTokens(Encoding[Place]):
             case "rest":
                 return self._after_sound(state, is_note=False), [SILENCE, ("wait", state.length)]
             case "length":
-                return state._replace(expects=Expects.SOUND_OF_NEW_LENGTH, length=value), []
+                return state._replace(expects=Expects.SOUND_OF_NEW_LENGTH, length=value), [("next wait", value)]
             case "beat":
                 return state._replace(expects=Expects.SOUND, may_end=False), []
             case "short":

@@ -16,7 +16,8 @@ from .controls import KEY, KIND, NO_KIND
 # A plan is told as ("control", (name, value)). For repeat signs there are ("open", None), ("first ending", None) and
 # ("repeat", None). Where each bar starts with ("bar", None), ("copy", (index, steps)) plays one again, or
 # only its first `steps`. ("chord", (steps, chord)) names a chord that started so many steps ago. Repeats and copies
-# play their chords again, and constraints hear of that as ("chords again", (time, steps)).
+# play their chords again, and constraints hear of that as ("chords again", (time, steps)). ("next wait", steps)
+# plays nothing, but lets a constraint refuse a length without trying every pitch after it.
 Event = tuple[str, Any]
 SILENCE: Event = ("silence", None)
 END: Event = ("end", None)
@@ -137,6 +138,8 @@ class Player:
                 self.meters.append(Stretch(value[0], value[1], self.time, math.ceil(self.bars)))
             elif action == "control":
                 self.controls.append(value)
+                continue
+            elif action == "next wait":
                 continue
             elif action == "chord":
                 self._set_chord(max(self.time - value[0], 0), value[1])

@@ -9,6 +9,8 @@ from ...encodings.player import Event, Player
 from ...melody import REST, Melody, to_steps
 from .base import Constraint
 
+_WAITS = ("wait", "next wait")
+
 
 class _Span(NamedTuple):
     """Up to `stop`, a note that began at `onset` sounds, or a rest."""
@@ -43,9 +45,10 @@ class KeepNotes(Constraint):
             return bool(value == span.pitch and player.time == span.onset)
         if action == "silence":
             return span.pitch == REST or player.time == span.onset
-        if action != "wait":
+        if action not in _WAITS:
             return action != "end"
-        if sounding.pitch != span.pitch or (span.pitch != REST and sounding.time != span.onset):
+        is_sounding = sounding.pitch == span.pitch and (span.pitch == REST or sounding.time == span.onset)
+        if action == "wait" and not is_sounding:
             return False
         may_run_on = span.stop == self.stop and (span.pitch == REST or self.may_tie)
         return may_run_on or player.time + value <= span.stop
@@ -68,7 +71,7 @@ class WholeNotes(Constraint):
 
     def allows(self, player: Player, event: Event) -> bool:
         action, value = event
-        if action != "wait" or player.time + value >= self.stop:
+        if action not in _WAITS or player.time + value >= self.stop:
             return True
         is_longest = value == 4 * player.resolution
         return is_longest or player.time + value in self.edges

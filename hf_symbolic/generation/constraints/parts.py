@@ -75,6 +75,8 @@ class Parts(Constraint):
         source, source_stop = _sounding_at(player, player.time - lag)
         if action == "note":
             return Change(player.time - lag, value) == source
+        if action == "next wait":
+            return bool(player.time + value <= source_stop + lag)
         if action != "wait":
             return True
         sounding = player.changes[-1]
