@@ -13,11 +13,14 @@ from ..files import describe
 from ..report.tables import printable
 from .arguments import build_parser
 
+_SPINS_BEFORE_SLEEP = 300  # a few microseconds, where OpenMP's default lasts milliseconds
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     # A bar for every file saved or mapped would bury the one for training.
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", str(int(not sys.stderr.isatty())))
+    shorten_spinning()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
@@ -47,6 +50,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         except KeyboardInterrupt:
             _tell("interrupted", "train goes on with --resume, and demo and compare when they are run again")
             return 130
+
+
+def shorten_spinning() -> None:
+    """Let torch's waiting threads sleep soon. On a busy machine they spin on the core that the awaited one needs.
+
+    OpenMP reads this once, as torch is imported.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", str(_SPINS_BEFORE_SLEEP))
 
 
 def _supply_encoding(name: str) -> None:
