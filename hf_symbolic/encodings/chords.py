@@ -27,7 +27,8 @@ from .controls import KEY
 from .grammar import Grammar
 from .player import Event, Player
 
-# Qualities with a token of their own. Any other is one of these, and then its changes.
+# Qualities with a token of their own. Any other is one of these, and then its changes. Of those that
+# share a triad, the plainest comes first.
 QUALITIES = (*BASES, "m7b5", "sus2", "sus4", "7sus4", "7b9")
 # For each triad, its sign in a token, and the flattest of the twelve roots as it is spelt on the white keys.
 _TRIADS = {"major": ("", "Db"), "minor": ("m", "Eb"), "dim": ("dim", "F"), "aug": ("aug", "Db"), "sus": ("sus", "Db")}
@@ -167,6 +168,13 @@ class WithChords(Encoding[Place]):
         if chord.bass_class != chord.root_class:
             tokens += ids("bass", (chord.bass_class + shift) % OCTAVE)
         return tokens
+
+    def triads(self, key: Key | None) -> dict[int, Chord]:
+        """The first token of each chord, with the plainest chord that starts so."""
+        triads: dict[int, Chord] = {}
+        for (root, quality), (token, _) in self.vocabulary.spellings["chord"].items():
+            triads.setdefault(token, _spelt(root, quality, key or _NO_KEY))
+        return triads
 
     def as_lead_sheet(self, opening: list[int]) -> list[int]:
         """The first tokens of a melody, such that chords may follow."""

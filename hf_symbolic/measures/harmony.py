@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ..key import OCTAVE
-from ..melody import Ints, Melody
+from ..melody import Floats, Ints, Melody
 from .results import Harmony
 
 Triad = tuple[int, str]  # the root's pitch class, and "major", "minor", "dim", "aug" or "sus"
@@ -23,16 +23,13 @@ def chord_tone_share(melody: Melody) -> float:
     """
     if not melody.chords:
         return math.nan
-    starts = [chord.tick for chord in melody.chords]
-    edges, _ = melody.spans(starts)
-    notes = np.searchsorted(melody.ends, edges[:-1], "right")
-    chords = np.searchsorted(starts, edges[:-1], "right")  # 0 is the time before the first
-    holds = np.zeros((len(starts) + 1, OCTAVE), dtype=bool)
-    for index, chord in enumerate(melody.chords, 1):
+    edges = np.array([*(chord.tick for chord in melody.chords), melody.bar_lines[-1]])
+    times = pitch_class_shares(melody, edges) * np.diff(edges)[:, None]  # (chords, 12)
+    holds = np.zeros(times.shape, dtype=bool)
+    for index, chord in enumerate(melody.chords):
         holds[index, list(chord.pitch_classes)] = True
-    lengths = np.diff(edges) * ((melody.onsets[notes] <= edges[:-1]) & holds[chords].any(axis=1))
-    on_chord = lengths @ holds[chords, melody.pitches[notes] % OCTAVE]
-    return float(on_chord / lengths.sum()) if lengths.any() else math.nan
+    total = times[holds.any(axis=1)].sum()
+    return float(times[holds].sum() / total) if total else math.nan
 
 
 def chord_variety(melody: Melody) -> float:
@@ -48,6 +45,17 @@ def chord_variety(melody: Melody) -> float:
             times[chord.root_class, chord.triad] += length
     total = times.total()
     return sum(time / total * math.log2(total / time) for time in times.values()) if total else math.nan
+
+
+def pitch_class_shares(melody: Melody, edges: Ints) -> Floats:
+    """For each span between two `edges`, the share of its time on each pitch class. (spans, 12)"""
+    ticks, _ = melody.spans(edges)
+    notes = np.searchsorted(melody.ends, ticks[:-1], "right")
+    spans = np.searchsorted(edges, ticks[:-1], "right") - 1
+    counts = (melody.onsets[notes] <= ticks[:-1]) & (spans >= 0) & (spans < len(edges) - 1)
+    times = np.zeros((len(edges) - 1, OCTAVE))
+    np.add.at(times, (spans[counts], melody.pitches[notes[counts]] % OCTAVE), np.diff(ticks)[counts])
+    return np.asarray(times / np.maximum(np.diff(edges), 1)[:, None])
 
 
 def half_bar_edges(melody: Melody) -> Ints:
