@@ -19,7 +19,7 @@ from .worker import SelfTimed, Work, warmed
 CHECKOUT = Path(__file__).parents[2]
 FIRST_RELEASE = "01ec07e"
 SHORT_EPOCHS = 3  # the fewest that beat the first release's model on the validation split
-EPOCH_TUNES, BUSY_TUNES = 1600, 480
+EPOCH_TUNES, BUSY_TUNES = 1600, 320
 LLAMA_INNER_SIZE = 224  # with its gate, this gives as many parameters as the default model has
 LLAMA_PADDING_MULTIPLE = 8  # a CPU compiles a product for each new size
 
@@ -32,7 +32,9 @@ def _command_run(package_folder: Path, scratch: Path, *flags: str) -> Work:
     def work() -> SelfTimed:
         run = Path(tempfile.mkdtemp(dir=scratch), "run")
         given = *command, "--out", str(run), "--samples", "16", *flags
-        subprocess.run(given, cwd=package_folder, env=environment, check=True, capture_output=True)
+        ended = subprocess.run(given, cwd=package_folder, env=environment, capture_output=True, text=True)
+        if ended.returncode:
+            raise RuntimeError(f"the run failed: {ended.stderr.splitlines()[-1:]}")
         results = json.loads((run / "results.json").read_text())
         print(f"{results['bits_per_note']:.3f} bits a note in {results['training_seconds']:.1f} s", file=sys.stderr)
         return SelfTimed(1, results["training_seconds"])
@@ -46,7 +48,7 @@ def our_short_run(scratch: Path) -> Work:
 
 def first_release_run(scratch: Path) -> Work:
     """That release's own code and recipe, from this repository's history."""
-    command = "git", "archive", "--format=zip", FIRST_RELEASE, "hf_symbolic"
+    command = "git", "archive", "--format=zip", FIRST_RELEASE
     archive = subprocess.run(command, cwd=CHECKOUT, check=True, stdout=subprocess.PIPE).stdout
     zipfile.ZipFile(io.BytesIO(archive)).extractall(scratch / "first-release")
     return _command_run(scratch / "first-release", scratch)
@@ -114,7 +116,8 @@ def llama_eager_attention(scratch: Path) -> Work:
 
 def _beside_a_busy_process(work: Work) -> Work:
     def crowded() -> float | SelfTimed:
-        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as neighbour:
+        program = f"import os\nwhile os.getppid() == {os.getpid()}: pass"  # it never outlives this process
+        with subprocess.Popen([sys.executable, "-c", program]) as neighbour:
             try:
                 return work()
             finally:
