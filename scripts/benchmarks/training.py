@@ -91,8 +91,8 @@ def _llama_epoch(attention: str, scratch: Path) -> Work:
 
     ours, tokenizer, windows, settings = _default_parts(EPOCH_TUNES, scratch)
     shared = "vocab_size", "hidden_size", "num_hidden_layers", "num_attention_heads", "tie_word_embeddings"
-    config = {name: getattr(ours.config, name) for name in shared} | {"intermediate_size": LLAMA_INNER_SIZE}
-    model = LlamaForCausalLM(LlamaConfig(**config))
+    config: dict[str, Any] = {name: getattr(ours.config, name) for name in shared}
+    model = LlamaForCausalLM(LlamaConfig(intermediate_size=LLAMA_INNER_SIZE, **config))
     model.set_attn_implementation(attention)
 
     def collate(rows: list[dict[str, Any]]) -> dict[str, Any]:
