@@ -93,7 +93,7 @@ def _epoch(build: Any, scratch: Path, grouped: bool = False) -> Work:
     collator = DataCollatorForLanguageModeling(tokenizer, mlm=False)
     windows = hs.tokenize_corpus(tunes, tokenizer)
     windows = windows.select(np.argsort(windows["length"][:])) if grouped else windows
-    order = {"train_sampling_strategy": "sequential" if grouped else "random"}
+    order: dict[str, Any] = {"train_sampling_strategy": "sequential" if grouped else "random"}
     return trainer_epoch(build(tokenizer), windows, collator, scratch, per_device_train_batch_size=ROWS, **order)
 
 
