@@ -4,8 +4,8 @@
 
 A lead sheet opens with `with_chords`. Without it there are no chords, and the tokens are the encoding's own.
 A chord stands as soon as the music has reached it, so before the notes that it goes with. One that starts during a
-note comes after that note, with `back` saying how many steps ago. The chord that holds is named again on each main
-beat, and a repeat plays its chords again. Where a plan has told the key, roots move with it, as pitches do.
+note comes after that note, with `back` saying how many steps ago. The chord that holds is named again for each
+half-bar, and a repeat plays its chords again. Where a plan has told the key, roots move with it, as pitches do.
 
 For harmonising, a lead sheet opens with `chords_after`, and each chord is named a little after its notes.
 """
@@ -35,7 +35,6 @@ _TRIADS = {"major": ("", "Db"), "minor": ("m", "Eb"), "dim": ("dim", "F"), "aug"
 _FIFTHS_TO_FLATTEST_BASS = 5
 _MAX_CHANGES = 6
 _NO_KEY = Key(0)
-_BEATS_HEARD = 2  # in harmonising, the main beats from a chord's start until it is named
 _PLAYS_AGAIN = frozenset({"copy", "repeat"})
 _LETS_TIME_PASS = _PLAYS_AGAIN | {"wait"}
 _KINDS = frozenset({"with chords", "chords after", "steps back", "chord", "no chord", "chord change", "bass"})
@@ -112,7 +111,7 @@ class WithChords(Encoding[Place]):
         return np.array(tokens)
 
     def encode_for_harmonizing(self, melody: Melody) -> Ints:
-        """A lead sheet in which each chord comes after its notes and those of the next main beat."""
+        """A lead sheet in which each chord comes after its notes and those of the next half-bar."""
         melody = melody.quantize(self.resolution).melody
         start, *notes, end = self.inner.encode(melody).tolist()
         chart = Chart(self, melody)
@@ -123,7 +122,7 @@ class WithChords(Encoding[Place]):
             player.play(run.events)
             # A repeat can only play the chords that have been named.
             is_urgent = next_run.plays_again or not next_run.has_room
-            stop = player.time if is_urgent else chart.beat_before(player.time, _BEATS_HEARD - 1)
+            stop = player.time if is_urgent else chart.half_bar_before(player.time)
             tokens += run.tokens + self._name_chords(chart, player, chart.due(player, named, stop))
             named = max(named, stop)
         return np.array([*tokens, *runs[-1].tokens, end])
