@@ -46,6 +46,8 @@ def build(recipe: Recipe, chords: bool = False) -> tuple[PreTrainedModel, Melody
         tokenizer = MelodyTokenizer(wanted.pop("encoding", DEFAULT_ENCODING), **wanted, chords=chords)
         model = _new_model(recipe, tokenizer)
         _check_works(model, recipe)
+        if chords and isinstance(model.config, TransformerXLConfig):
+            model.config.dropout = max(model.config.dropout, recipe.chord_dropout)
     elif is_saved_model(recipe.model):
         model, tokenizer = load_checkpoint(recipe.model, "cpu")
         _check_fine_tuning(recipe, wanted, tokenizer.identity)

@@ -101,7 +101,8 @@ def _has_bf16(on_cpu: bool) -> bool:
     return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
-def apply_token_budget(arguments: TrainingArguments, recipe: Recipe, tokens_per_epoch: int) -> None:
-    """Whole epochs, from one up to `MAX_BUDGET_EPOCHS`."""
+def apply_token_budget(arguments: TrainingArguments, recipe: Recipe, tokens_per_epoch: int, chords: bool) -> None:
+    """Whole epochs, from one up to `MAX_BUDGET_EPOCHS`. With `chords` there is more to learn."""
     if recipe.token_budget and not recipe.training.keys() & {"num_train_epochs", "max_steps"}:
-        arguments.num_train_epochs = min(max(round(recipe.token_budget / tokens_per_epoch), 1), MAX_BUDGET_EPOCHS)
+        budget = 2 * recipe.token_budget if chords else recipe.token_budget
+        arguments.num_train_epochs = min(max(round(budget / tokens_per_epoch), 1), MAX_BUDGET_EPOCHS)

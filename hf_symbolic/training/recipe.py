@@ -62,11 +62,12 @@ class Recipe:
 
     model: str = _setting("transformer-xl", "transformer-xl, lstm, a stock architecture, or a saved run to fine-tune")
     model_config: dict[str, Any] = _setting({}, "settings of the model's config, as NAME=VALUE")
+    chord_dropout: float = _setting(0.0, "the least dropout of a new Transformer-XL that learns chords")
     lora: bool = _setting(False, "fine-tune a saved run with a LoRA adapter")
     lora_rank: int = _setting(8, "the rank of that adapter")
     freeze: float | Literal["auto"] | None = _setting(None, "freeze the pitch embeddings after this epoch, or auto")
     patience: int | None = _setting(None, "stop after this many evaluations with no better validation loss")
-    token_budget: int | None = _setting(None, "train on about this many tokens, unless epochs or steps are given")
+    token_budget: int | None = _setting(None, "tokens to train on (twice as many with chords), if no epochs are given")
     muon: bool = _setting(False, "train the hidden weight matrices with Muon, unless optim is given")
     auto_rate: bool = _setting(False, "use a learning rate that suits the optimiser, unless learning_rate is given")
     auto_bf16: bool = _setting(False, "train in bf16 where the hardware has it, unless bf16 or fp16 is given")
@@ -90,6 +91,8 @@ class Recipe:
         for name in ("samples", "patience", "token_budget", "min_bars", "max_bars", "lora_rank"):
             if getattr(self, name) is not None and getattr(self, name) < 1:
                 raise UserError(f"{name} must be at least 1")
+        if not 0 <= self.chord_dropout < 1:
+            raise UserError("chord_dropout must be from 0 up to 1")
         if not self.meter_tokens and not self.meter:
             raise UserError("without meter tokens, give the one meter to train on")
         split_settings(meter=self.meter, **self.sampling)

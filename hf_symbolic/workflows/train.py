@@ -29,6 +29,7 @@ from ..training import run_folder
 from ..training.architectures import build
 from ..training.arguments import apply_token_budget, training_arguments
 from ..training.callbacks import OverlapCallback, pitch_token_ids
+from ..training.chord_loss import weighing_chords
 from ..training.fitting import CannotStartError, fit, standard_callbacks
 from ..training.process import process_restored
 from ..training.recipe import FOLDING, INTAKE, SELECTING, Recipe
@@ -150,7 +151,8 @@ def _run(
     if arguments.should_save and not resuming:
         run_folder.start(out, recipe, facts, arguments.seed, arguments.world_size)
     try:
-        fitted = fit(model, tokenizer, windows, recipe, arguments, callbacks)
+        with weighing_chords(model, tokenizer):
+            fitted = fit(model, tokenizer, windows, recipe, arguments, callbacks)
     except CannotStartError:
         if not resuming:
             run_folder.forget(out)  # the folder is left free for the next try
@@ -182,7 +184,7 @@ def _windows(
     if recipe.streaming:
         windows["train"] = windows["train"].shuffle(seed=arguments.seed, buffer_size=_SHUFFLE_BUFFER)
     else:
-        apply_token_budget(arguments, recipe, sum(windows["train"]["length"][:]))
+        apply_token_budget(arguments, recipe, sum(windows["train"]["length"][:]), tokenizer.settings.chords)
     return windows, counts
 
 

@@ -1,6 +1,7 @@
 # The best recipe found for about three minutes on two cores, chosen on the validation split of folk.
 encoding: form
 chord_tokens: true
+chord_dropout: 0.15
 model_config:
   embedding_size: 96
   hidden_size: 96
