@@ -82,7 +82,7 @@ class Sampler:
 
     def _run_round(self, rows: list[Row]) -> None:
         """Draw until each row has stopped or gone back, or those that have gone back outnumber the rest."""
-        decoder = Decoder(self.model)
+        decoder = Decoder(self.model, may_round=True)
         # For a model that needs rows of one length, a longer row goes in while the others are already drawing.
         known = None if decoder.takes_ragged_rows else min(len(row.ids) for row in rows)
         feeds = [_Feed(row, row.ids[:known]) for row in rows]

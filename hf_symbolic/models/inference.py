@@ -8,7 +8,10 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from .transformer_xl import TransformerXLConfig
+
 _PADDING = -1
+_WIDE = 256  # from this width, reading the cache is much of a step
 _PROBE_TOKENS = 8
 _LEAK_SHARE, _ROUNDING = 1e-3, 1e-5
 
@@ -49,8 +52,11 @@ def is_causal(model: PreTrainedModel) -> bool:
 class Decoder:
     """Feeds rows as they grow. At its context limit, a model starts again from the later half."""
 
-    def __init__(self, model: PreTrainedModel) -> None:
+    def __init__(self, model: PreTrainedModel, may_round: bool = False) -> None:
+        """If it `may_round`, a wide Transformer-XL on a CPU keeps its keys and values in 16 bits."""
         self.model = model
+        is_wide = model.config.model_type == TransformerXLConfig.model_type and model.config.hidden_size >= _WIDE
+        self.rounds_cache = may_round and is_wide and model.device.type == "cpu" and model.dtype == torch.float32
         self.limit = context_limit(model)
         # Padding does not move the positions in our own models. Any other is given rows of equal length.
         self.takes_ragged_rows = model.config.model_type.startswith("hf_symbolic")
@@ -70,6 +76,8 @@ class Decoder:
         mask = {"attention_mask": ids != _PADDING} if fresh > min(map(len, rows)) else {}
         output = self.model(input_ids=ids.clamp(min=0), cache=self.cache, use_cache=True, **mask)
         self.cache = output.get("cache")
+        if self.rounds_cache:
+            self.cache.to(torch.float16)
         self.held += fresh
         logits: Tensor = output.logits[:, -1]
         return logits

@@ -741,7 +741,7 @@ def _mix_rows(weights: Tensor, tables: Tensor) -> Tensor:
     """
     (time, count), (height, width) = weights.shape[-2:], tables.shape[-2:]
     weights = weights.to(tables.dtype)
-    if not tables.is_cpu or time > 1 or len(tables) == 1:
+    if not tables.is_cpu or time > 1 or (len(tables) == 1 and tables.dtype == torch.float32):
         return weights @ tables[..., :count, :]
     first_rows = torch.arange(0, tables.numel() // width, height, dtype=torch.int32)
     rows = first_rows[:, None] + torch.arange(count, dtype=torch.int32)

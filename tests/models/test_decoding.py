@@ -17,3 +17,14 @@ def test_rows_that_grow_by_several_tokens_get_the_logits_of_whole_rows(lengths):
             logits = decoder.next_logits([ids[row, : length + grown].tolist() for row, length in enumerate(lengths)])
             whole = torch.stack([expected[row, length + grown - 1] for row, length in enumerate(lengths)])
             torch.testing.assert_close(logits, whole, atol=1e-4, rtol=0)
+
+
+def test_a_rounded_cache_changes_no_probability_by_a_percent():
+    torch.manual_seed(0)
+    config = hs.TransformerXLConfig(num_hidden_layers=1, segment_length=16, memory_length=16, initializer_range=0.1)
+    model, ids = hs.TransformerXLForCausalLM(config), torch.randint(100, (3, 50))
+    decoder = Decoder(model, may_round=True)
+    with evaluating(model):
+        logits = torch.stack([decoder.next_logits(ids[:, :length].tolist()) for length in range(1, 51)], dim=1)
+        torch.testing.assert_close(logits.softmax(2), model(ids).logits.softmax(2), atol=0, rtol=0.01)
+    assert decoder.cache.keys.dtype == torch.float16
