@@ -1,5 +1,7 @@
 """The `hf-symbolic` command: arguments and printing."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -14,6 +16,7 @@ from ..report.tables import printable
 from .arguments import build_parser
 
 _SPINS_BEFORE_SLEEP = 300  # a few microseconds, where OpenMP's default lasts milliseconds
+_OBJECTS_BEFORE_COLLECTING = 100_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,6 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", str(int(not sys.stderr.isatty())))
     shorten_spinning()
+    if argv is None:  # the process is the command's own
+        _collect_garbage_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
@@ -59,6 +64,12 @@ def shorten_spinning() -> None:
     """
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", str(_SPINS_BEFORE_SLEEP))
+
+
+def _collect_garbage_seldom() -> None:
+    """Torch and transformers make a million lasting objects, which Python would scan many times and again at exit."""
+    gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
+    atexit.register(gc.freeze)
 
 
 def _supply_encoding(name: str) -> None:
