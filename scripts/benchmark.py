@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks import data, models, training, worker
+from benchmarks import data, models, sampling, training, worker
 
 from hf_symbolic.report.tables import Table
 
@@ -25,9 +25,12 @@ WORK: dict[str, tuple[str, list[worker.Contender]]] = {
     "xl-step": ("tokens", [models.our_step, models.transfo_xl_step]),
     "epoch": ("tokens", [models.our_epoch, models.gpt2_epoch, models.gpt2_epoch_grouped]),
     "sampling": ("tokens", [models.our_sampling, models.gpt2_generate, models.gpt2_generate_static_cache]),
+    "one-tune": ("tunes", [sampling.our_tune, sampling.llama_tune]),
+    "start-up": ("commands", [sampling.our_command, sampling.bare_imports]),
     "lstm-abc": ("tokens", [models.our_lstm_abc, models.one_hot_loop_abc]),
     "lstm-event1": ("tokens", [models.our_lstm_event1, models.one_hot_loop_event1]),
     "midi": ("files", [data.our_midi, data.miditok_remi]),
+    "midi-track": ("files", [data.our_midi, data.miditok_chosen_track]),
     "abc": ("tunes", [data.our_abc, data.music21_abc]),
     "musicxml": ("files", [data.our_musicxml, data.music21_musicxml]),
     "comparison": ("comparisons", [data.our_comparison, data.kde_with_quad]),
@@ -61,12 +64,15 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--midi", type=Path, help="a folder of MIDI files; by default, folk tunes are written out")
     parser.add_argument("--musicxml", type=Path, help="a folder of .mxl files; by default, music21's Bach chorales")
+    parser.add_argument("--run", type=Path, default=Path("runs/demo"), help="the demo's run, for one-tune and start-up")
     arguments = parser.parse_args()
+    if {"one-tune", "start-up"} & set(arguments.only) and not arguments.run.is_dir():
+        parser.error(f"there is no run at {arguments.run}: make demo first, or give --run")
     if "xl-step" in arguments.only and not models.OLD_TRANSFORMERS.exists():
         install = "-m", "pip", "install", "--quiet", "--no-deps", "--target", str(models.OLD_TRANSFORMERS)
         subprocess.run([sys.executable, *install, *models.OLD_REQUIREMENTS], check=True)
     with tempfile.TemporaryDirectory() as scratch:
-        for kind in ("midi", "musicxml"):
+        for kind in ("midi", "musicxml", "run"):
             if folder := getattr(arguments, kind):
                 Path(scratch, kind).symlink_to(folder.resolve())
         for name in arguments.only:

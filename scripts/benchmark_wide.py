@@ -22,7 +22,7 @@ from fnmatch import fnmatch
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from check_rhythm import STYLES, fits_midi, play
@@ -37,6 +37,7 @@ from hf_symbolic.report.tables import NO_VALUE, Table
 INPUTS = ("one", "one+chords", "many", "many+chords", "hour", "hour+chords")
 QUARTERS_A_MINUTE = 120
 REFERENCE_TUNES = 400  # the least that a set is compared with
+RUN_VARIABLE = "BENCHMARK_RUN"  # takes --run to each process
 FEW = 100  # of the many tunes, for what nobody does to thousands
 
 
@@ -122,6 +123,19 @@ def comparing(given: Given) -> Work:
     return partial(hs.compare, given.melodies, given.reference)
 
 
+def with_model(job: Callable[[Any, Any, Melody], object], given: Given) -> Work:
+    return for_each(partial(job, *hs.load_checkpoint(os.environ[RUN_VARIABLE], "cpu")), given)
+
+
+MODEL_JOBS: dict[str, Callable[[Any, Any, Melody], object]] = {
+    "surprisal": lambda model, tokenizer, tune: hs.surprisal(model, tokenizer, tune),
+    "harmonize": lambda model, tokenizer, tune: hs.harmonize(model, tokenizer, tune),
+    "rewrite": lambda model, tokenizer, tune: hs.rewrite(model, tokenizer, tune, [tune.bars // 2], seed=0),
+    "continue": lambda model, tokenizer, tune: hs.sample(model, tokenizer, prompt=tune, bars=tune.bars + 8, seed=0),
+    "over-chords": lambda model, tokenizer, tune: hs.sample(model, tokenizer, chords=tune, seed=0),
+}
+
+
 def command(line: str) -> Row:
     """In `line`, TUNES and REFERENCE stand for ABC tunebooks. The cache starts empty."""
 
@@ -149,6 +163,10 @@ ROWS = {
     **{f"decode-{name}": Row(partial(encoding, name, True)) for name in ENCODINGS},
     "two-sample": Row(testing_two_samples),
     "compare": Row(comparing),
+    **{
+        f"model-{name}": Row(partial(with_model, job), needs_chords=name == "over-chords", most_tunes=FEW)
+        for name, job in MODEL_JOBS.items()
+    },
     "cli-inspect": command("inspect TUNES"),
     "cli-convert": command("convert TUNES --out out"),
     "cli-prepare": command("prepare TUNES --out out"),
@@ -244,7 +262,9 @@ def main() -> None:
     parser.add_argument("--tunes", type=int, default=10_000)
     parser.add_argument("--minutes", type=int, default=60)
     parser.add_argument("--processor-time", action="store_true", help="work on one core, for a machine that is busy")
+    parser.add_argument("--run", default="runs/chords", help="a run that has learnt chords, for the model's rows")
     arguments = parser.parse_args()
+    os.environ[RUN_VARIABLE] = arguments.run
     clock = processor_seconds if arguments.processor_time else time.perf_counter
     if arguments.processor_time:
         os.environ |= {"LOKY_MAX_CPU_COUNT": "1", "OMP_NUM_THREADS": "1"}
