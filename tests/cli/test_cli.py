@@ -145,8 +145,8 @@ def test_what_is_not_a_generators_music_changes_no_score(cli, tunes, tmp_path):
 
 
 def test_samples_are_written_as_they_come(cli, run, tmp_path, monkeypatch):
-    def write(melody, path, write=hs.write):
-        write(melody, path)
+    def write(melody, path, write=hs.write, **options):
+        write(melody, path, **options)
         if int(path.stem) == 300:
             raise KeyboardInterrupt
 

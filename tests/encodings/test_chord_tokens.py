@@ -52,3 +52,12 @@ def test_a_saved_tokenizer_keeps_its_chords(tmp_path):
     tokenizer = hs.MelodyTokenizer("form", chords=True)
     tokenizer.save_pretrained(tmp_path)
     assert hs.MelodyTokenizer.from_pretrained(tmp_path).encode_melody(SHEET) == tokenizer.encode_melody(SHEET)
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_chords_named_after_their_notes_come_back_too(encoding):
+    tokenizer = hs.MelodyTokenizer(encoding, resolution=4, chords=True)
+    _, before, after = tokenizer.encode_for_training(SHEET)
+    assert sounding(tokenizer.decode_melody(after)) == sounding(SHEET)
+    first_chord = tokenizer.convert_tokens_to_ids("is_plain")
+    assert before.tolist().index(first_chord) < after.tolist().index(first_chord)

@@ -48,3 +48,12 @@ def test_the_checkpoint_knows_which_kinds_it_learnt():
     assert (tune.kind, tune.bars) == ("polka", 4)
     with pytest.raises(hs.UserError, match="learnt no jig: it knows polka"):
         hs.sample(model, tokenizer, kind="jig")
+
+
+def test_a_checkpoint_with_chords_gives_the_stored_ids_and_bits():
+    model, tokenizer = hs.load_checkpoint(SAVED / "chords")
+    stored = json.loads((SAVED / "chords.json").read_text())
+    (tune,) = read_abc(stored["abc"])
+    assert [ids.tolist() for ids in tokenizer.encode_for_training(tune)] == stored["ids"]
+    assert [tokenizer.decode_melody(ids).chords for ids in stored["ids"]] == [(), tune.chords, tune.chords]
+    assert hs.bits_per_note(model, tokenizer, [tune]) == pytest.approx(stored["bits_per_note"], rel=1e-4)
