@@ -140,7 +140,8 @@ class MelodyTokenizer(TokenizersBackend):
     @property
     def is_built_in(self) -> bool:
         """Whether the encoding is one of this package's own."""
-        return is_built_in(known_encoding(self.encoding))
+        encoding = self.grammar.encoding
+        return is_built_in(type(encoding.inner if isinstance(encoding, WithChords) else encoding))
 
     def encode_melody(self, melody: Melody) -> list[int]:
         """The ids of a melody, rounded to the grid, between the start and end tokens."""

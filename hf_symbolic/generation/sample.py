@@ -62,7 +62,8 @@ def sample(model: PreTrainedModel, tokenizer: MelodyTokenizer, n: int = 1, **set
 
 def draw(model: PreTrainedModel, tokenizer: MelodyTokenizer, *what: Any, **settings: Any) -> Samples:
     """`sample`, with the tokens and the counts."""
-    batches = list(draw_batches(model, tokenizer, *what, **settings | {"weighs_invalid": True}))
+    settings["weighs_invalid"] = True
+    batches = list(draw_batches(model, tokenizer, *what, **settings))
     return Samples(
         melodies=[melody for batch in batches for melody in batch.melodies],
         token_ids=[ids for batch in batches for ids in batch.token_ids],
