@@ -15,7 +15,7 @@ from ..files import describe
 from ..report.tables import printable
 from .arguments import build_parser
 
-_SPINS_BEFORE_SLEEP = 300  # a few microseconds, where OpenMP's default lasts milliseconds
+_SPINS_BEFORE_SLEEP = 1000  # with fewer, a second thread gains nothing; OpenMP spins 300,000 times by default
 _OBJECTS_BEFORE_COLLECTING = 100_000
 
 

@@ -9,7 +9,7 @@ PROGRAM = "from hf_symbolic.cli import main; main(['inspect', 'missing.abc']); i
 
 @pytest.mark.skipif(sys.platform != "linux", reason="torch has GNU OpenMP only on Linux")
 @pytest.mark.parametrize(
-    ("own_setting", "spins"), [({}, 300), ({"GOMP_SPINCOUNT": "77"}, 77), ({"OMP_WAIT_POLICY": "passive"}, 0)]
+    ("own_setting", "spins"), [({}, 1000), ({"GOMP_SPINCOUNT": "77"}, 77), ({"OMP_WAIT_POLICY": "passive"}, 0)]
 )
 def test_openmp_gets_the_commands_spin_count_unless_the_user_chose(own_setting, spins, tmp_path):
     inherited = {name: value for name, value in os.environ.items() if "OMP_" not in name}
