@@ -51,7 +51,8 @@ def standard_callbacks(
     if recipe.freeze is not None:
         callbacks.append(FreezePitchCallback(recipe.freeze))
     if recipe.patience and arguments.metric_for_best_model:
-        callbacks.append(EarlyStoppingCallback(recipe.patience))
+        # With chords a run is twice as long, and its loss is noisier while the rate is high.
+        callbacks.append(EarlyStoppingCallback(recipe.patience * (2 if tokenizer.settings.chords else 1)))
     if limit := checkpoint_limit(recipe):
         callbacks.append(RotateCheckpointsCallback(limit))
     return callbacks

@@ -66,7 +66,7 @@ class Recipe:
     lora: bool = _setting(False, "fine-tune a saved run with a LoRA adapter")
     lora_rank: int = _setting(8, "the rank of that adapter")
     freeze: float | Literal["auto"] | None = _setting(None, "freeze the pitch embeddings after this epoch, or auto")
-    patience: int | None = _setting(None, "stop after this many evaluations with no better validation loss")
+    patience: int | None = _setting(None, "stop after this many evaluations with no gain (twice as many with chords)")
     token_budget: int | None = _setting(None, "tokens to train on (twice as many with chords), if no epochs are given")
     muon: bool = _setting(False, "train the hidden weight matrices with Muon, unless optim is given")
     auto_rate: bool = _setting(False, "use a learning rate that suits the optimiser, unless learning_rate is given")
