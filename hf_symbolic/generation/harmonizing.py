@@ -17,7 +17,7 @@ from ..measures.harmony import pitch_class_shares
 from ..melody import Melody, to_ticks
 from ..models.inference import Decoder, evaluating
 from ..notation.keys import find_key
-from ..notation.parts import opens_with_pickup
+from ..notation.parts import opens_with_pickup, with_chord_at_each_part
 from ..tokenizer import MelodyTokenizer
 from .backing import chord_encoding
 from .editing import check_edit
@@ -51,7 +51,7 @@ def harmonize(
             found |= dict.fromkeys(map(harmonizer.chords_of, harmonizer.draw(rows, generator).rows))
     if len(found) < n:
         raise UserError(f"the model found {len(found)} ways to harmonise this tune, not {n}")
-    return [replace(tune, chords=chords) for chords in list(found)[:n]]
+    return [with_chord_at_each_part(replace(tune, chords=chords)) for chords in list(found)[:n]]
 
 
 class _Drawn(NamedTuple):

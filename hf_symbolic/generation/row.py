@@ -7,6 +7,7 @@ import numpy as np
 
 from ..encodings import Grammar
 from ..melody import Melody
+from ..notation.parts import with_chord_at_each_part
 from .requests import Task
 from .walk import Walk
 
@@ -40,6 +41,8 @@ class Row:
 
     def melody(self) -> Melody:
         played, task = self.walk.player.melody(), self.task
+        if not task.chords:
+            played = with_chord_at_each_part(played)
         own_chords = (chord for chord in played.chords if chord.tick >= task.chords_stop)
         return replace(played, chords=(*task.chords, *own_chords), **task.labels)
 

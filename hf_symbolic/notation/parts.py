@@ -1,6 +1,7 @@
 """Finding a melody's parts, as in AABB, the way that a musician counts them: in whole bars, after the pickup."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -124,3 +125,12 @@ def _numbered(bars: Sequence[int], lengths: list[int], start: int) -> list[Part]
 def first_bar_number(melody: Melody) -> int:
     """Musicians call the first full bar 1, and a pickup 0."""
     return 0 if find_form(melody).has_pickup else 1
+
+
+def with_chord_at_each_part(melody: Melody) -> Melody:
+    """Name the chord that holds where each part starts, so that a part reads the same each time it is played."""
+    if not melody.chords:
+        return melody
+    starts = [int(melody.bar_lines[part.start]) for part in find_form(melody).parts]
+    restated = [chord.at(tick) for tick in starts if (chord := melody.chord_at(tick))]
+    return replace(melody, chords=(*melody.chords, *restated))

@@ -104,6 +104,16 @@ def test_harmonizing_keeps_every_note(encoding, kind):
     assert len({sheet.chords for sheet in sheets}) == 3
 
 
+def test_a_repeated_part_keeps_its_repeat_signs_when_its_chord_holds_over():
+    model, tokenizer = pair()
+    with torch.no_grad():
+        model.lm_head.bias[tokenizer.convert_tokens_to_ids(["chord_C", "is_plain"])] = 100
+    (tune,) = read_abc("X:1\nM:2/4\nL:1/4\nK:C\n|:CE|GE|FA|GE|cB|AG|FD|C2:|")
+    (sheet,) = hs.harmonize(model, tokenizer, tune)
+    assert sheet.to_dict()["chords"] == [[0, "C"], [16, "C"]]
+    assert ":|" in hs.dumps(sheet, "abc")
+
+
 def test_a_model_without_chords_says_so():
     model, tokenizer = pair(chords=False)
     with pytest.raises(hs.UserError, match=r"without chords.*nottingham"):
