@@ -87,7 +87,7 @@ class KeepMeters(Constraint):
 
     def allows(self, player: Player, event: Event) -> bool:
         action, value = event
-        if player.time >= self.stop or action not in ("meter", "wait"):
+        if player.time >= self.stop or action not in ("meter", *_WAITS):
             return True
         index = bisect_right(self.starts, player.time) - 1
         wanted, start, now = self.meters[index].signature, self.starts[index], player.meters[-1]
