@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ..chord import Chord
 from ..errors import ReadError, UserError
@@ -52,6 +52,10 @@ class Progression:
     meters: tuple[Meter, ...] = ()
     timed: tuple[Chord, ...] = ()  # the chords, where the source gives their times
     slots: tuple[Slots, ...] = ()  # what shares each bar, where the source has bars
+
+    @classmethod
+    def of_chart(cls, chart: Chart) -> Self:
+        return cls(len(chart.bars), chart.meter, chart.key, chart.title, slots=chart.bars)
 
     def chords_in(self, meter: Meter) -> tuple[Chord, ...]:
         """The chords, in ticks from the first bar line. In a meter not its own, each bar keeps its chords."""
@@ -124,7 +128,7 @@ def _from_file(path: Path) -> Progression:
 
 def _from_text(text: str) -> Progression:
     if not _ABC_KEY.search(text.replace("\r", "\n")):
-        return _from_chart(read_chart(text))
+        return Progression.of_chart(read_chart(text))
     tunes = list(split_tunes(text))
     if len(tunes) != 1:
         raise ReadError(f"it holds {len(tunes):,} tunes: give the chords of one")
@@ -135,16 +139,12 @@ def _from_text(text: str) -> Progression:
     # With neither notes nor rests, the bars have no lengths, so they are read as typed ones are.
     fields = read_tune([*header, "z"])
     chart = read_chart(re.sub(r'"([^"]*)"/?|![^!]*!|y\d*|\\', _as_typed, music))
-    return _from_chart(Chart(chart.bars, fields.bars[0].meter, fields.key, fields.title))
+    return Progression.of_chart(Chart(chart.bars, fields.bars[0].meter, fields.key, fields.title))
 
 
 def _as_typed(symbol: re.Match[str]) -> str:
     """A slash under a chord is that chord's own beat."""
     return f" {' '.join(map(str, chords_named(symbol[1] or '')))} "
-
-
-def _from_chart(chart: Chart) -> Progression:
-    return Progression(len(chart.bars), chart.meter, chart.key, chart.title, slots=chart.bars)
 
 
 def _from_score(score: Score) -> Progression:
@@ -189,7 +189,7 @@ def _from_list(items: Sequence[Any]) -> Progression:
     if len(items) > MAX_NOTES:
         raise UserError(f"more chords than the limit of {MAX_NOTES:,}")
     if all(isinstance(item, str) for item in items):
-        return _from_chart(read_chart(f"|{'|'.join(item or ' ' for item in items)}|"))
+        return Progression.of_chart(read_chart(f"|{'|'.join(item or ' ' for item in items)}|"))
     by_tick: dict[int, Chord] = {}
     for number, item in enumerate(items, 1):
         try:

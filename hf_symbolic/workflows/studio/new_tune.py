@@ -90,4 +90,4 @@ def _chords(text: str | None, offers: Offers) -> Progression | None:
         _meter(str(chart.meter), offers)
     if len(chart.bars) > MAX_TUNE_BARS:
         raise UserError(f"the chords are longer than the limit of {MAX_TUNE_BARS} bars")
-    return Progression(len(chart.bars), chart.meter, chart.key, chart.title, slots=chart.bars)
+    return Progression.of_chart(chart)
