@@ -1,6 +1,7 @@
 """Chord symbols: a root, a quality and a bass, read as people spell them."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple, Self
 
@@ -215,6 +216,15 @@ NO_CHORD = Chord(None)
 _FLATTEST_ROOT = fifths_of_name("Db")
 _FLATTEST_WITH_ONE_SIGN, _SHARPEST_WITH_ONE_SIGN = fifths_of_name("Fb"), fifths_of_name("B#")
 _FLATTEST, _SHARPEST = fifths_of_name("Fbb"), fifths_of_name("B##")
+
+
+def chord_changes(chords: Iterable[Chord]) -> tuple[Chord, ...]:
+    """Leave out each chord that only says again what holds."""
+    changes: list[Chord] = []
+    for chord in chords:
+        if not chord.sounds_like(changes[-1] if changes else NO_CHORD):
+            changes.append(chord)
+    return tuple(changes)
 
 
 def is_chord(chord: object) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..chord import NO_CHORD, Chord
+from ..chord import Chord, chord_changes
 from ..melody import REST, Melody, Meter, to_ticks
 from .controls import KEY, KIND, NO_KIND
 
@@ -221,11 +221,9 @@ class Player:
         return Melody(onsets, ends, pitches, meters, self.control(KEY.name), kind=kind, chords=self._chord_changes())
 
     def _chord_changes(self) -> tuple[Chord, ...]:
-        changes: list[Chord] = []
-        for time, chord in sorted(self.chords.items()):
-            if not chord.sounds_like(changes[-1] if changes else NO_CHORD):
-                changes.append(chord.at(int(to_ticks(time, self.resolution))))
-        return tuple(changes)
+        times = sorted(self.chords)
+        ticks = to_ticks(times, self.resolution).tolist()
+        return chord_changes(self.chords[time].at(tick) for time, tick in zip(times, ticks, strict=True))
 
 
 def _first_steps(events: list[Event], steps: int) -> Iterator[Event]:

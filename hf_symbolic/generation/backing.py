@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..chord import NO_CHORD, Chord
+from ..chord import Chord, chord_changes
 from ..encodings.chords import WithChords
 from ..errors import UserError
 from ..formats.progression import Progression, read_progression
@@ -58,11 +58,10 @@ def backing_for(
 
     bars = _bars_of(given)
     pickup = bars.pop(0) if progression.has_pickup else ()
-    bars = _in_form(bars, request) if request.form else _filling(bars, request, has_pickup)
+    bars = _in_form(bars, request, meter) if request.form else _filling(bars, request, has_pickup)
     if has_pickup:
         bars.insert(0, pickup)
-    chords = tuple(chord.at(index * meter.bar_ticks + chord.tick) for index, bar in enumerate(bars) for chord in bar)
-    return Backing(_held_note((meter,), len(bars), chords), has_pickup, progression.key)
+    return Backing(_held_note((meter,), len(bars), _joined(bars, meter)), has_pickup, progression.key)
 
 
 def _meter(
@@ -109,7 +108,7 @@ def _filling(bars: list[Bar], request: Request, has_pickup: bool) -> list[Bar]:
     return list(islice(cycle(bars), wanted))
 
 
-def _in_form(bars: list[Bar], request: Request) -> list[Bar]:
+def _in_form(bars: list[Bar], request: Request, meter: Meter) -> list[Bar]:
     """Chords for each different part once, such as 16 bars for AABB, or else chords that go round."""
     numbers, length = request.part_numbers, request.bars_of_a_part
     if len(bars) == length * len(set(numbers)):
@@ -118,8 +117,9 @@ def _in_form(bars: list[Bar], request: Request) -> list[Bar]:
         bars = _filling(bars, replace(request, bars=request.total_bars), has_pickup=False)
         starts = list(range(0, len(bars), length))
     parts = [_opening_with_its_chord(bars, start, start + length) for start in starts]
-    for number, part in zip(numbers, parts, strict=True):
-        if _changes(part) != _changes(parts[numbers.index(number)]):
+    changes = [chord_changes(_joined(part, meter)) for part in parts]
+    for number, of_part in zip(numbers, changes, strict=True):
+        if of_part != changes[numbers.index(number)]:
             raise UserError(f"{request.form} repeats a part of {length} bars, but the chords do not repeat with it")
     return [bar for part in parts for bar in part]
 
@@ -133,10 +133,6 @@ def _opening_with_its_chord(bars: list[Bar], start: int, stop: int) -> list[Bar]
     return [first, *others]
 
 
-def _changes(bars: list[Bar]) -> list[tuple[int, Chord]]:
-    changes: list[tuple[int, Chord]] = []
-    for index, bar in enumerate(bars):
-        for chord in bar:
-            if not chord.sounds_like(changes[-1][1] if changes else NO_CHORD):
-                changes.append((index, chord))
-    return changes
+def _joined(bars: list[Bar], meter: Meter) -> tuple[Chord, ...]:
+    """The inverse of `_bars_of`."""
+    return tuple(chord.at(index * meter.bar_ticks + chord.tick) for index, bar in enumerate(bars) for chord in bar)
