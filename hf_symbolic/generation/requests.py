@@ -3,6 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from ..chord import NO_CHORD, Chord
@@ -200,11 +201,12 @@ class _TaskBuilder:
             ending = EndOn(key.tonic_class, extent.endings if extent else None)
             self._add(ending)
             self.task.cadences.append(ending)
-        if label := key or self._key_of_chords():
+        if label := key or self._key_of_chords:
             self.task.labels["key"] = label
         if self.tokenizer.has_plan and (planned := self._key_to_plan()):
             self._add(Told(KEY.name, [planned]))
 
+    @cached_property
     def _key_of_chords(self) -> Key | None:
         """A prompt's notes say more of the key than chords do."""
         if not self.backing or (self.prompt and len(self.prompt.used)):
@@ -248,7 +250,7 @@ class _TaskBuilder:
     def _key_to_plan(self) -> Key | None:
         """The plan's key decides which pitches have tokens, so it must hold the prompt's."""
         given = self.prompt.used if self.prompt else Melody.from_dict({"notes": []})
-        key = self.request.asked_key or (find_key(given, has_ended=False) if len(given) else self._key_of_chords())
+        key = self.request.asked_key or (find_key(given, has_ended=False) if len(given) else self._key_of_chords)
         return writable_key(key, given.pitches) if key else None
 
     def _fix_pitches(self) -> None:
@@ -270,7 +272,7 @@ class _TaskBuilder:
         if not request.in_scale:
             if not key or self._can_be_told(key):
                 return None
-        elif not key and (of_chords := self._key_of_chords()):
+        elif not key and (of_chords := self._key_of_chords):
             key = of_chords
         elif not key and self.prompt:
             key = find_key(self.prompt.used, has_ended=False)
