@@ -102,7 +102,7 @@ class Sampler:
         """Draw for each row that the model has heard whole, and count those that go back."""
         masks = feeds[0].row.walk.grammar.masks
         is_invalid = torch.from_numpy(~masks[[feed.row.walk.cursor.menu for feed in feeds]])
-        if math.isnan(logits.max()):
+        if not logits.amax(1).isfinite().all():
             raise UserError("the model's output is not a number: its training has diverged")
         invalid_chances = (logits.softmax(1) * is_invalid).sum(1).tolist() if self.weighs_invalid else None
         if self.processors:
