@@ -18,15 +18,13 @@ if TYPE_CHECKING:
     from .formats import loads as loads
     from .formats import read as read
     from .formats import write as write
-    from .generation.editing import rewrite as rewrite
-    from .generation.editing import vary as vary
-    from .generation.harmonizing import harmonize as harmonize
-    from .generation.likelihood import bits_per_note as bits_per_note
+    from .generation.decoding.processor import GrammarLogitsProcessor as GrammarLogitsProcessor
+    from .generation.editing.harmonizing import harmonize as harmonize
+    from .generation.editing.rewriting import rewrite as rewrite
+    from .generation.editing.rewriting import vary as vary
     from .generation.pipeline import MelodyPipeline as MelodyPipeline
     from .generation.pipeline import pipeline as pipeline
-    from .generation.processor import GrammarLogitsProcessor as GrammarLogitsProcessor
     from .generation.sample import sample as sample
-    from .generation.surprisal import surprisal as surprisal
     from .measures.comparison import compare as compare
     from .melody import Melody as Melody
     from .models.auto import register as register
@@ -37,6 +35,8 @@ if TYPE_CHECKING:
     from .models.transformer_xl import TransformerXLConfig as TransformerXLConfig
     from .models.transformer_xl import TransformerXLForCausalLM as TransformerXLForCausalLM
     from .models.transformer_xl import TransformerXLModel as TransformerXLModel
+    from .scoring.likelihood import bits_per_note as bits_per_note
+    from .scoring.surprisal import surprisal as surprisal
     from .tokenizer import MelodyTokenizer as MelodyTokenizer
     from .training.callbacks import FreezePitchCallback as FreezePitchCallback
     from .training.callbacks import OverlapCallback as OverlapCallback
@@ -59,12 +59,12 @@ _WITH_TRANSFORMERS = {
     "models.auto": ["register"],
     "training.callbacks": ["FreezePitchCallback", "OverlapCallback", "SLDCallback"],
     "models.loading": ["load_checkpoint"],
-    "generation.processor": ["GrammarLogitsProcessor"],
+    "generation.decoding.processor": ["GrammarLogitsProcessor"],
     "generation.sample": ["sample"],
-    "generation.editing": ["rewrite", "vary"],
-    "generation.harmonizing": ["harmonize"],
-    "generation.likelihood": ["bits_per_note"],
-    "generation.surprisal": ["surprisal"],
+    "generation.editing.rewriting": ["rewrite", "vary"],
+    "generation.editing.harmonizing": ["harmonize"],
+    "scoring.likelihood": ["bits_per_note"],
+    "scoring.surprisal": ["surprisal"],
     "models.lstm": ["LSTMConfig", "LSTMForCausalLM", "LSTMModel"],
     "models.transformer_xl": ["TransformerXLConfig", "TransformerXLForCausalLM", "TransformerXLModel"],
     "generation.pipeline": ["MelodyPipeline", "pipeline"],

@@ -157,7 +157,7 @@ class Melody:
         return f"Melody({self.title!r}, {len(self)} notes, {self.bars} bars of {self.meter})"
 
     def _repr_svg_(self) -> str:
-        from .formats.svg import to_svg
+        from .formats.render.svg import to_svg
 
         return to_svg(self)
 

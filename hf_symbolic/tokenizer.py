@@ -9,7 +9,7 @@ from transformers import TokenizersBackend
 
 from .encodings import Grammar, Settings, get_grammar
 from .encodings.base import BOS, EOS, PAD
-from .encodings.chords import WithChords
+from .encodings.chords.tokens import WithChords
 from .encodings.finding import check_saved_encoding, known_encoding
 from .encodings.registry import PickledEncoding, is_built_in, source_of
 from .errors import EncodingError, UserError, check_format_version

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks import data, models, sampling, training, worker
 
-from hf_symbolic.report.tables import Table
+from hf_symbolic.report.tables.table import Table
 
 # For each kind of work: its unit, then ours, then the peers.
 WORK: dict[str, tuple[str, list[worker.Contender]]] = {

@@ -32,7 +32,7 @@ from hf_symbolic.encodings import ENCODINGS, Settings, get_grammar
 from hf_symbolic.formats import scan
 from hf_symbolic.formats.progression import read_progression
 from hf_symbolic.melody import QUARTER, Melody, Meter
-from hf_symbolic.report.tables import NO_VALUE, Table
+from hf_symbolic.report.tables.table import NO_VALUE, Table
 
 INPUTS = ("one", "one+chords", "many", "many+chords", "hour", "hour+chords")
 QUARTERS_A_MINUTE = 120

@@ -14,7 +14,7 @@ from hf_symbolic.data.sources import folk_files
 from hf_symbolic.errors import UserError
 from hf_symbolic.formats.abc.book import FIELD, split_tunes
 from hf_symbolic.formats.abc.reader import parse_tune
-from hf_symbolic.formats.loading import decode_text
+from hf_symbolic.formats.discovery.loading import decode_text
 from hf_symbolic.melody import QUARTER, Melody
 
 # abc2midi ends each note a tick early and rounds tuplets to its clock.

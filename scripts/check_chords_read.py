@@ -13,9 +13,9 @@ import music21
 
 from hf_symbolic.formats.abc.book import split_tunes
 from hf_symbolic.formats.abc.reader import read_tune
-from hf_symbolic.formats.loading import decode_text
+from hf_symbolic.formats.discovery.loading import decode_text
 from hf_symbolic.formats.musicxml import read_musicxml
-from hf_symbolic.formats.written import Score
+from hf_symbolic.formats.score.bars import Score
 from hf_symbolic.melody import QUARTER, Melody
 
 AGREES = "agree in root and time"

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 import hf_symbolic as hs
-from hf_symbolic.generation.splicing import Passage, spliced
+from hf_symbolic.generation.editing.splicing import Passage, spliced
 from hf_symbolic.measures.traits import traits
 from hf_symbolic.measures.two_sample import two_sample
 from hf_symbolic.notation.keys import find_key

@@ -1,4 +1,4 @@
-"""Fit the weights in hf_symbolic/performance/melody_track.py, and report how often the rule is right.
+"""Fit the weights in hf_symbolic/transcription/tracks/melody_track.py, and report how often the rule is right.
 
     python scripts/fit_melody_track.py WEB_MIDI POP909
 
@@ -23,9 +23,9 @@ from scipy.special import log_softmax
 from hf_symbolic.errors import ReadError
 from hf_symbolic.formats.midi.reader import parse_midi
 from hf_symbolic.melody import QUARTER
-from hf_symbolic.performance.played import Performance, PlayedTrack
-from hf_symbolic.performance.top_line import top_line
-from hf_symbolic.performance.track_features import Features, track_features
+from hf_symbolic.transcription.played import Performance, PlayedTrack
+from hf_symbolic.transcription.tracks.top_line import top_line
+from hf_symbolic.transcription.tracks.track_features import Features, track_features
 
 Floats = NDArray[np.float64]
 

@@ -12,8 +12,8 @@ import hf_symbolic as hs
 from hf_symbolic.measures.features import entropies
 from hf_symbolic.measures.overlap import overlapping_area
 from hf_symbolic.report import plots
-from hf_symbolic.report.grid_tables import COLUMNS, Record, by_level, score_table, wilcoxon_table
-from hf_symbolic.report.tables import Table
+from hf_symbolic.report.tables.grid import COLUMNS, Record, by_level, score_table, wilcoxon_table
+from hf_symbolic.report.tables.table import Table
 from hf_symbolic.training.results import RunResults
 from hf_symbolic.workflows.experiments import Cell, grid, run_cells
 

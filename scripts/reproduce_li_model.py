@@ -10,8 +10,8 @@ from scipy.stats import spearmanr
 
 import hf_symbolic as hs
 from hf_symbolic.report import plots
-from hf_symbolic.report.grid_tables import COLUMNS, Record, score_table
-from hf_symbolic.report.tables import Table, number
+from hf_symbolic.report.tables.grid import COLUMNS, Record, score_table
+from hf_symbolic.report.tables.table import Table, number
 from hf_symbolic.training import run_folder
 from hf_symbolic.training.checkpoints import checkpoint_at, own_checkpoints
 from hf_symbolic.training.results import RunResults

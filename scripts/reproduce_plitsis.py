@@ -9,9 +9,9 @@ from reproduction import main, save, show
 
 import hf_symbolic as hs
 from hf_symbolic.measures.results import Overlap
-from hf_symbolic.report.grid_tables import COLUMNS, Record, score_table
-from hf_symbolic.report.result_tables import spread
-from hf_symbolic.report.tables import Table, interval, number, words
+from hf_symbolic.report.tables.grid import COLUMNS, Record, score_table
+from hf_symbolic.report.tables.results import spread
+from hf_symbolic.report.tables.table import Table, interval, number, words
 from hf_symbolic.training.results import RunResults
 from hf_symbolic.workflows.experiments import Cell, run_cells
 

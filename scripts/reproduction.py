@@ -7,9 +7,9 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from hf_symbolic.formats.piano_roll import to_png
-from hf_symbolic.report.grid_tables import Record
-from hf_symbolic.report.tables import Table
+from hf_symbolic.formats.render.piano_roll import to_png
+from hf_symbolic.report.tables.grid import Record
+from hf_symbolic.report.tables.table import Table
 
 PUBLISHED = Path(__file__).parents[1] / "docs" / "results"
 # How to run a part, and how to show its records.

@@ -11,7 +11,7 @@ import hf_symbolic as hs
 from hf_symbolic.key import OCTAVE
 from hf_symbolic.measures.two_sample import two_sample
 from hf_symbolic.notation.keys import find_key
-from hf_symbolic.report.grid_tables import COLUMNS, Record, score_table
+from hf_symbolic.report.tables.grid import COLUMNS, Record, score_table
 from hf_symbolic.training.results import RunResults
 from hf_symbolic.workflows.experiments import Cell, grid, run_cells
 

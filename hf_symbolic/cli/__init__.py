@@ -12,7 +12,7 @@ from ..encodings import find_encoding
 from ..encodings.registry import is_built_in
 from ..errors import UserError
 from ..files import describe
-from ..report.tables import printable
+from ..report.tables.table import printable
 from .arguments import build_parser
 
 _SPINS_BEFORE_SLEEP = 1000  # with fewer, a second thread gains nothing; OpenMP spins 300,000 times by default

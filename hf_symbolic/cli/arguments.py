@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NoReturn, get_args
 
-from ..app import DEFAULT_PORT
 from ..errors import UserError
 from ..formats import WRITE_FORMATS
-from ..generation.settings import DRAWING, SETTINGS
+from ..generation.request.settings import DRAWING, SETTINGS
+from ..studio import DEFAULT_PORT
 from ..training.recipe import FOLDING, INTAKE, READING, SELECTING
 from ..version import __version__
 from . import commands

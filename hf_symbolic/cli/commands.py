@@ -5,14 +5,14 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from ..app import serve
 from ..errors import UserError
 from ..files import to_json
 from ..formats import Reading, beat_warning, summarize_skipped
-from ..generation.settings import DRAWING, SETTINGS
-from ..report.findings import findings
-from ..report.result_tables import measure_tables, systems_table
-from ..report.tables import printable
+from ..generation.request.settings import DRAWING, SETTINGS
+from ..report.tables.results import measure_tables, systems_table
+from ..report.tables.table import printable
+from ..report.text.findings import findings
+from ..studio import serve
 from ..training.recipe import READING, Recipe
 from ..training.results import RunResults
 from ..workflows.sample import Edit, Output, edit_and_save, sample_and_save
@@ -176,7 +176,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
 def compare(arguments: argparse.Namespace) -> int:
     """Train every encoding with every model, seed and fold, and tabulate them. Run it again to resume."""
     from ..encodings import DEFAULT_ENCODING
-    from ..report.grid_tables import grid_tables, too_few_note
+    from ..report.tables.grid import grid_tables, too_few_note
     from ..training.process import keep_freed_memory
     from ..workflows.experiments import grid, run_cells, with_earlier_cells
 

@@ -5,9 +5,9 @@ import warnings
 from bisect import bisect_right
 
 from ..formats import beat_warning
-from ..formats.chords import unread_remark
+from ..formats.chords.names import unread_remark
 from ..melody import Melody, off_grid_warning
-from ..report.tables import printable
+from ..report.tables.table import printable
 from ..training.recipe import Recipe
 from ..workflows.inspection import Inspected, Inspection
 from .recipe_flags import given_settings

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..formats import beat_warning
 from ..melody import off_grid_warning
-from ..report.tables import printable
+from ..report.tables.table import printable
 from ..training.recipe import READING, Recipe
 from .recipe_flags import add_setting_flags, given_settings
 

@@ -12,7 +12,7 @@ from datasets import Dataset, DatasetDict, DatasetInfo, IterableDataset, Iterabl
 from ..errors import ReadError, UserError
 from ..files import claim
 from ..formats import READ_SUFFIXES, Reading, Track, Tracks, summarize_skipped
-from ..formats.finding import find_files
+from ..formats.discovery.search import find_files
 from ..measures.versions import group_tunes
 from .folds import check_folds, take_fold
 from .prepared import (

@@ -18,7 +18,7 @@ from tqdm.auto import tqdm
 from ..errors import ReadError, UserError, check_format_version
 from ..files import DRAFT, describe, read_json
 from ..formats import Outcome, beat_warning, summarize_skipped
-from ..formats.chords import unread_remark
+from ..formats.chords.names import unread_remark
 from ..formats.rows import BATCH_ROWS, FORMAT_VERSION, from_table, iterate_melodies, iterate_tables
 from ..measures.versions import Sketches, group_tunes
 from ..melody import Ints

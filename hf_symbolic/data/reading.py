@@ -13,7 +13,7 @@ from datasets.exceptions import DatasetsError
 
 from ..errors import ReadError, UserError
 from ..formats import Outcome, Reading, scan_files
-from ..formats.finding import File
+from ..formats.discovery.search import File
 from ..formats.rows import from_table, iterate_tables
 from ..measures.versions import group_tunes
 from .cache import cache_key, cached

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import UserError
-from ..formats.finding import File, find_files
+from ..formats.discovery.search import File, find_files
 from .cache import cached
 
 INDEX = "dataset_dict.json"  # marks a prepared folder

@@ -1,11 +1,11 @@
-"""Ways of writing a melody as tokens. Each is one file that subclasses `Encoding`."""
+"""Ways of writing a melody as tokens. Each is a subclass of `Encoding`."""
 
 from functools import cache
 from typing import Any
 
-from . import abc, event1, form, interval, remi, tstep1, tstep2  # noqa: F401  (importing registers them)
+from . import abc, event1, form, interval, remi, tstep1, tstep2
 from .base import Encoding, Option, Settings
-from .chords import WithChords
+from .chords.tokens import WithChords
 from .finding import encoding_names, find_encoding, known_encoding
 from .grammar import Grammar
 from .player import SILENCE, Event

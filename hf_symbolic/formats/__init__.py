@@ -11,14 +11,14 @@ from ..errors import ReadError, UserError
 from ..files import describe, write_whole
 from ..melody import Melody
 from .abc.writer import to_abc, to_tunebook
-from .audio import to_wav
-from .finding import File
+from .discovery.search import File
 from .midi.reader import from_object
 from .midi.writer import to_midi
 from .musicxml.writer import to_musicxml, to_mxl
 from .reading import Reading, Track, Tracks
+from .render.audio import to_wav
+from .render.svg import to_svg
 from .scanning import READ_SUFFIXES, Outcome, outcome_of, scan, scan_files
-from .svg import to_svg
 
 __all__ = [
     "READ_SUFFIXES",
@@ -42,7 +42,7 @@ __all__ = [
 
 
 def _to_png(melody: Melody) -> bytes:
-    from .piano_roll import piano_roll, to_png  # matplotlib is slow to import
+    from .render.piano_roll import piano_roll, to_png
 
     return to_png(piano_roll(melody))
 

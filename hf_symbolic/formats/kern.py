@@ -8,10 +8,10 @@ from ..errors import ReadError
 from ..key import MODES, NATURAL_PITCH_CLASSES, Key
 from ..kind import kind_named
 from ..melody import QUARTER, Melody, Meter
-from ..performance.track_names import choose_track
-from .loading import MEGABYTE, check_size, decode_text
-from .repeats import check_played_length, unfold
-from .written import Bar, Note, Score
+from ..transcription.tracks.track_names import choose_track
+from .discovery.loading import MEGABYTE, check_size, decode_text
+from .score.bars import Bar, Note, Score
+from .score.repeats import check_played_length, unfold
 
 MAX_KERN_BYTES = 2 * MEGABYTE
 _MAX_SPINES = 1000

@@ -16,13 +16,13 @@ from ..notation.parts import first_bar_number
 from .abc.book import FIELD, split_tunes
 from .abc.chords import chords_named
 from .abc.reader import read_tune
-from .chart import MAX_CHART_CHARACTERS, Chart, Slots, read_chart
-from .chords import share
-from .loading import decode_text, load_file
+from .chords.chart import MAX_CHART_CHARACTERS, Chart, Slots, read_chart
+from .chords.names import share
+from .discovery.file_names import readable_name, suffix_of
+from .discovery.file_types import MIDI_START
+from .discovery.loading import decode_text, load_file
 from .musicxml import read_musicxml
-from .names import readable_name, suffix_of
-from .sniffing import MIDI_START
-from .written import Note, Score
+from .score.bars import Note, Score
 
 _MUSICXML_SUFFIXES = (".xml", ".musicxml", ".mxl")
 _LIKE_A_PATH = re.compile(r"[^|\n]*\.[A-Za-z]{2}[A-Za-z\d]{0,7}|[~.]*[/\\]\w[^|\n]*|[^\s|]*[/\\][\w-]{4,}")

@@ -11,7 +11,7 @@ from unicodedata import normalize
 
 from ..errors import UserError, check_whole_number
 from ..files import describe
-from .loading import decode_text
+from .discovery.loading import decode_text
 
 Track = str | int | None
 Tracks = Mapping[str, Track] | str | os.PathLike[str] | None

@@ -9,20 +9,20 @@ from typing import NamedTuple
 
 from ..errors import ReadError, UserError
 from ..melody import Ints, Melody
-from ..performance.interpretation import interpret
-from ..performance.played import Performance
-from ..performance.top_line import top_line
+from ..transcription.interpretation import interpret
+from ..transcription.played import Performance
+from ..transcription.tracks.top_line import top_line
 from .abc.book import split_tunes
 from .abc.reader import read_tune
-from .finding import File, find_files, unread_format
+from .discovery.file_names import readable_name, suffix_of
+from .discovery.file_types import MIDI_START, UNREAD_SUFFIXES
+from .discovery.loading import decode_text
+from .discovery.search import File, find_files, unread_format
 from .kern import read_kern
-from .loading import decode_text
 from .midi.reader import parse_midi
 from .musicxml import read_musicxml, read_mxl
-from .names import readable_name, suffix_of
 from .reading import Reading, Track
-from .sniffing import MIDI_START, UNREAD_SUFFIXES
-from .written import Score
+from .score.bars import Score
 
 _MIDI_SUFFIXES = (".mid", ".midi", ".kar", ".rmi")
 _SCORE_PARSERS: dict[str, Callable[[bytes, Track], Score]] = {

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from ..errors import UserError
 from ..melody import Melody
-from .names import suffix_of
+from .discovery.file_names import suffix_of
+from .discovery.file_types import UNREAD_SUFFIXES
 from .scanning import Outcome, scan
-from .sniffing import UNREAD_SUFFIXES
 
 Melodies = str | os.PathLike[str] | Melody | Iterable[Any]
 

@@ -1,1 +1,1 @@
-"""Running a model: constraints, the sampler, likelihood and the pipeline."""
+"""Running a model: requests, constraints, decoding and editing."""

@@ -8,7 +8,7 @@ from transformers import Pipeline
 from ..formats import loads
 from ..melody import Melody
 from ..models.loading import load_checkpoint
-from .prompts import Prompts
+from .request.prompts import Prompts
 from .sample import sample
 
 

@@ -12,12 +12,12 @@ from ..errors import UserError, check_whole_number
 from ..melody import Melody
 from ..models.loading import check_pairing
 from ..tokenizer import MelodyTokenizer
-from .prompts import Prompts
-from .repertoire import Repertoire
-from .requests import tasks_for
-from .row import Row
-from .sampler import ROWS_PER_BATCH, Sampler, with_saved_defaults
-from .settings import Request, split_settings
+from .decoding.row import Row
+from .decoding.sampler import ROWS_PER_BATCH, Sampler, with_saved_defaults
+from .request.compiling import tasks_for
+from .request.prompts import Prompts
+from .request.repertoire import Repertoire
+from .request.settings import Request, split_settings
 
 Seed = int | Sequence[int] | None
 OnBar = Callable[[int, Melody], object]

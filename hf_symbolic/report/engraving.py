@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..formats.svg import engraver_xml_of, legible_sheet, new_toolkit
+from ..formats.render.svg import engraver_xml_of, legible_sheet, new_toolkit
 from ..melody import Melody
 from ..notation.sheet import Sheet, Symbol
 

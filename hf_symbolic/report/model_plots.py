@@ -13,13 +13,13 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from matplotlib.transforms import Bbox
 from transformers import PreTrainedModel
 
-from ..formats.piano_roll import pitch_name
+from ..formats.render.piano_roll import pitch_name
 from ..measures.sld import sld
 from ..melody import Floats, Ints, Melody
 from ..models.inference import evaluating
 from ..tokenizer import MelodyTokenizer
-from .panels import FAINT, FONT_SIZE, GENERATED, REAL, Panel, figure_of, margin_for
-from .tables import printable
+from .plots.panels import FAINT, FONT_SIZE, GENERATED, REAL, Panel, figure_of, margin_for
+from .tables.table import printable
 
 _TOKENS_SHOWN, _TOKENS_PER_PANEL = 60, 20
 _UNITS_SHOWN = 64

@@ -17,12 +17,12 @@ from joblib import Parallel, cpu_count, delayed
 
 from ..errors import UserError
 from ..formats import dumps
-from ..formats.accompaniment import accompany
 from ..formats.midi.writer import DEFAULT_TEMPO
+from ..formats.render.accompaniment import accompany
 from ..melody import QUARTER, Floats, Ints, Melody
 from ..notation.parts import first_bar_number
 from .engraving import engrave
-from .tables import count_of
+from .tables.table import count_of
 from .templating import render_html, template_text
 
 SCORE_CSS = template_text("score_view.css")

@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from ..formats.piano_roll import pitch_name
-from ..generation.surprisal import Surprisal
+from ..formats.render.piano_roll import pitch_name
 from ..key import OCTAVE
 from ..melody import QUARTER, Floats, Ints, Melody
 from ..notation.parts import first_bar_number
-from .panels import ACCENT, GENERATED, REAL
-from .tables import printable
+from ..scoring.surprisal import Surprisal
+from .plots.panels import ACCENT, GENERATED, REAL
+from .tables.table import printable
 
 _DIGITS = 6
 BARS_PER_LINE, MAX_LINES = 8, 12

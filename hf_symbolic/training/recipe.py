@@ -14,8 +14,8 @@ import yaml
 from ..encodings import find_encoding
 from ..errors import UserError
 from ..formats import Reading
-from ..formats.loading import decode_text
-from ..generation.settings import SETTINGS, split_settings
+from ..formats.discovery.loading import decode_text
+from ..generation.request.settings import SETTINGS, split_settings
 
 # The settings that choose among melodies, that choose a fold, and that act while files are read and split.
 SELECTING = ("meter", "min_bars", "max_bars", "white_keys")

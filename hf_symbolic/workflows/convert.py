@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from ..errors import ReadError, UserError
 from ..files import claim, write_whole
 from ..formats import Outcome, Reading, check_accompaniment, dumps, summarize_skipped
-from ..report.tables import to_csv
+from ..report.tables.table import to_csv
 from .outcomes import outcomes_of
 
 TRACK_LIST = "tracks.csv"

@@ -11,8 +11,8 @@ from ..formats.sets import Unreadable, gather
 from ..measures.comparison import comparison_of
 from ..measures.results import Comparison
 from ..melody import Melody
-from ..report.paper import check_new_tables, write_table
-from ..report.result_tables import systems_table
+from ..report.tables.export import check_new_tables, write_table
+from ..report.tables.results import systems_table
 
 
 class _Set(NamedTuple):
@@ -55,7 +55,7 @@ def evaluate(
     """Each set is a path, or a corpus with a split such as "folk:validation". A system scores as it would alone."""
     check_new_tables(tables)
     if page:
-        from ..report.page import check_replaceable
+        from ..report.pages.page import check_replaceable
 
         check_replaceable(page)
     generated = {name: _read_once(source, as_played) for name, source in systems.items()}
@@ -84,9 +84,9 @@ def _write_page(
     generated: dict[str, _Set],
     real: _Set,
 ) -> None:
-    from ..report.evaluation_page import write_evaluation_page  # matplotlib is slow to import
-    from ..report.listening import Tunes
-    from ..report.systems_page import write_systems_page
+    from ..report.pages.evaluation import write_evaluation_page
+    from ..report.pages.listening import Tunes
+    from ..report.pages.systems import write_systems_page
 
     heard = {name: Tunes(gather(each.items, keep_failures=True)[0], each.names) for name, each in generated.items()}
     real_tunes = Tunes(real.melodies, real.sources)

@@ -13,10 +13,10 @@ from ..encodings import find_encoding
 from ..encodings.finding import check_saved_encoding
 from ..errors import ResumeError, UserError
 from ..files import claim, to_json, write_whole
-from ..report.grid_page import write_grid_page
-from ..report.grid_tables import Record, score_table, summarize, wilcoxon_table
-from ..report.paper import WRITERS, write_table
-from ..report.tables import to_csv
+from ..report.pages.grid import write_grid_page
+from ..report.tables.export import WRITERS, write_table
+from ..report.tables.grid import Record, score_table, summarize, wilcoxon_table
+from ..report.tables.table import to_csv
 from ..training.recipe import Recipe, check_names_no_module
 from ..training.results import RunResults
 from ..training.run_folder import has_started

@@ -22,7 +22,7 @@ from ..errors import UserError
 from ..files import read_json, to_json, write_whole
 from ..melody import QUARTER
 from ..models.loading import ADAPTER_CONFIG, load_checkpoint, save_checkpoint
-from ..report.cards import PLACEHOLDER, PLOT, TAGS, hub_name, render, write_card_plot, write_model_card
+from ..report.text.cards import PLACEHOLDER, PLOT, TAGS, hub_name, render, write_card_plot, write_model_card
 from ..training import run_folder
 from ..training.checkpoints import STATE, checkpoint_at
 from ..training.recipe import Recipe

@@ -61,8 +61,8 @@ def edit_and_save(edit: Edit, run: str, file: str, out: Output, reading: Reading
     """Save versions of each tune in a file, and say how many that makes."""
     tunes = _read(file, reading)
     with destination(out.path, out.n * len(tunes), out.suffix, out.accompaniment) as save:
-        from ..generation.editing import rewrite, vary
-        from ..generation.harmonizing import harmonize
+        from ..generation.editing.harmonizing import harmonize
+        from ..generation.editing.rewriting import rewrite, vary
         from ..models.loading import load_checkpoint
 
         edits: dict[Edit, Callable[..., list[Melody]]] = {"rewrite": rewrite, "vary": vary, "harmonize": harmonize}

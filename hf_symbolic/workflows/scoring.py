@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from transformers import PreTrainedModel
 
-from ..generation.likelihood import sequence_bits, total_bits
 from ..generation.sample import draw
 from ..measures.comparison import comparison_of
 from ..measures.sld import sld
 from ..measures.versions import Sketches, group_tunes
 from ..melody import Floats, Melody
+from ..scoring.likelihood import sequence_bits, total_bits
 from ..tokenizer import MelodyTokenizer
 from ..training.architectures import is_architecture
 from ..training.callbacks import frozen_step, pitch_embeddings

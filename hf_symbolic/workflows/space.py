@@ -12,7 +12,7 @@ from huggingface_hub import SpaceCardData
 from ..assets import CARD_TEMPLATES
 from ..errors import UserError
 from ..models.loading import load_checkpoint, save_checkpoint
-from ..report.cards import TAGS, render
+from ..report.text.cards import TAGS, render
 from .publish import repository
 
 GRADIO_VERSION = "6.34.0"  # the Hub installs it, so it need not be installed here

@@ -15,10 +15,10 @@ from ..errors import EncodingError, ReadError, UserError, check_whole_number
 from ..files import claim, drafting, write_whole
 from ..formats import Outcome, Reading, scan, summarize_skipped
 from ..melody import Melody
-from ..report.tables import to_csv
+from ..report.tables.table import to_csv
 
 if TYPE_CHECKING:
-    from ..generation.surprisal import Charged, Surprisal
+    from ..scoring.surprisal import Charged, Surprisal
     from ..tokenizer import MelodyTokenizer
 
 TABLE, PAGE = "surprisal.csv", "report.html"
@@ -47,9 +47,9 @@ def score_notes(run: str, music: str, out: Path, plots: int, reading: Reading) -
     with _new_table(done.table, is_table_alone) as table:
         outcomes = _outcomes(music, reading)
         # Torch takes seconds to import, so the destination is checked first.
-        from ..formats.piano_roll import to_png
+        from ..formats.render.piano_roll import to_png
+        from ..report.pages.surprisal import ScoredTune, write_surprisal_page
         from ..report.surprisal import note_records, surprisal_plot
-        from ..report.surprisal_page import ScoredTune, write_surprisal_page
 
         plotted = []
         for source, melody, values in _each_scored(run, outcomes, done):
@@ -99,9 +99,9 @@ def _outcomes(music: str, reading: Reading) -> Iterable[Outcome]:
 
 
 def _each_scored(run: str, outcomes: Iterable[Outcome], done: Scored) -> Iterator[tuple[str, Melody, "Surprisal"]]:
-    from ..generation.likelihood import check_has_likelihood
-    from ..generation.surprisal import surprisals
     from ..models.loading import load_checkpoint
+    from ..scoring.likelihood import check_has_likelihood
+    from ..scoring.surprisal import surprisals
 
     model, tokenizer = load_checkpoint(run)
     check_has_likelihood(model, tokenizer)
@@ -116,8 +116,8 @@ def _each_charged(
     tokenizer: "MelodyTokenizer", outcomes: Iterable[Outcome], done: Scored
 ) -> Iterator[tuple[str, "Charged"]]:
     """The tunes that can be scored, with their sources. The others are noted in `done`."""
-    from ..generation.charges import Accountant
-    from ..generation.surprisal import charge
+    from ..scoring.attribution import Accountant
+    from ..scoring.surprisal import charge
 
     accountant = Accountant(tokenizer.grammar)
     for outcome in outcomes:

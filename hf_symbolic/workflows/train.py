@@ -19,11 +19,11 @@ from ..data.windows import tokenize_with_counts
 from ..errors import ResumeError, UserError
 from ..files import FolderInUseError, claim, drafting, is_unused, to_json, write_whole
 from ..formats import write_numbered
-from ..generation.repertoire import Repertoire
+from ..generation.request.repertoire import Repertoire
 from ..melody import Melody
 from ..models.loading import load_checkpoint, save_checkpoint
-from ..report.cards import PLOT, write_card_plot, write_model_card
-from ..report.run_page import write_run_page
+from ..report.pages.run import write_run_page
+from ..report.text.cards import PLOT, write_card_plot, write_model_card
 from ..tokenizer import MelodyTokenizer
 from ..training import run_folder
 from ..training.architectures import build

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from hf_symbolic.app import DEFAULT_PORT, THIS_COMPUTER, serve
+from hf_symbolic.studio import DEFAULT_PORT, THIS_COMPUTER, serve
 
 serve(
     str(Path(__file__).parent / "checkpoint"),

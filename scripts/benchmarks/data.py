@@ -14,7 +14,7 @@ import hf_symbolic as hs
 from hf_symbolic.data.sources import folk_files
 from hf_symbolic.formats import write_numbered
 from hf_symbolic.formats.abc.book import split_tunes
-from hf_symbolic.formats.loading import decode_text
+from hf_symbolic.formats.discovery.loading import decode_text
 from hf_symbolic.measures.comparison import compare_by_distance
 from hf_symbolic.measures.features import yang_lerch_features
 from hf_symbolic.melody import to_steps

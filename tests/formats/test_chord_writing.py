@@ -15,7 +15,7 @@ from strategies import melodies
 import hf_symbolic as hs
 from hf_symbolic.chord import BASES, CHANGES, Chord
 from hf_symbolic.cli import main
-from hf_symbolic.formats.accompaniment import accompany
+from hf_symbolic.formats.render.accompaniment import accompany
 from hf_symbolic.melody import QUARTER
 from hf_symbolic.notation.layout import notate
 from hf_symbolic.notation.parts import find_form

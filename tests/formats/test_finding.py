@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import hf_symbolic as hs
-from hf_symbolic.formats import finding, scan
+from hf_symbolic.formats import scan
+from hf_symbolic.formats.discovery import search as finding
 
 CASES = Path(__file__).parents[1] / "cases"
 TUNE = b"X:1\nK:C\nCDEF GABc|\n"

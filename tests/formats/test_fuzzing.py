@@ -9,7 +9,7 @@ import pytest
 
 import hf_symbolic as hs
 from hf_symbolic.formats import scan_files
-from hf_symbolic.formats.finding import File
+from hf_symbolic.formats.discovery.search import File
 
 CASES = Path(__file__).parents[1] / "cases"
 NUMBERS = [b"0", b"-1", b"", b"0.5", b"1e400", b"nan", b"999999999", b"9" * 5000, b"7", b"1/0", "²".encode()]

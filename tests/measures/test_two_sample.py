@@ -9,7 +9,7 @@ from hf_symbolic.key import Key
 from hf_symbolic.measures.results import Comparison
 from hf_symbolic.measures.traits import traits
 from hf_symbolic.measures.two_sample import two_sample
-from hf_symbolic.report.findings import findings
+from hf_symbolic.report.text.findings import findings
 
 REAL = made_up_tunes(80, bars=8, seed=1)
 ALIKE = made_up_tunes(60, bars=8, seed=2)

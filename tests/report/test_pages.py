@@ -11,9 +11,9 @@ from playwright.sync_api import expect
 
 import hf_symbolic as hs
 from hf_symbolic.cli import main
-from hf_symbolic.report import listening
-from hf_symbolic.report.grid_page import write_grid_page
-from hf_symbolic.report.run_page import write_run_page
+from hf_symbolic.report.pages import listening
+from hf_symbolic.report.pages.grid import write_grid_page
+from hf_symbolic.report.pages.run import write_run_page
 from hf_symbolic.training.results import RunResults
 
 HOSTILE = """</script><img src=x onerror="document.title='owned'">' {{ 7*7 }}"""

@@ -5,9 +5,9 @@ from helpers import made_up_tunes
 
 import hf_symbolic as hs
 from hf_symbolic.cli import main
-from hf_symbolic.report.grid_tables import score_table, wilcoxon_table
-from hf_symbolic.report.paper import to_latex, to_spreadsheet
-from hf_symbolic.report.tables import Table
+from hf_symbolic.report.tables.export import to_latex, to_spreadsheet
+from hf_symbolic.report.tables.grid import score_table, wilcoxon_table
+from hf_symbolic.report.tables.table import Table
 
 TABLE = Table(
     "Scores",

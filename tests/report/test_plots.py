@@ -3,7 +3,7 @@ from helpers import made_up_tunes, tiny_model
 from matplotlib.figure import Figure
 
 import hf_symbolic as hs
-from hf_symbolic.formats.piano_roll import to_png
+from hf_symbolic.formats.render.piano_roll import to_png
 from hf_symbolic.report import model_plots, plots
 
 

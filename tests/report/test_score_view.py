@@ -8,7 +8,7 @@ from helpers import made_up_tunes, melody, read_abc
 from playwright.sync_api import expect
 
 import hf_symbolic as hs
-from hf_symbolic.formats.accompaniment import accompany
+from hf_symbolic.formats.render.accompaniment import accompany
 from hf_symbolic.melody import QUARTER
 from hf_symbolic.report import score_view
 from hf_symbolic.report.engraving import engrave

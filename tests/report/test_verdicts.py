@@ -6,11 +6,11 @@ from helpers import made_up_tunes
 
 from hf_symbolic.measures.comparison import comparison_of
 from hf_symbolic.measures.results import Overlap
-from hf_symbolic.report.grid_verdict import grid_verdict
-from hf_symbolic.report.listening import Tunes
-from hf_symbolic.report.page import Tone
-from hf_symbolic.report.systems_page import write_systems_page
-from hf_symbolic.report.verdict import verdict_of
+from hf_symbolic.report.pages.listening import Tunes
+from hf_symbolic.report.pages.page import Tone
+from hf_symbolic.report.pages.systems import write_systems_page
+from hf_symbolic.report.text.grid_verdict import grid_verdict
+from hf_symbolic.report.text.verdict import verdict_of
 from hf_symbolic.training.results import RunResults
 
 REAL, TRAINING = made_up_tunes(40, seed=1), made_up_tunes(40, seed=2)

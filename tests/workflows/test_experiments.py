@@ -1,4 +1,4 @@
-from hf_symbolic.report.grid_tables import score_table, wilcoxon_table
+from hf_symbolic.report.tables.grid import score_table, wilcoxon_table
 
 
 def test_runs_are_paired_on_their_other_factors():

@@ -8,8 +8,8 @@ from itertools import accumulate
 
 from ...chord import Chord
 from ...melody import Meter
-from ..chords import chord_named, share
-from ..written import HALF_TICK, Bar
+from ..chords.names import chord_named, share
+from ..score.bars import HALF_TICK, Bar
 from .fields import parse_text
 
 ANNOTATION_SIGNS = ("^", "_", "<", ">", "@")

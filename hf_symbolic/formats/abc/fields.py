@@ -10,7 +10,7 @@ from functools import lru_cache
 from ...errors import ReadError
 from ...key import MODES, NATURAL_PITCH_CLASSES, OCTAVE, Key
 from ...melody import Meter
-from ..repeats import MAX_PASSES, check_played_length
+from ..score.repeats import MAX_PASSES, check_played_length
 
 ACCIDENTALS = {"^^": 2, "^": 1, "=": 0, "_": -1, "__": -2}
 # Counted as MIDI pitch // 12: C is middle C, and c the one above.

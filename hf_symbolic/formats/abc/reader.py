@@ -12,10 +12,10 @@ from ...errors import ReadError
 from ...key import Key
 from ...kind import kind_named
 from ...melody import MAX_NOTES, QUARTER, Melody, Meter
-from ..chords import as_sounding
-from ..marks import place_marks, read_words
-from ..repeats import check_played_length, unfold
-from ..written import DOWNBEAT_REMARK, JUMPS, Bar, Mark, Note, Score, Sign, fills_bars
+from ..chords.names import as_sounding
+from ..score.bars import DOWNBEAT_REMARK, JUMPS, Bar, Mark, Note, Score, Sign, fills_bars
+from ..score.jumps import place_marks, read_words
+from ..score.repeats import check_played_length, unfold
 from . import fields as fields
 from .book import DECORATION, FIELD, QUOTED, is_music, is_prose
 from .chords import ANNOTATION_SIGNS, ChordLine, chords_named, copy_chords

@@ -12,8 +12,8 @@ from ...notation.beats import EIGHTH
 from ...notation.layout import notate
 from ...notation.rhythm import WHOLE
 from ...notation.sheet import Bar, Clef, Sheet, Symbol, Tuplet
-from ..marking import metronome_mark, printable
-from ..written import DOWNBEAT_REMARK
+from ..score.bars import DOWNBEAT_REMARK
+from ..score.directions import metronome_mark, printable
 from .fields import ACCIDENTALS, LOWER_CASE_OCTAVE, UPPER_CASE_OCTAVE
 
 _ACCIDENTAL_SIGNS = {semitones: sign for sign, semitones in ACCIDENTALS.items()}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...melody import HIGHEST_PITCH, Ints, to_ticks
-from ...performance.played import CENTRE_PAN, DEFAULT_VOLUME, PlayedTrack
+from ...transcription.played import CENTRE_PAN, DEFAULT_VOLUME, PlayedTrack
 from .messages import CONTROL, NOTE_OFF, NOTE_ON, PROGRAM, Messages
 
 VOLUME, PAN, SUSTAIN_PEDAL = 7, 10, 64

@@ -10,8 +10,8 @@ import symusic
 
 from ...errors import ReadError
 from ...melody import QUARTER
-from ...performance.played import Performance, PlayedTrack
-from ..loading import MEGABYTE, check_size
+from ...transcription.played import Performance, PlayedTrack
+from ..discovery.loading import MEGABYTE, check_size
 from .events import DRUM_CHANNEL, channels_with_keys, played_channel
 from .messages import LYRIC, META, NOTE_OFF, NOTE_ON, TEXT, Word, read_messages, read_number
 from .scores import clock_of, from_object, listed, name_of, performance_of, played_track

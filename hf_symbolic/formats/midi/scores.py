@@ -14,8 +14,8 @@ import symusic
 from ...errors import ReadError, UserError
 from ...key import MAX_SIGNATURE, Key
 from ...melody import Meter, to_ticks
-from ...performance.played import NO_TIMES, Performance, PlayedTrack, Tempo
-from ..loading import decode_text
+from ...transcription.played import NO_TIMES, Performance, PlayedTrack, Tempo
+from ..discovery.loading import decode_text
 from .events import PAN, SUSTAIN_PEDAL, VOLUME, Controls, controls_of, settings_of
 from .writer import KEY_MARK, KIND_MARK, WRITTEN_MARK
 

@@ -13,7 +13,7 @@ import symusic
 from ...errors import UserError
 from ...key import MAX_SIGNATURE
 from ...melody import QUARTER, Ints, Melody, Meter, to_steps
-from ..accompaniment import accompany
+from ..render.accompaniment import accompany
 from .messages import END_OF_TRACK, META
 
 if TYPE_CHECKING:

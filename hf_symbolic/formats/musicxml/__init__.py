@@ -10,12 +10,12 @@ from xml.etree.ElementTree import Element
 
 from ...errors import ReadError
 from ...melody import QUARTER, Melody
-from ...performance.track_names import choose_track
-from ..loading import MEGABYTE, check_size, decode_text, load_member, open_zip
-from ..marks import place_marks
-from ..names import is_litter, suffix_of
-from ..repeats import check_played_length, unfold
-from ..written import Bar, Score
+from ...transcription.tracks.track_names import choose_track
+from ..discovery.file_names import is_litter, suffix_of
+from ..discovery.loading import MEGABYTE, check_size, decode_text, load_member, open_zip
+from ..score.bars import Bar, Score
+from ..score.jumps import place_marks
+from ..score.repeats import check_played_length, unfold
 from .navigation import add_navigation
 from .part import TYPE_TICKS, Part
 

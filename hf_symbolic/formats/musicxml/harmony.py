@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from ...chord import BASES, NO_CHORD, Chord, is_chord
 from ...key import fifths_of_name
-from ..chords import chord_named
+from ..chords.names import chord_named
 
 # The quality of each of the standard's kinds. The others are for classical analysis, or "none" and "other".
 KINDS = {

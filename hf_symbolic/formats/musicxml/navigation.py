@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from ..abc.fields import parse_ending
-from ..marks import read_words
-from ..repeats import check_played_length
-from ..written import Bar, Mark, Sign, split_bar
+from ..score.bars import Bar, Mark, Sign, split_bar
+from ..score.jumps import read_words
+from ..score.repeats import check_played_length
 from .part import number
 
 _LANDINGS = {"segno": Sign.SEGNO, "coda": Sign.CODA}

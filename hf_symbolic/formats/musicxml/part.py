@@ -13,8 +13,8 @@ from ...errors import ReadError
 from ...key import MODES, NATURAL_PITCH_CLASSES, Key
 from ...melody import QUARTER, Meter
 from ..abc.fields import sum_meters
-from ..chords import as_sounding, share
-from ..written import DOWNBEAT_REMARK, HALF_TICK, Bar, Note
+from ..chords.names import as_sounding, share
+from ..score.bars import DOWNBEAT_REMARK, HALF_TICK, Bar, Note
 from .harmony import read_harmony, text_of
 
 _WHOLE = 4 * QUARTER

@@ -12,8 +12,8 @@ from ...melody import QUARTER, Melody
 from ...notation.layout import notate
 from ...notation.sheet import Bar, Clef, Sheet, Symbol
 from ...notation.spelling import Spelling
-from ..marking import metronome_mark, printable
-from ..written import DOWNBEAT_REMARK
+from ..score.bars import DOWNBEAT_REMARK
+from ..score.directions import metronome_mark, printable
 from .harmony import kind_and_degrees
 from .part import TYPE_TICKS
 

@@ -1,7 +1,7 @@
 """Keeping chords that are given, and ending on their notes."""
 
-from ...encodings.chart import Chart
-from ...encodings.chords import WithChords
+from ...encodings.chords.timing import Chart
+from ...encodings.chords.tokens import WithChords
 from ...encodings.grammar import Cursor
 from ...encodings.player import CADENCE, Event, Player
 from ...key import OCTAVE

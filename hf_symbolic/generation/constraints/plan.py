@@ -3,7 +3,7 @@
 from collections.abc import Container
 from typing import Any
 
-from ...encodings.form_writer import MAX_BARS_LEFT
+from ...encodings.form.writer import MAX_BARS_LEFT
 from ...encodings.player import Event, Player
 from .base import Constraint
 

@@ -1,0 +1,5 @@
+"""The `abc` encoding."""
+
+from .tokens import ABCTokens
+
+__all__ = ["ABCTokens"]

@@ -1,0 +1,1 @@
+"""Chord tokens, which can be added to any encoding."""

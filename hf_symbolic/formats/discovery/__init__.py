@@ -1,0 +1,1 @@
+"""Finding music files, and opening them safely."""

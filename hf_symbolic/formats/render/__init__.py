@@ -1,0 +1,1 @@
+"""A melody to look at or listen to."""

@@ -1,0 +1,201 @@
+"""Written music, as ABC and MusicXML give it, and how to play it into a `Melody`."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from ...chord import Chord
+from ...errors import ReadError
+from ...key import Key
+from ...melody import MAX_NOTES, QUARTER, Melody, Meter
+from ...transcription.played import possible_tempo
+
+# Notation programs round tuplets to their own clock, so a full bar can be out by a little.
+_BAR_TOLERANCE = QUARTER / 48
+HALF_TICK = 0.5  # times closer than this differ only by rounding
+_MAX_EXACT_TICKS = 2**52  # past this, floats no longer count single ticks
+# Our writers put this on a bar that starts the count again, where its length alone would not show that.
+DOWNBEAT_REMARK = "downbeat"
+
+
+class Sign(Enum):
+    """A mark that sends a player elsewhere, or that is sent to."""
+
+    SEGNO = auto()
+    CODA = auto()
+    TO_CODA = auto()
+    FINE = auto()
+    DA_CAPO = auto()
+    DAL_SEGNO = auto()
+
+
+JUMPS = frozenset({Sign.DA_CAPO, Sign.DAL_SEGNO})
+
+
+class Mark(NamedTuple):
+    """A sign as it stands in a bar."""
+
+    sign: Sign
+    position: float = 0.0  # from 0 at the bar's start to 1 at its end
+    name: str = ""  # pairs a jump with one of several segnos or codas
+    passes: frozenset[int] = frozenset()  # the times through its bar on which it counts, if the score says
+    until: Sign | None = None  # of a jump: FINE for "al Fine", TO_CODA for "al Coda"
+    with_repeats: bool = False  # of a jump
+
+
+@dataclass(slots=True)
+class Note:
+    """A note, or a rest when `pitch` is None."""
+
+    ticks: float
+    pitch: int | None = None
+    tied: bool = False
+    # The pitch without its accidental, and whether one is written: a tie carries an accidental over the bar line.
+    natural: int | None = None
+    has_accidental: bool = True
+    # A tie whose end is written elsewhere does not reach a note that has no end of a tie, as in a second ending.
+    has_tie_partner: bool = False
+    is_struck: bool = False
+
+
+@dataclass(slots=True)
+class Bar:
+    """What stands between two bar lines, with the signs that steer a player."""
+
+    meter: Meter | None
+    notes: list[Note] = field(default_factory=list)
+    starts_repeat: bool = False
+    plays: int = 0  # at a closing repeat sign, how often its section is played
+    ending: frozenset[int] = frozenset()  # the passes of an ending that starts here
+    repeats_after_jump: bool = False
+    closes_section: bool = False  # a double bar
+    closes_ending: bool = False  # the end of an ending's bracket
+    marks: tuple[Mark, ...] = ()
+    ticks_cut_off: float = 0.0  # how much more of the written bar follows, if a sign divides it
+    forces_downbeat: bool = False
+    chords: tuple[Chord, ...] = ()  # with ticks from the start of this bar
+
+    @property
+    def ticks(self) -> float:
+        return sum([note.ticks for note in self.notes])
+
+
+class Score(NamedTuple):
+    """A tune's bars in playing order. `unread` is the text that stood where a chord would, but is none."""
+
+    bars: Sequence[Bar]
+    key: Key | None
+    title: str
+    track: str = ""
+    kind: str | None = None
+    tempo: float | None = None
+    unread: tuple[str, ...] = ()
+
+    def perform(self) -> Melody:
+        return perform(self.bars, self.key, self.title, self.track, self.kind, self.tempo)
+
+
+def split_bar(bar: Bar, positions: Sequence[float]) -> list[Bar]:
+    """The pieces between rising positions from 0 to 1, with no marks. A note across a cut is tied."""
+    length = bar.ticks
+    cuts = [position * length for position in reversed(positions)]
+    pieces = [Bar(bar.meter, starts_repeat=bar.starts_repeat, ending=bar.ending)]
+    time = 0.0
+    for note in bar.notes:
+        end = time + note.ticks
+        while cuts and cuts[-1] < end - HALF_TICK:
+            cut = cuts.pop()
+            if cut > time + HALF_TICK:
+                pieces[-1].notes.append(replace(note, ticks=cut - time, tied=True))
+                note, time = replace(note, ticks=end - cut, is_struck=False), cut
+            pieces[-1].ticks_cut_off = length - time + bar.ticks_cut_off
+            pieces.append(Bar(bar.meter))
+        pieces[-1].notes.append(note)
+        time = end
+    pieces += [Bar(bar.meter) for _ in cuts]
+    pieces[-1] = replace(bar, notes=pieces[-1].notes, starts_repeat=False, ending=frozenset(), marks=())
+    if bar.chords:
+        _divide_chords(bar.chords, pieces)
+    return pieces
+
+
+def _divide_chords(chords: Sequence[Chord], pieces: list[Bar]) -> None:
+    starts = [round(start) for start in accumulate((piece.ticks for piece in pieces[:-1]), initial=0.0)]
+    divided: list[list[Chord]] = [[] for _ in pieces]
+    for chord in chords:
+        index = max(bisect_right(starts, chord.tick) - 1, 0)
+        divided[index].append(chord.at(chord.tick - starts[index]))
+    for piece, own in zip(pieces, divided, strict=True):
+        piece.chords = tuple(own)
+
+
+def perform(
+    bars: Sequence[Bar],
+    key: Key | None,
+    title: str,
+    track: str = "",
+    kind: str | None = None,
+    tempo: float | None = None,
+) -> Melody:
+    """Join bars, already in playing order, into a melody whose bar lines are the written ones."""
+    if sum(len(bar.notes) for bar in bars) > 2 * MAX_NOTES:
+        raise ReadError(f"more notes than the limit of {MAX_NOTES:,}")
+    lengths = [bar.ticks for bar in bars]
+    if sum(lengths) > _MAX_EXACT_TICKS:
+        raise ReadError("a note or rest is impossibly long")
+    opening = bars[0].meter if bars else None
+    meters = [opening or Meter()]
+    first_bar = lengths[0] + bars[0].ticks_cut_off if bars else 0.0
+    has_pickup = opening and len(bars) > 1 and not fills_bars(first_bar, opening) and not bars[1].forces_downbeat
+    time = -first_bar % meters[0].bar_ticks if has_pickup else 0.0
+
+    onsets: list[float] = []
+    ends: list[float] = []
+    pitches: list[int] = []
+    chords: list[Chord] = []
+    held: Note | None = None
+    for bar, length in zip(bars, lengths, strict=True):
+        if bar.meter and (bar.forces_downbeat or _starts_meter(bar.meter, length, time, meters[-1])):
+            meters.append(bar.meter._replace(tick=round(time)))
+        if bar.chords:
+            chords += [chord.at(max(round(time) + chord.tick, 0)) for chord in bar.chords]
+            if len(chords) > MAX_NOTES:
+                raise ReadError(f"more chords than the limit of {MAX_NOTES:,}")
+        for note in bar.notes:
+            start, time = time, time + note.ticks
+            if note.pitch is None:
+                held = None
+                continue
+            if held and held.has_tie_partner and note.is_struck:
+                held = None
+            if held and (note.pitch == pitches[-1] or (not note.has_accidental and note.natural == held.natural)):
+                ends[-1] = time
+            else:
+                onsets.append(start)
+                ends.append(time)
+                pitches.append(note.pitch)
+            held = note if note.tied else None
+
+    times = np.rint([onsets, ends]).astype(np.int64)
+    audible = times[1] > times[0]
+    if not audible.any():
+        raise ReadError("no notes")
+    notes = times[0, audible], times[1, audible], np.array(pitches)[audible]
+    return Melody(*notes, tuple(meters), key, title, track, kind, possible_tempo(tempo), tuple(chords))
+
+
+def _starts_meter(meter: Meter, bar_length: float, time: float, in_force: Meter) -> bool:
+    """Whether a written bar that begins at `time` must state its meter."""
+    if fills_bars(time - in_force.tick, in_force):
+        return meter.beats != in_force.beats or meter.unit != in_force.unit
+    # A full written bar always starts a bar, so one short bar cannot push the rest off the beat.
+    return fills_bars(bar_length, meter)
+
+
+def fills_bars(ticks: float, meter: Meter) -> bool:
+    return (ticks + _BAR_TOLERANCE) % meter.bar_ticks < 2 * _BAR_TOLERANCE

@@ -1,0 +1,1 @@
+"""Drawing tokens under the grammar and the constraints."""

@@ -1,0 +1,1 @@
+"""Changing a given melody: rewriting, varying and harmonising."""

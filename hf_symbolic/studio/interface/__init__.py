@@ -1,0 +1,1 @@
+"""The studio's page: its inputs and what it shows."""

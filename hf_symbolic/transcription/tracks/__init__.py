@@ -1,0 +1,1 @@
+"""Which track of a file holds the melody, and that track's top line."""
