@@ -10,7 +10,7 @@ from ..melody import HIGHEST_PITCH, Floats, Ints
 from .ensemble import Ensemble
 
 # What each cue adds to the log odds that a beat is the first of its bar, and that it is the middle one, against its
-# being a weak beat. `scripts/check_beats.py --fit` prints this table.
+# being a weak beat. `scripts/checks/beats.py --fit` prints this table.
 CUE_WEIGHTS = {
     "the harmony changes": (0.43, 0.17),
     "the harmony changed two beats before": (0.00, 0.70),

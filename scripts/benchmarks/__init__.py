@@ -1,1 +1,1 @@
-"""The contenders. Each sets itself up, and returns the work to time, which returns how much it did."""
+"""Benchmarks. In `peers`, each contender sets itself up and returns the work to time."""

@@ -7,7 +7,7 @@ from .track_features import Features, track_features
 from .track_names import choose_track
 
 # Where names do not tell, the melody is the track with the highest sum of features times these weights.
-# They are the output of scripts/fit_melody_track.py.
+# They are the output of scripts/reproduce/melody_track.py.
 WEIGHTS = Features(
     activity=1.13,
     sounding=2.58,

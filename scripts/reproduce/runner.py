@@ -11,7 +11,7 @@ from hf_symbolic.formats.render.piano_roll import to_png
 from hf_symbolic.report.tables.grid import Record
 from hf_symbolic.report.tables.table import Table
 
-PUBLISHED = Path(__file__).parents[1] / "docs" / "results"
+PUBLISHED = Path(__file__).parents[2] / "docs" / "results"
 # How to run a part, and how to show its records.
 Part = tuple[Callable[[argparse.Namespace], list[Record]], Callable[[list[Record], Path], None]]
 

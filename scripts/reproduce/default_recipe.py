@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from reproduction import main, show
 
 import hf_symbolic as hs
 from hf_symbolic.key import OCTAVE
@@ -14,6 +13,7 @@ from hf_symbolic.notation.keys import find_key
 from hf_symbolic.report.tables.grid import COLUMNS, Record, score_table
 from hf_symbolic.training.results import RunResults
 from hf_symbolic.workflows.experiments import Cell, grid, run_cells
+from scripts.reproduce.runner import main, show
 
 # The two-sample test grows stronger with more samples, so it is run again with about as many as there are test tunes.
 SAMPLES = 400

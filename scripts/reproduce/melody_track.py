@@ -1,6 +1,6 @@
 """Fit the weights in hf_symbolic/transcription/tracks/melody_track.py, and report how often the rule is right.
 
-    python scripts/fit_melody_track.py WEB_MIDI POP909
+    python -m scripts.reproduce.melody_track WEB_MIDI POP909
 
 WEB_MIDI holds arrangements named `Song.N.mid` (craffel/midi-ground-truth), and POP909 that data set's MIDI files.
 Bach chorales from music21 stand for hymns and piano music. The label is a track's name, which the rule never sees.

@@ -13,9 +13,8 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks import data, models, sampling, training, worker
-
 from hf_symbolic.report.tables.table import Table
+from scripts.benchmarks import data, models, sampling, training, worker
 
 # For each kind of work: its unit, then ours, then the peers.
 WORK: dict[str, tuple[str, list[worker.Contender]]] = {

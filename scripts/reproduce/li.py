@@ -5,7 +5,6 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from reproduction import main, save, show
 from scipy.stats import spearmanr
 
 import hf_symbolic as hs
@@ -16,6 +15,7 @@ from hf_symbolic.report.tables.grid import COLUMNS, Record, by_level, score_tabl
 from hf_symbolic.report.tables.table import Table
 from hf_symbolic.training.results import RunResults
 from hf_symbolic.workflows.experiments import Cell, grid, run_cells
+from scripts.reproduce.runner import main, save, show
 
 PITCHES = ("class-octave", "number")
 RESOLUTIONS, POSITIONS = (4, 8, 12, 16), (0, 4, 8, 16, 32, 64)

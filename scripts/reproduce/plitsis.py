@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from reproduction import main, save, show
 
 import hf_symbolic as hs
 from hf_symbolic.measures.results import Overlap
@@ -14,6 +13,7 @@ from hf_symbolic.report.tables.results import spread
 from hf_symbolic.report.tables.table import Table, interval, number, words
 from hf_symbolic.training.results import RunResults
 from hf_symbolic.workflows.experiments import Cell, run_cells
+from scripts.reproduce.runner import main, save, show
 
 ENCODINGS = ("abc", "event1", "tstep1")
 TASK = ("meter", "meter_tokens", "white_keys", "resolution", "samples", "prompt_bars", "bars", "temperature", "min_p")

@@ -25,7 +25,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from check_rhythm import STYLES, fits_midi, play
 
 import hf_symbolic as hs
 from hf_symbolic.encodings import ENCODINGS, Settings, get_grammar
@@ -33,6 +32,7 @@ from hf_symbolic.formats import scan
 from hf_symbolic.formats.progression import read_progression
 from hf_symbolic.melody import QUARTER, Melody, Meter
 from hf_symbolic.report.tables.table import NO_VALUE, Table
+from scripts.checks.rhythm import STYLES, fits_midi, play
 
 INPUTS = ("one", "one+chords", "many", "many+chords", "hour", "hour+chords")
 QUARTERS_A_MINUTE = 120

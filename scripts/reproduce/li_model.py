@@ -5,7 +5,6 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from reproduction import main, save, show
 from scipy.stats import spearmanr
 
 import hf_symbolic as hs
@@ -16,6 +15,7 @@ from hf_symbolic.training import run_folder
 from hf_symbolic.training.checkpoints import checkpoint_at, own_checkpoints
 from hf_symbolic.training.results import RunResults
 from hf_symbolic.workflows.experiments import Cell, run_cells
+from scripts.reproduce.runner import main, save, show
 
 TRAINING_TUNES, HELD_OUT_TUNES = 3861, 429
 FREEZING_EPOCH = 4

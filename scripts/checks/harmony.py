@@ -1,17 +1,17 @@
 """Score a run on its corpus of lead sheets, in both directions.
 
-python scripts/check_harmony.py runs/chords nottingham
+python -m scripts.checks.harmony runs/chords nottingham
 """
 
 import argparse
 from collections.abc import Sequence
 
 import numpy as np
-from harmony_baseline import observe, tuned
 
 import hf_symbolic as hs
 from hf_symbolic.measures.harmony import chord_agreement, chord_tone_share, chord_variety
 from hf_symbolic.melody import Melody
+from scripts.checks.harmony_baseline import observe, tuned
 
 
 def describe(name: str, tunes: Sequence[Melody]) -> None:

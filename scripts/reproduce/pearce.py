@@ -1,6 +1,6 @@
 """Pearce's benchmark: bits for each pitch, given only the earlier pitches. See docs/pearce.md.
 
-    python scripts/pearce.py DATA OUT
+    python -m scripts.reproduce.pearce DATA OUT
 
 DATA holds the eight sets as zip files. Each finished step is kept in OUT, so running it again goes on from there.
 """
@@ -17,13 +17,13 @@ from statistics import fmean
 from typing import Any
 
 import torch
-from pearce_data import FOLDS, SETS, Tune, read_benchmark, read_pretraining
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PrinterCallback, Trainer, TrainingArguments, set_seed
 
 from hf_symbolic import TransformerXLConfig, TransformerXLForCausalLM
 from hf_symbolic.files import drafting, to_json, write_whole
+from scripts.reproduce.pearce_data import FOLDS, SETS, Tune, read_benchmark, read_pretraining
 
 # A row is the token of its set, the token of its transposition, and then MIDI pitches as their own ids.
 PITCHES = 128

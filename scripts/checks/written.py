@@ -12,7 +12,6 @@ from typing import Any
 
 import music21
 import numpy as np
-from check_abc2midi import TOLERANCE, agree, play_with_abc2midi
 
 import hf_symbolic as hs
 from hf_symbolic.data.sources import folk_files
@@ -21,6 +20,7 @@ from hf_symbolic.formats.abc.book import FIELD, QUOTED, split_tunes
 from hf_symbolic.formats.abc.reader import parse_tune
 from hf_symbolic.formats.discovery.loading import decode_text
 from hf_symbolic.melody import QUARTER, Melody
+from scripts.checks.abc2midi import TOLERANCE, agree, play_with_abc2midi
 
 
 def tunes_of(source: str, every: int) -> Iterator[tuple[Melody, int]]:

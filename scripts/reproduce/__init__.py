@@ -1,0 +1,1 @@
+"""What makes the published results and the shipped weights. Run one as `python -m scripts.reproduce.NAME`."""
