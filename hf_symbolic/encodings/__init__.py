@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from . import abc, event1, form, interval, remi, tstep1, tstep2
+from . import abc, event1, form, interval, remi, tstep1, tstep2  # noqa: F401  (importing registers them)
 from .base import Encoding, Option, Settings
 from .chords.tokens import WithChords
 from .finding import encoding_names, find_encoding, known_encoding

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..chord import Chord, chord_changes
 from ..melody import REST, Melody, Meter, to_ticks
-from .form.controls import KEY, KIND, NO_KIND
+from .controls import KEY, KIND, NO_KIND
 
 # What is played: ("note", pitch), ("silence", None), ("wait", steps), ("meter", (beats, unit)) and ("end", None).
 # A plan is told as ("control", (name, value)). For repeat signs there are ("open", None), ("first ending", None) and

@@ -22,7 +22,7 @@ from ...chord import BASES, CHANGES, NO_CHORD, Chord
 from ...key import OCTAVE, Key, fifths_of, fifths_of_name, name_of
 from ...melody import Ints, Melody
 from ..base import Encoding, Option
-from ..form.controls import KEY
+from ..controls import KEY
 from ..grammar import Grammar
 from ..player import Event, Player
 from .timing import Chart

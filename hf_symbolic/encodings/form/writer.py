@@ -12,7 +12,7 @@ from ...melody import HIGHEST_PITCH, HOLD, REST, Ints, Melody, Meter, to_steps
 from ...notation.keys import find_key
 from ...notation.parts import Part, bar_numbers, fewest_repeated_bars, find_form, shared_bars
 from ..base import Encoding
-from .controls import CONTROLS
+from ..controls import CONTROLS
 
 Sound = tuple[int, int]  # steps, and a pitch, `HOLD` or `REST`
 

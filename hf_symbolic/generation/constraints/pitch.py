@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from ...encodings.form.controls import KEY
+from ...encodings.controls import KEY
 from ...encodings.player import CADENCE, END, PLAN_DONE, Event, Player
 from ...key import OCTAVE
 from ...notation.keys import find_key

@@ -10,7 +10,7 @@ from transformers import PreTrainedModel
 
 from ...chord import Chord
 from ...encodings.chords.tokens import WithChords
-from ...encodings.form.controls import KEY
+from ...encodings.controls import KEY
 from ...errors import UserError
 from ...key import OCTAVE
 from ...measures.harmony import pitch_class_shares

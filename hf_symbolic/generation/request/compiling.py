@@ -8,7 +8,7 @@ from typing import Any
 
 from ...chord import NO_CHORD, Chord
 from ...encodings.chords.tokens import WithChords
-from ...encodings.form.controls import KEY, KIND
+from ...encodings.controls import KEY, KIND
 from ...encodings.form.writer import MAX_LETTERS, writable_key
 from ...errors import EncodingError, UserError
 from ...key import MODES, OCTAVE, Key

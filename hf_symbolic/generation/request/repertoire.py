@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
-from ...encodings.form.controls import KIND, NO_KIND
+from ...encodings.controls import KIND, NO_KIND
 from ...melody import Melody
 from ...notation.keys import find_key
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ...key import MAX_SIGNATURE, MODES, Key
-from ...kind import KINDS, kind_named
-from ...melody import Melody
+from ..key import MAX_SIGNATURE, MODES, Key
+from ..kind import KINDS, kind_named
+from ..melody import Melody
 
 NO_KIND = "unknown"
 _SIGNATURES = range(-MAX_SIGNATURE, MAX_SIGNATURE + 1)
