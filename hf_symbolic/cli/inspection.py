@@ -1,4 +1,4 @@
-"""What the `inspect` command prints."""
+"""The `inspect` command."""
 
 import argparse
 import warnings
@@ -8,12 +8,20 @@ from ..formats import beat_warning
 from ..formats.chords.names import unread_remark
 from ..melody import Melody, off_grid_warning
 from ..report.tables.table import printable
-from ..training.recipe import Recipe
+from ..training.recipe import READING, Recipe
 from ..workflows.inspection import Inspected, Inspection
-from .recipe_flags import given_settings
+from .common import CORPUS_HELP, AddCommand
+from .recipe_flags import add_setting_flags, given_settings
 
 _MELODIES_SHOWN, _TOKENS_SHOWN, _SKIPPED_SHOWN = 10, 48, 20
 _BARS_OF_CHORDS_SHOWN = 16
+
+
+def add_commands(add: AddCommand) -> None:
+    command = add(inspect)
+    command.add_argument("path", help=CORPUS_HELP)
+    command.add_argument("--all", action="store_true", help="show every melody, every token and everything skipped")
+    add_setting_flags(command, "encoding", "pitch", "resolution", "positions", *READING)
 
 
 def inspect(arguments: argparse.Namespace) -> None:

@@ -8,10 +8,12 @@ from ..formats import beat_warning
 from ..melody import off_grid_warning
 from ..report.tables.table import printable
 from ..training.recipe import READING, Recipe
+from .common import AddCommand, add_own_encoding_flag
 from .recipe_flags import add_setting_flags, given_settings
 
 
-def add_surprisal_flags(command: argparse.ArgumentParser) -> None:
+def add_commands(add: AddCommand) -> None:
+    command = add(surprisal)
     command.add_argument("run", metavar="RUN", help="a run folder or Hub id")
     command.add_argument(
         "music", help="a file, folder or zip, or a split such as folk:validation; a corpus alone means its test split"
@@ -24,6 +26,7 @@ def add_surprisal_flags(command: argparse.ArgumentParser) -> None:
     )
     command.add_argument("--plots", type=int, default=20, metavar="N", help="plot the first N tunes (default: 20)")
     add_setting_flags(command, *READING)
+    add_own_encoding_flag(command)
 
 
 def surprisal(arguments: argparse.Namespace) -> None:

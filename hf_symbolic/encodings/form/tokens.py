@@ -17,8 +17,8 @@ from ...key import OCTAVE
 from ...melody import HIGHEST_PITCH, Ints, Melody, Meter
 from ...notation.parts import MAX_PART_BARS, fewest_repeated_bars
 from ..base import Encoding, Option
-from ..player import CADENCE, NEW_BAR, PLAN_DONE, SILENCE, Event
 from ..controls import CONTROLS, KEY
+from ..player import CADENCE, NEW_BAR, PLAN_DONE, SILENCE, Event
 from .writer import MAX_BARS_BACK, MAX_BARS_LEFT, MAX_BEATS_MARKED, MAX_LETTERS, FormWriter, beat_steps
 
 _SOL_FA = ("do", "do#", "re", "mib", "mi", "fa", "fa#", "so", "so#", "la", "tib", "ti")
