@@ -19,7 +19,7 @@ import sys
 sys.modules["gradio"] = None
 from huggingface_hub import create_repo, upload_file, upload_folder
 from hf_symbolic.cli import main
-from hf_symbolic.workflows.studio.studio import Studio
+from hf_symbolic.studio.studio import Studio
 
 assert main(["push", sys.argv[1], "studio", "--space"]) == 0
 upload_file(path_or_fileobj=b"", path_in_repo="hf_symbolic/outdated.py", repo_id="me/studio", repo_type="space")
