@@ -82,7 +82,7 @@ class Melody:
 
     Melodies are equal when their notes and meters are. `track` names the track or part that was read, `kind` is the
     type of tune, such as "reel", and `tempo` is in quarter notes a minute. `chords` are its chord symbols in order of
-    time, up to the end of the last bar.
+    time, up to the end of the last bar. `style` names the body of music that it belongs to, such as "hymn".
 
     >>> tune = Melody.from_dict({"meter": "3/4", "notes": [[2, 1, 62], [3, 2, 67], [5, 1, 71]]})
     >>> tune
@@ -101,6 +101,7 @@ class Melody:
     kind: str | None = None
     tempo: float | None = None
     chords: tuple[Chord, ...] = ()
+    style: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("onsets", "ends", "pitches"):
@@ -111,8 +112,9 @@ class Melody:
             raise UserError(f"key must be a Key such as Key.parse('D major'), not {self.key!r}")
         object.__setattr__(self, "title", _text(self.title, "title"))
         object.__setattr__(self, "track", _text(self.track, "track"))
-        if self.kind is not None:
-            object.__setattr__(self, "kind", _text(self.kind, "kind") or None)
+        for name in ("kind", "style"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, _text(getattr(self, name), name) or None)
         is_tempo = isinstance(self.tempo, int | float) and MIN_TEMPO <= self.tempo <= MAX_TEMPO
         if self.tempo is not None and not is_tempo:
             raise UserError(f"tempo must be {MIN_TEMPO} to {MAX_TEMPO:,} quarter notes a minute, not {self.tempo!r}")
@@ -331,6 +333,7 @@ class Melody:
             "title": self.title,
             "key": self.key and str(self.key),
             "kind": self.kind,
+            "style": self.style,
             "tempo": self.tempo,
             "meter": str(self.meter),
             "meter_changes": [[meter.tick / QUARTER, str(meter)] for meter in self.meters[1:]],
@@ -344,7 +347,7 @@ class Melody:
         if not isinstance(data, Mapping):
             raise UserError(f"from_dict takes a dict, not a {type(data).__name__}")
         key, title = Key.parse(data["key"]) if data.get("key") else None, data.get("title") or ""
-        kind, tempo = data.get("kind"), data.get("tempo")
+        kind, tempo, style = data.get("kind"), data.get("tempo"), data.get("style")
         if "pitches" in data:
             try:
                 meters = tuple(Meter(*map(int, meter)) for meter in data["meters"])
@@ -353,7 +356,7 @@ class Melody:
                 raise UserError("a row of a corpus needs onsets, ends, pitches, meters and track") from error
             has_chords = data.get("chords") is not None and data.get("chord_onsets") is not None
             chords = _parse_chords(zip(data["chord_onsets"], data["chords"], strict=True), 1) if has_chords else ()
-            return cls(onsets, ends, data["pitches"], meters, key, title, track or "", kind, tempo, chords)
+            return cls(onsets, ends, data["pitches"], meters, key, title, track or "", kind, tempo, chords, style)
         try:
             notes = np.array(sorted(map(tuple, data["notes"])), dtype=float).reshape(len(data["notes"]), 3)
         except (KeyError, TypeError, ValueError, OverflowError) as error:
@@ -377,6 +380,7 @@ class Melody:
             kind=kind,
             tempo=tempo,
             chords=_parse_chords(data.get("chords") or (), QUARTER),
+            style=style,
         )
 
 

@@ -1,7 +1,7 @@
 """One Hugging Face tokenizer for every encoding."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, processors
@@ -49,6 +49,8 @@ class MelodyTokenizer(TokenizersBackend):
         positions: position tokens to a whole note, for remi and interval. By default, one for each step.
         meter: a fixed meter such as "4/4", in place of meter tokens.
         chords: add chord tokens. A melody that has no chords gets the same ids either way.
+        styles: for form, the names of the styles that a melody can open with.
+        default_style: the one of them for a melody that has none of them. By default it is written as "unknown".
     """
 
     model: Any = models.WordLevel
@@ -64,6 +66,8 @@ class MelodyTokenizer(TokenizersBackend):
         vocab: dict[str, int] | None = None,
         format_version: int = FORMAT_VERSION,
         chords: bool = False,
+        styles: Sequence[str] = (),
+        default_style: str | None = None,
         **kwargs: Any,
     ) -> None:
         check_format_version(format_version, FORMAT_VERSION, "the tokenizer")
@@ -71,7 +75,7 @@ class MelodyTokenizer(TokenizersBackend):
         if vocab is not None or saved_source is not None:
             check_saved_encoding(encoding, saved_source)
         self.encoding = encoding
-        self.settings = Settings(pitch, resolution, positions, meter, chords)
+        self.settings = Settings(pitch, resolution, positions, meter, chords, styles, default_style)
         token_ids = self._token_ids = get_grammar(encoding, self.settings).vocabulary.token_ids
         if vocab is not None and vocab != token_ids:
             raise UserError(f"the saved vocabulary is not that of {encoding} with the saved settings")
@@ -128,8 +132,9 @@ class MelodyTokenizer(TokenizersBackend):
 
     @property
     def identity(self) -> dict[str, Any]:
-        """The settings that decide what each id means. `chords` is among them only if it is set."""
-        settings = {name: value for name, value in vars(self.settings).items() if name != "chords" or value}
+        """The settings that decide what each id means. Chords and styles are among them only if they are set."""
+        optional = ("chords", "styles", "default_style")
+        settings = {name: value for name, value in vars(self.settings).items() if name not in optional or value}
         return {"encoding": self.encoding, **settings}
 
     @property
@@ -181,9 +186,9 @@ class MelodyTokenizer(TokenizersBackend):
         """The ids of a melody's first `bars`, with the plan of the whole melody in an encoding that has one."""
         return self.grammar.start_of(melody, bars)
 
-    def encode_opening(self, meter: Meter | None = None) -> list[int]:
-        """The ids that start a melody, in a meter if one is given."""
-        return self.grammar.opening(meter)
+    def encode_opening(self, meter: Meter | None = None, style: str | None = None) -> list[int]:
+        """The ids that start a melody, in a meter and a style if they are given."""
+        return self.grammar.opening(meter, style)
 
     def decode_melody(self, ids: Iterable[int] | Any) -> Melody:
         """The melody that ids play. They may be padded or unfinished; `EncodingError` if they break the grammar."""

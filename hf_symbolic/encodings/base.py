@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import EncodingError, UserError
 from ..melody import HOLD, QUARTER, Ints, Melody, Meter, to_steps
+from .controls import NO_STYLE, style_token
 from .medley import Medley
 from .player import Event
 from .registry import register
@@ -35,7 +36,8 @@ class Settings:
     """`resolution` is in steps to a quarter note, and `positions` in marks to a whole note (default: every step).
 
     With a fixed `meter` there are no meter tokens, and only melodies wholly in that meter can be encoded.
-    `chords` adds the tokens of `WithChords`.
+    `chords` adds the tokens of `WithChords`. With `styles`, a melody opens with its style. One that has none of
+    them is written as `default_style`, or else as "unknown".
     """
 
     pitch: str = "number"
@@ -43,6 +45,8 @@ class Settings:
     positions: int | None = None
     meter: str | None = None
     chords: bool = False
+    styles: Sequence[str] = ()
+    default_style: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.pitch, str):
@@ -55,6 +59,17 @@ class Settings:
             raise UserError(f"meter must be text such as '4/4', not {self.meter!r}")
         if not isinstance(self.chords, bool):
             raise UserError(f"chords must be true or false, not {self.chords!r}")
+        if not isinstance(self.styles, tuple | list) or not all(isinstance(s, str) and s.strip() for s in self.styles):
+            raise UserError(f"styles must be a list of names, not {self.styles!r}")
+        object.__setattr__(self, "styles", tuple(self.styles))
+        if len({style_token(style) for style in (NO_STYLE, *self.styles)}) <= len(self.styles):
+            raise UserError(f"the styles must differ from each other and from {NO_STYLE!r}: {', '.join(self.styles)}")
+        if self.default_style is not None and self.default_style not in self.styles:
+            raise UserError(f"the default style {self.default_style!r} is not among the styles")
+
+    def written_style(self, style: str | None) -> str:
+        """The style whose token opens a melody of this style."""
+        return style if style and style in self.styles else self.default_style or NO_STYLE
 
 
 class Spans(NamedTuple):
@@ -80,6 +95,7 @@ class Encoding(ABC, Generic[State]):
     starts_afresh_at_meter: ClassVar[bool] = False
     pitch_styles: ClassVar[tuple[str, ...]] = ("number", "class-octave")
     has_positions: ClassVar[bool] = False
+    has_styles: ClassVar[bool] = False
     # Whether its first tokens plan the whole melody, so that a prompt cannot be written until the plan is drawn.
     has_plan: bool = False
     # How many later notes one token can fix the length or pitch of, as a triplet sign does.
@@ -97,6 +113,8 @@ class Encoding(ABC, Generic[State]):
             raise UserError(f"{self.name} writes pitch as {' or '.join(self.pitch_styles)}, not {settings.pitch!r}")
         if settings.positions is not None and not self.has_positions:
             raise UserError(f"{self.name} has no position tokens to set")
+        if settings.styles and not self.has_styles:
+            raise UserError(f"{self.name} has no style tokens: use the form encoding")
         self.settings = settings
         self.resolution = settings.resolution
         self.meter = Meter.parse(settings.meter) if settings.meter else Meter()

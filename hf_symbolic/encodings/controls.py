@@ -8,7 +8,8 @@ from ..key import MAX_SIGNATURE, MODES, Key
 from ..kind import KINDS, kind_named
 from ..melody import Melody
 
-NO_KIND = "unknown"
+NO_KIND = NO_STYLE = "unknown"
+STYLE = "style"  # the control whose values are a tokenizer's own `styles`
 _SIGNATURES = range(-MAX_SIGNATURE, MAX_SIGNATURE + 1)
 
 
@@ -19,6 +20,10 @@ class Control:
     name: str
     read: Callable[[Melody], Any]
     tokens: Mapping[Any, str]
+
+
+def style_token(style: str) -> str:
+    return "_".join([STYLE, *style.split()])
 
 
 def _kind(melody: Melody) -> str:

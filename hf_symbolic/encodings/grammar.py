@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..errors import EncodingError
 from ..melody import QUARTER, Melody, Meter
 from .base import Encoding, Option
+from .controls import STYLE
 from .player import END, Event, Player
 
 _Symbol = tuple[str, Any]
@@ -84,7 +85,7 @@ class Grammar:
         """
         if self.encoding.has_plan:
             self.encoding.encode(melody)  # to refuse what it cannot hold
-            return self.opening(melody.meter)
+            return self.opening(melody.meter, melody.style)
         melody = melody.quantize(self.encoding.resolution).melody
         if bars is None or bars > melody.bars:
             return list(self.encoding.encode(melody)[:-1].tolist())
@@ -93,7 +94,7 @@ class Grammar:
     def start_of(self, melody: Melody, bars: int) -> list[int]:
         """The tokens before a bar's notes. Unlike a prompt's, they may hold the plan of the whole melody."""
         if not self.encoding.has_plan:
-            return self.prompt(melody, bars) if bars else self.opening(melody.meter)
+            return self.prompt(melody, bars) if bars else self.opening(melody.meter, melody.style)
         return self._until(melody, lambda player: player.bar_count > bars)
 
     def _until(self, melody: Melody, is_reached: Callable[[Player], bool]) -> list[int]:
@@ -106,14 +107,17 @@ class Grammar:
                 return ids[:length]
         return ids[:-1]
 
-    def opening(self, meter: Meter | None) -> list[int]:
-        """The tokens that start a melody in a meter."""
+    def opening(self, meter: Meter | None, style: str | None = None) -> list[int]:
+        """The tokens that start a melody in a meter and a style. The style comes first, so a meter settles it too."""
+        start, settings = [self.bos], self.encoding.settings
+        if settings.styles and (meter or style):
+            start += self.vocabulary.ids(STYLE, settings.written_style(style))
         if meter is None or (self.encoding.settings.meter and meter == self.encoding.meter):
-            return [self.bos]
+            return start
         if self.encoding.settings.meter:
             raise EncodingError(f"this model knows only {self.encoding.meter}, not {meter}")
         self.encoding.bar_steps(meter)
-        return [self.bos, *self.vocabulary.ids("meter", meter[:2])]
+        return [*start, *self.vocabulary.ids("meter", meter[:2])]
 
     def _step(self, cursor: Cursor, token: int) -> tuple[Cursor, Sequence[Event]] | None:
         """The cursor after a token and what it plays, or None if it may not come next."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..chord import Chord, chord_changes
 from ..melody import REST, Melody, Meter, to_ticks
-from .controls import KEY, KIND, NO_KIND
+from .controls import KEY, KIND, NO_KIND, NO_STYLE, STYLE
 
 # What is played: ("note", pitch), ("silence", None), ("wait", steps), ("meter", (beats, unit)) and ("end", None).
 # A plan is told as ("control", (name, value)). For repeat signs there are ("open", None), ("first ending", None) and
@@ -216,9 +216,9 @@ class Player:
         onsets, ends, pitches = np.array(notes, dtype=np.int64).reshape(-1, 3).T
         meters = tuple(Meter(beats, unit, int(to_ticks(time, self.resolution))) for beats, unit, time, _ in self.meters)
         onsets, ends = to_ticks(onsets, self.resolution), to_ticks(ends, self.resolution)
-        kind = self.control(KIND.name)
-        kind = None if kind == NO_KIND else kind
-        return Melody(onsets, ends, pitches, meters, self.control(KEY.name), kind=kind, chords=self._chord_changes())
+        key, kind, style = self.control(KEY.name), self.control(KIND.name), self.control(STYLE)
+        kind, style = None if kind == NO_KIND else kind, None if style == NO_STYLE else style
+        return Melody(onsets, ends, pitches, meters, key, kind=kind, chords=self._chord_changes(), style=style)
 
     def _chord_changes(self) -> tuple[Chord, ...]:
         times = sorted(self.chords)

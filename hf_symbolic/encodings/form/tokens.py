@@ -5,7 +5,8 @@
 
 `left` counts the bars still to come, and `bar` those of the part. Pitches are sol-fa names in the key's signature. A
 length holds until the next. `again` plays the first bars of an earlier part, and `same` the bar so many bars back;
-in a part's last bar, both stop before the next part's upbeat. `goal` is the note that a part ends on.
+in a part's last bar, both stop before the next part's upbeat. `goal` is the note that a part ends on. A tokenizer
+with styles puts one, such as `style_hymn`, before the meter.
 """
 
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ from ...key import OCTAVE
 from ...melody import HIGHEST_PITCH, Ints, Melody, Meter
 from ...notation.parts import MAX_PART_BARS, fewest_repeated_bars
 from ..base import Encoding, Option
-from ..controls import CONTROLS, KEY
+from ..controls import CONTROLS, KEY, NO_STYLE, STYLE, style_token
 from ..player import CADENCE, NEW_BAR, PLAN_DONE, SILENCE, Event
 from .writer import MAX_BARS_BACK, MAX_BARS_LEFT, MAX_BEATS_MARKED, MAX_LETTERS, FormWriter, beat_steps
 
@@ -25,6 +26,7 @@ _SOL_FA = ("do", "do#", "re", "mib", "mi", "fa", "fa#", "so", "so#", "la", "tib"
 
 
 class Expects(Enum):
+    STYLE = auto()
     METER = auto()
     CONTROL = auto()
     BARS_LEFT = auto()
@@ -66,6 +68,7 @@ class Place(NamedTuple):
 class FormTokens(Encoding[Place]):
     name = "form"
     has_plan = True
+    has_styles = True
     committed_notes = 0
 
     def declare(self) -> None:
@@ -83,15 +86,22 @@ class FormTokens(Encoding[Place]):
         self.add("left", {**{bars: f"left_{bars}" for bars in range(1, MAX_BARS_LEFT + 1)}, None: "left_many"})
         for control in CONTROLS:
             self.add(control.name, control.tokens)
+        if self.settings.styles:
+            self.add(STYLE, {style: style_token(style) for style in (NO_STYLE, *self.settings.styles)})
 
     def write(self, melody: Melody) -> Ints:
         return FormWriter(self, melody).write()
 
     def initial_state(self) -> Place:
+        return Place(Expects.STYLE, self.meter) if self.settings.styles else self._state_after_style()
+
+    def _state_after_style(self) -> Place:
         return Place(Expects.CONTROL if self.settings.meter else Expects.METER, self.meter)
 
     def allowed(self, state: Place) -> tuple[Option, ...]:
         match state.expects:
+            case Expects.STYLE:
+                return STYLE, "end"
             case Expects.METER:
                 return "meter", "end"
             case Expects.CONTROL:
@@ -186,6 +196,8 @@ class FormTokens(Encoding[Place]):
             case "goal":
                 goal = (value - state.shift) % OCTAVE
                 return state._replace(expects=Expects.BAR, has_goal=True), [("control", ("goal", goal))]
+            case "style":
+                return self._state_after_style(), [("control", (STYLE, value))]
             case "meter":
                 expects = Expects.BAR if state.expects is Expects.BAR else Expects.CONTROL
                 return state._replace(expects=expects, meter=Meter(*value), first_in_meter=state.bar), [(kind, value)]

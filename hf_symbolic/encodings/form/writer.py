@@ -12,7 +12,7 @@ from ...melody import HIGHEST_PITCH, HOLD, REST, Ints, Melody, Meter, to_steps
 from ...notation.keys import find_key
 from ...notation.parts import Part, bar_numbers, fewest_repeated_bars, find_form, shared_bars
 from ..base import Encoding
-from ..controls import CONTROLS
+from ..controls import CONTROLS, STYLE
 
 Sound = tuple[int, int]  # steps, and a pitch, `HOLD` or `REST`
 
@@ -54,6 +54,8 @@ class FormWriter:
     def write(self) -> Ints:
         if not len(self.melody):
             return np.zeros(0, dtype=np.int64)
+        if self.encoding.settings.styles:
+            self._put(STYLE, self.encoding.settings.written_style(self.melody.style))
         if not self.encoding.settings.meter:
             self._put("meter", self.melody.meter.signature)
         for control in CONTROLS:
