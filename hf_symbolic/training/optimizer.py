@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import PreTrainedModel, TrainingArguments
 
 # Scaled to this root mean square, an orthogonal update can share AdamW's learning rate.
@@ -18,11 +18,13 @@ class MuonWithAdamW(torch.optim.Optimizer):
     """
 
     def __init__(self, model: PreTrainedModel, arguments: TrainingArguments) -> None:
-        tables = {model.get_input_embeddings().get_parameter("weight"), model.get_output_embeddings().weight}
+        tables = [module for module in model.modules() if isinstance(module, nn.Embedding)]
+        tables.append(model.get_output_embeddings())
+        table_weights = {weights for table in tables for weights in table.parameters()}
         matrices: list[Tensor] = []
         vectors: list[Tensor] = []
         for name, weights in model.named_parameters():
-            is_matrix = weights.ndim == 2 and not name.endswith("bias") and weights not in tables
+            is_matrix = weights.ndim == 2 and not name.endswith("bias") and weights not in table_weights
             (matrices if is_matrix else vectors).append(weights)
         rate, betas = arguments.learning_rate, (arguments.adam_beta1, arguments.adam_beta2)
         muon = torch.optim.Muon(matrices, rate, arguments.weight_decay, adjust_lr_fn="match_rms_adamw")

@@ -1,7 +1,7 @@
 import copy
 
 import torch
-from transformers import TrainingArguments
+from transformers import GPT2Config, GPT2LMHeadModel, TrainingArguments
 
 import hf_symbolic as hs
 from hf_symbolic.training.optimizer import MuonWithAdamW
@@ -62,3 +62,12 @@ def test_the_state_of_torchs_optimisers_resumes(tmp_path):
     resumed = ours(model, tmp_path)
     resumed.load_state_dict(torch.load(tmp_path / "optimizer.pt"))
     assert_same_changes(change_after_steps(model, [resumed], [3]), change_after_steps(twin, parts, [3]))
+
+
+def test_muon_takes_no_table_of_tokens_or_positions(tmp_path):
+    config = GPT2Config(vocab_size=23, n_positions=16, n_embd=8, n_layer=1, n_head=2, tie_word_embeddings=False)
+    model = GPT2LMHeadModel(config)
+    names = {weights: name.removeprefix("transformer.") for name, weights in model.named_parameters()}
+    muon, adamw = ({names[weights] for weights in group["params"]} for group in ours(model, tmp_path).param_groups)
+    assert muon == {f"h.0.{name}.weight" for name in ("attn.c_attn", "attn.c_proj", "mlp.c_fc", "mlp.c_proj")}
+    assert adamw >= {"wte.weight", "wpe.weight", "lm_head.weight"}
