@@ -11,6 +11,7 @@ from .version import __version__
 
 if TYPE_CHECKING:
     from .assets import metric_path as metric_path
+    from .chord import Chord as Chord
     from .data.corpus import load_corpus as load_corpus
     from .data.rows import to_melodies as to_melodies
     from .data.windows import tokenize_corpus as tokenize_corpus
@@ -25,8 +26,10 @@ if TYPE_CHECKING:
     from .generation.pipeline import MelodyPipeline as MelodyPipeline
     from .generation.pipeline import pipeline as pipeline
     from .generation.sample import sample as sample
+    from .key import Key as Key
     from .measures.comparison import compare as compare
     from .melody import Melody as Melody
+    from .melody import Meter as Meter
     from .models.auto import register as register
     from .models.loading import load_checkpoint as load_checkpoint
     from .models.lstm import LSTMConfig as LSTMConfig
@@ -46,12 +49,14 @@ if TYPE_CHECKING:
 
 _LIGHT = {
     "assets": ["metric_path"],
+    "chord": ["Chord"],
     "data.corpus": ["load_corpus"],
     "data.rows": ["to_melodies"],
     "data.windows": ["tokenize_corpus"],
     "formats": ["dumps", "loads", "read", "write"],
+    "key": ["Key"],
     "measures.comparison": ["compare"],
-    "melody": ["Melody"],
+    "melody": ["Melody", "Meter"],
     "training.recipe": ["Recipe"],
 }
 # Using any of these also registers our classes with the Auto classes.
