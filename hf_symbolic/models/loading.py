@@ -8,6 +8,7 @@ import torch
 from transformers import AutoModelForCausalLM, PreTrainedModel
 from transformers.utils.hub import cached_file
 
+from ..assets import READY_MODELS, ready_name
 from ..errors import UserError, check_format_version
 from ..files import read_json
 from ..tokenizer import MelodyTokenizer
@@ -25,13 +26,16 @@ def load_checkpoint(
 ) -> tuple[PreTrainedModel, MelodyTokenizer]:
     """The model and tokenizer of a run folder, a PEFT adapter or a Hub id, on a GPU if there is one.
 
+    "base" and "listener" are the ready models in the package, unless there is a path of that name.
     Only safetensors weights are read, and no code of the checkpoint's runs unless it is trusted.
     Other arguments, such as `revision` and `token`, go to `from_pretrained`.
     """
     register()
+    if ready := ready_name(name):
+        name, hub = READY_MODELS[ready], {"dtype": torch.float32} | hub  # they are stored in 16 bits
     name = os.fspath(name)
     if not Path(name).exists() and (name.count("/") != 1 or Path(name).parent.exists()):
-        raise UserError(f"{name}: no such run folder, nor a Hub id such as owner/model")
+        raise UserError(f"{name}: no such run folder, nor a Hub id such as owner/model, nor base or listener")
     try:
         settings = _read_settings(name, hub) if not Path(name).is_file() else {}
         if ADAPTER_CONFIG in settings:
@@ -76,8 +80,7 @@ def _load_adapted(
 
     where = {key: hub[key] for key in _LOCATING & hub.keys()}
     cached_file(name, "adapter_model.safetensors", **where)  # without it, PEFT would unpickle other weights
-    base = str(adapter["base_model_name_or_path"])
-    model, tokenizer = _load_whole(base, _read_settings(base, {}), trust_remote_code, {})
+    model, tokenizer = load_checkpoint(str(adapter["base_model_name_or_path"]), "cpu", trust_remote_code)
     merged: Any = PeftModel.from_pretrained(model, name, **where).merge_and_unload()
     return merged.requires_grad_(), tokenizer
 
