@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
+from ..analysis.beats import beat_lines
 from ..melody import QUARTER, Meter
 from .sheet import Symbol
 
@@ -30,16 +31,9 @@ def beats_of(signature: tuple[int, int]) -> Beats:
     [0, 2, 4, 7]
     """
     meter = Meter(4, 4) if signature == (2, 2) else Meter(*signature)
-    is_short = meter.unit >= 8
-    if meter.is_compound or (is_short and meter.beats == 3):
-        counts = [3] * (meter.beats // 3)
-    elif is_short and meter.beats > 3:
-        counts = [2] * (meter.beats // 2 - 1) + [2 + meter.beats % 2]
-    else:
-        counts = [1] * meter.beats
-    lines = tuple(meter.bar_ticks * count // meter.beats for count in accumulate(counts, initial=0))
-    is_simple = 3 not in counts
-    return Beats(lines, is_simple, lines[2] if is_simple and len(counts) == 4 else 0)
+    lines = beat_lines(meter.signature)
+    is_simple = (lines[-1] - lines[-2]) * meter.beats < 2.5 * meter.bar_ticks  # its longest beat has under three units
+    return Beats(lines, is_simple, lines[2] if is_simple and len(lines) == 5 else 0)
 
 
 def beam(symbols: list[Symbol], offset: int, beats: Beats) -> list[list[Symbol]]:

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from functools import lru_cache
 
+from ..analysis.spans import SHORTEST, Span
 from ..melody import QUARTER
-from .bars import SHORTEST, Span
 from .beats import Beats
 from .sheet import Symbol, Tuplet
 
@@ -55,7 +55,7 @@ def _runs(spans: list[Span], time: int) -> Iterator[tuple[int, list[Span]]]:
 
 
 def _symbol(span: Span, look: int) -> Symbol:
-    return Symbol(span.ticks, span.pitch, *_LOOKS[look], span.starts_tie, span.ends_tie)
+    return Symbol(span.ticks, None, *_LOOKS[look], span.starts_tie, span.ends_tie)
 
 
 def _nearest(span: Span) -> Symbol:

@@ -59,6 +59,8 @@ class Bar:
     starts_ending: int = 0  # the ending's number
     ends_ending: int = 0
     ends_part: bool = False
+    number: int = 0  # as printed
+    starts: tuple[int, ...] = ()  # the tick of every playing
 
     @property
     def symbols(self) -> list[Symbol]:

@@ -3,10 +3,10 @@
 from functools import cache
 from typing import NamedTuple
 
+from ..analysis.keys import find_key
 from ..chord import Chord
 from ..key import MAX_SIGNATURE, MODES, OCTAVE, Key, fifths_of, spell
 from ..melody import Melody
-from .keys import find_key
 
 # Places on the line of fifths, from the major tonic of the signature. The names are those of C major.
 _F, _B, _F_SHARP, _G_SHARP, _A_SHARP = -1, 5, 6, 8, 10

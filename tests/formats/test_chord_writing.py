@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 from strategies import melodies
 
 import hf_symbolic as hs
+from hf_symbolic.analysis.parts import find_form
 from hf_symbolic.chord import BASES, CHANGES, Chord
 from hf_symbolic.cli import main
 from hf_symbolic.formats.render.accompaniment import accompany
 from hf_symbolic.melody import QUARTER
 from hf_symbolic.notation.layout import notate
-from hf_symbolic.notation.parts import find_form
 from hf_symbolic.workflows.destination import destination
 
 NAMES = ["C", "F#m7b5/A", "Bb7#9", "N.C.", "G7sus4", "Ebm(maj7)"]

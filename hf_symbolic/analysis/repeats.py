@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..melody import QUARTER
-from .bars import PlayedBar
+from .spans import PlayedBar
 
 _SHORTEST_REPEAT, _LONGEST_REPEAT = 4, 72  # in bars
 _LONGEST_ENDING = 8
@@ -22,18 +22,18 @@ _COST_OF_LOOSE_UPBEAT = 0.2  # one that stands before the repeat sign
 _COST_OF_UNLIKE_UPBEAT = 0.05  # a part whose upbeat is not as long as the tune's
 
 
-class Place(NamedTuple):
+class Boundary(NamedTuple):
     """`upbeat` ticks before the start of a bar."""
 
     bar: int
     upbeat: int = 0
 
 
-class Repeat(NamedTuple):
+class FoundRepeat(NamedTuple):
     """From `start`, `bars` are played twice, up to `stop`. The last `ending_bars` differ the second time."""
 
-    start: Place
-    stop: Place
+    start: Boundary
+    stop: Boundary
     bars: int
     ending_bars: int
 
@@ -42,11 +42,11 @@ class _Way(NamedTuple):
     """The cheapest way to write everything before a place."""
 
     cost: float
-    previous: Place
-    repeat: Repeat | None = None
+    previous: Boundary
+    repeat: FoundRepeat | None = None
 
 
-def find_repeats(bars: list[PlayedBar], part_starts: set[int], pickup: int) -> list[Repeat]:
+def find_repeats(bars: list[PlayedBar], part_starts: set[int], pickup: int) -> list[FoundRepeat]:
     """The repeats in playing order. `pickup` is the length of the tune's upbeat."""
     return _Search(bars, part_starts, pickup).run()
 
@@ -66,7 +66,7 @@ class _Search:
             if kind not in known:
                 known[kind] = self._halves(bar, whole)
             self.halves.append(known[kind])
-        self.ways = {Place(0): _Way(0, Place(0))}
+        self.ways = {Boundary(0): _Way(0, Boundary(0))}
 
     def _halves(self, bar: PlayedBar, whole: int) -> dict[int, tuple[int, int]]:
         upbeats = {ticks for ticks in _USUAL_UPBEATS if 2 * ticks <= bar.meter.bar_ticks} | {self.pickup}
@@ -79,28 +79,28 @@ class _Search:
     def _number(self, bar: PlayedBar) -> int:
         return self.numbers.setdefault(bar.content, len(self.numbers)) if bar.spans else _NOTHING
 
-    def run(self) -> list[Repeat]:
+    def run(self) -> list[FoundRepeat]:
         lengths = self._repeated_lengths()
         for bar in range(len(self.bars) + 1):
             for upbeat in self.halves[bar].keys() - {0}:
-                self._offer(Place(bar), Place(bar, upbeat), _COST_OF_LOOSE_UPBEAT)
+                self._offer(Boundary(bar), Boundary(bar, upbeat), _COST_OF_LOOSE_UPBEAT)
             if bar == len(self.bars):
                 break
             for upbeat in self.halves[bar + 1]:
-                self._offer(Place(bar + 1, upbeat), Place(bar), 1)
+                self._offer(Boundary(bar + 1, upbeat), Boundary(bar), 1)
             for upbeat in self.halves[bar]:
                 for length, shared in lengths[bar]:
-                    for repeat in self._repeats(Place(bar, upbeat), length, shared):
+                    for repeat in self._repeats(Boundary(bar, upbeat), length, shared):
                         self._offer(repeat.stop, repeat.start, self._cost(repeat), repeat)
         repeats = []
-        place = Place(len(self.bars))
-        while place != Place(0):
+        place = Boundary(len(self.bars))
+        while place != Boundary(0):
             _, place, found = self.ways[place]
             if found:
                 repeats.append(found)
         return repeats[::-1]
 
-    def _offer(self, place: Place, previous: Place, cost: float, repeat: Repeat | None = None) -> None:
+    def _offer(self, place: Boundary, previous: Boundary, cost: float, repeat: FoundRepeat | None = None) -> None:
         cost += self.ways[previous].cost
         if place not in self.ways or cost < self.ways[place].cost - 1e-6:
             self.ways[place] = _Way(cost, previous, repeat)
@@ -122,7 +122,7 @@ class _Search:
                     lengths[start].append((length, min(int(shared[start]), length)))
         return lengths
 
-    def _repeats(self, start: Place, length: int, shared: int) -> Iterator[Repeat]:
+    def _repeats(self, start: Boundary, length: int, shared: int) -> Iterator[FoundRepeat]:
         bar, upbeat = start
         first, again, last = self.halves[bar], self.halves[bar + length], self.halves[bar + 2 * length]
         if upbeat not in again or first[upbeat][1] != again[upbeat][1]:
@@ -130,7 +130,7 @@ class _Search:
         if upbeat == 0 and self.bars[bar].spans[0].ends_tie:
             return
         if shared >= length - 1 and upbeat in last and last[upbeat][0] == again[upbeat][0]:
-            yield Repeat(start, Place(bar + 2 * length, upbeat), length, 0)
+            yield FoundRepeat(start, Boundary(bar + 2 * length, upbeat), length, 0)
         ending_bars = max(length - shared, 1)
         # A tie cannot be drawn into a second ending, so the endings start with the tied note.
         while 2 * ending_bars <= length and any(
@@ -139,9 +139,9 @@ class _Search:
             ending_bars += 1
         for next_upbeat, (head, _) in last.items():
             if 2 * ending_bars <= length and _NOTHING not in (again[upbeat][0], head):
-                yield Repeat(start, Place(bar + 2 * length, next_upbeat), length, ending_bars)
+                yield FoundRepeat(start, Boundary(bar + 2 * length, next_upbeat), length, ending_bars)
 
-    def _cost(self, repeat: Repeat) -> float:
+    def _cost(self, repeat: FoundRepeat) -> float:
         cost = repeat.bars + repeat.ending_bars + _COST_OF_REPEAT
         if repeat.ending_bars:
             cost += _COST_OF_ENDINGS

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 from helpers import read_abc
 
-from hf_symbolic.notation.keys import find_key
-from hf_symbolic.notation.parts import find_form
+from hf_symbolic.analysis.keys import find_key
+from hf_symbolic.analysis.parts import find_form
 
 A = "DFAF dAFA | GBdB gdBd | FAdA fdAF | EFGA BAGE | DFAF dAFD | GBdB gdBG | FAdf eABc |"
 B = "fdAd fgaf | gece gabg | fdAd fagf | edcB ABcA | fdAd fgab | gece gabe | afdf gece |"

@@ -1,0 +1,119 @@
+"""A melody's bars: its pickup, its length, and the number that each bar has on the sheet."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..melody import Ints, Melody, Meter
+from .beats import beat_lines
+from .parts import Form, bar_contents, find_form, first_full_bars
+from .route import SheetBar, find_route
+
+
+class Bars:
+    """The one count of a melody's bars. Each fact is worked out when it is first read.
+
+    An *index* counts the bars as played, from 0, as `Melody.bar_lines` and `Melody.cut` do. A *number* is the one
+    printed on the sheet: the first full bar is 1, a pickup is 0, and a repeated bar has one number.
+
+    >>> notes = [[3, 1, 57], *([4 + 4 * bar, 4, pitch] for bar, pitch in enumerate([62, 66, 69, 62] * 2))]
+    >>> bars = Bars(Melody.from_dict({"notes": notes}))
+    >>> bars.has_pickup, bars.count, bars.numbers
+    (True, 8, [0, 1, 2, 3, 4, 1, 2, 3, 4])
+    >>> bars.playings(3)
+    [3, 7]
+    """
+
+    def __init__(self, melody: Melody) -> None:
+        self.melody = melody
+
+    @cached_property
+    def has_pickup(self) -> bool:
+        """Whether the bar at index 0 is a pickup.
+
+        It is if the first note comes in its second half. After a shorter rest, the parts decide: the bar is a pickup
+        if they fall into more usual lengths without it.
+        """
+        choices = first_full_bars(self.melody)
+        return choices == [1] if len(choices) == 1 else self.form.has_pickup
+
+    @property
+    def pickup(self) -> int:
+        """Ticks from the first note to the first full bar, or 0 with no pickup."""
+        return int(self.melody.bar_lines[1] - self.melody.onsets[0]) if self.has_pickup else 0
+
+    @property
+    def count(self) -> int:
+        """The length in bars as played. A pickup is not counted."""
+        return self.melody.bars - self.has_pickup
+
+    @cached_property
+    def meters(self) -> list[Meter]:
+        """The meter of each bar as played."""
+        return [self.melody.meters[index] for index in self._meter_indices.tolist()]
+
+    @cached_property
+    def _meter_indices(self) -> Ints:
+        return np.searchsorted([meter.tick for meter in self.melody.meters], self.melody.bar_lines[:-1], "right") - 1
+
+    @cached_property
+    def beats(self) -> Ints:
+        """The tick of every beat up to the last bar line."""
+        lines = self.melody.bar_lines.tolist()
+        ticks = [
+            start + line
+            for start, stop, meter in zip(lines, lines[1:], self.meters, strict=False)
+            for line in beat_lines(meter.signature)[:-1]
+            if start + line < stop
+        ]
+        return np.array(ticks, dtype=np.int64)
+
+    @cached_property
+    def contents(self) -> list[int]:
+        """A label for each bar as played. Bars share one if they hold the same notes and rests in the same meter."""
+        return bar_contents(self.melody)
+
+    @cached_property
+    def form(self) -> Form:
+        return find_form(self.melody)
+
+    @cached_property
+    def sheet(self) -> list[SheetBar]:
+        """The bars as they stand on the sheet, where a repeat is written once."""
+        return find_route(self.melody, self.form) if len(self.melody) else []
+
+    @cached_property
+    def numbers(self) -> list[int]:
+        """The printed number of each bar as played."""
+        return [self.number_at(tick) for tick in self.melody.bar_lines[:-1].tolist()]
+
+    @property
+    def first_number(self) -> int:
+        return 0 if self.has_pickup else 1
+
+    @property
+    def last_number(self) -> int:
+        """The highest printed number."""
+        return self.sheet[-1].number if self.sheet else 0
+
+    def index_at(self, tick: int) -> int:
+        """The index of the bar that is played at a tick."""
+        return int(np.searchsorted(self.melody.bar_lines[:-1], tick, "right")) - 1
+
+    def number_at(self, tick: int) -> int:
+        """The printed number of the bar that is played at a tick."""
+        starts, numbers = self._playing_order
+        return numbers[max(int(np.searchsorted(starts, tick, "right")) - 1, 0)]
+
+    @cached_property
+    def _playing_order(self) -> tuple[Ints, list[int]]:
+        pairs = sorted((start, bar.number) for bar in self.sheet for start in bar.starts)
+        return np.array([start for start, _ in pairs]), [number for _, number in pairs]
+
+    def playings(self, number: int) -> list[int]:
+        """The indices at which a printed bar is played. There are none if the sheet has no such number."""
+        return [index for index, printed in enumerate(self.numbers) if printed == number]
+
+    def printed(self, number: int) -> list[SheetBar]:
+        """What the sheet has under a number: one bar, or two pieces if a repeat sign or double bar divides it."""
+        return [bar for bar in self.sheet if bar.number == number]

@@ -1,0 +1,131 @@
+"""Finding a melody's parts, as in AABB, the way that a musician counts them: in whole bars, after the pickup."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..melody import REST, Melody
+
+MAX_PART_BARS = 16
+# Parts are chosen so that the melody is shortest to write. Each also costs this many bars, by its length.
+_COST_OF_LENGTH = {8: 1.0, 4: 1.75, 16: 2.5, 6: 3.0, 12: 3.0}
+_COST_OF_ODD_LENGTH = 3.5
+_BARS_PER_ENDING_BAR = 4  # a part of eight bars may differ in its last two and still be a repeat
+
+
+class FormPart(NamedTuple):
+    """`start` is a bar's index in the melody. Parts with one `number` are the same but for their endings."""
+
+    number: int
+    start: int
+    bars: int
+
+
+class Form(NamedTuple):
+    has_pickup: bool
+    parts: list[FormPart]
+
+    def __str__(self) -> str:
+        return "".join(chr(ord("A") + part.number) for part in self.parts)
+
+
+def find_form(melody: Melody) -> Form:
+    """The parts that make the melody shortest to write, with eight bars as the usual length.
+
+    >>> bars = [60, 62, 64, 65] * 2 + [72, 71, 69, 67, 72, 71, 69, 60]
+    >>> form = find_form(Melody.from_dict({"notes": [[3, 1, 55], *([4 + 4 * n, 4, p] for n, p in enumerate(bars))]}))
+    >>> str(form), form.has_pickup, form.parts[2]
+    ('AABB', True, FormPart(number=1, start=9, bars=4))
+    """
+    bars = bar_contents(melody)
+    choices = [(*_cheapest_lengths(bars[first:]), first) for first in first_full_bars(melody)]
+    _, lengths, first = min(choices, key=lambda choice: choice[0] + choice[2])
+    return Form(first == 1, _numbered(bars, lengths, first))
+
+
+def bar_contents(melody: Melody) -> list[int]:
+    """A label for each bar, shared by the bars that hold the same notes and rests in the same meter."""
+    edges, sounds = melody.spans(melody.bar_lines)
+    spans = np.column_stack([np.diff(edges), sounds])
+    if melody.end < melody.bar_lines[-1]:
+        spans = np.vstack([spans, [melody.bar_lines[-1] - melody.end, REST]])
+    firsts = [*np.searchsorted(edges, melody.bar_lines[:-1]).tolist(), len(spans)]
+    in_force = np.searchsorted([meter.tick for meter in melody.meters], melody.bar_lines[:-1], "right") - 1
+    numbers: dict[Hashable, int] = {}
+    return [
+        numbers.setdefault((spans[start:stop].tobytes(), melody.meters[meter].signature), len(numbers))
+        for start, stop, meter in zip(firsts, firsts[1:], in_force.tolist(), strict=False)
+    ]
+
+
+def shared_bars(bars: Sequence[int], first: int, second: int, most: int) -> int:
+    """For how many bars, up to `most`, the music from bar `second` on is that from bar `first` on."""
+    same = 0
+    while same < most and bars[first + same] == bars[second + same]:
+        same += 1
+    return same
+
+
+def fewest_repeated_bars(length: int) -> int:
+    """How many of its first bars a part must share with an earlier one to be the same part."""
+    return length - length // _BARS_PER_ENDING_BAR
+
+
+def opens_with_pickup(melody: Melody) -> bool:
+    """Whether the first note comes in the second half of the first bar, or that bar is cut as short."""
+    return bool(0 < 2 * (melody.bar_lines[1] - melody.onsets[0]) <= melody.meter.bar_ticks)
+
+
+def first_full_bars(melody: Melody) -> list[int]:
+    """Where the count may start. A bar that opens with a short rest may be a pickup or the first bar."""
+    if melody.bars < 2 or melody.onsets[0] >= melody.bar_lines[1]:
+        return [0]
+    if opens_with_pickup(melody):
+        return [1]
+    return [0] if melody.pickup in (0, melody.meter.bar_ticks) else [1, 0]
+
+
+def _cheapest_lengths(bars: Sequence[int]) -> tuple[float, list[int]]:
+    """The cost and the length of each part, by dynamic programming from the last bar back."""
+    costs = [0.0] * (len(bars) + 1)
+    chosen: list[list[int]] = [[] for _ in bars]
+    for start in reversed(range(len(bars))):
+        costs[start] = float("inf")
+        for length in range(min(MAX_PART_BARS, len(bars) - start), 0, -1):
+            stop = start + length
+            written = length + _COST_OF_LENGTH.get(length, _COST_OF_ODD_LENGTH)
+            if written + costs[stop] < costs[start]:
+                costs[start], chosen[start] = written + costs[stop], [length]
+            if stop + length <= len(bars) and bars[start] == bars[stop]:
+                same = shared_bars(bars, start, stop, length)
+                twice = written + (length - same) + costs[stop + length]
+                if same >= max(fewest_repeated_bars(length), 2) and twice <= costs[start]:
+                    costs[start], chosen[start] = twice, [length, length]
+    lengths: list[int] = []
+    start = 0
+    while start < len(bars):
+        lengths += chosen[start]
+        start += sum(chosen[start])
+    return costs[0], lengths
+
+
+def _numbered(bars: Sequence[int], lengths: list[int], start: int) -> list[FormPart]:
+    parts: list[FormPart] = []
+    firsts: dict[tuple[int, ...], FormPart] = {}  # each part's first playing, by the bars that a repeat must share
+    for length in lengths:
+        body = bars[start : start + fewest_repeated_bars(length)]
+        first = firsts.setdefault((length, *body), FormPart(len(firsts), start, length))
+        parts.append(first._replace(start=start))
+        start += length
+    return parts
+
+
+def with_chord_at_each_part(melody: Melody) -> Melody:
+    """Name the chord that holds where each part starts, so that a part reads the same each time it is played."""
+    if not melody.chords:
+        return melody
+    starts = [int(melody.bar_lines[part.start]) for part in find_form(melody).parts]
+    restated = [chord.at(tick) for tick in starts if (chord := melody.chord_at(tick))]
+    return replace(melody, chords=(*melody.chords, *restated))
