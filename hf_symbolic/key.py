@@ -1,6 +1,9 @@
-"""Keys: a signature and a mode."""
+"""Keys, and the names of notes."""
 
 import re
+import unicodedata
+from functools import lru_cache
+from numbers import Integral
 from typing import NamedTuple, Self
 
 from .errors import UserError
@@ -19,6 +22,9 @@ _FLATTEST_TRANSPOSED = -5  # a transposed key is spelt with from five flats to s
 NATURAL_PITCH_CLASSES = {"C": 0, "D": 2, "E": 4, "F": 5, "G": 7, "A": 9, "B": 11}
 # How many fifths each mode's tonic lies above that of the major key with the same signature.
 MODES = {"lydian": -1, "major": 0, "mixolydian": 1, "dorian": 2, "minor": 3, "phrygian": 4, "locrian": 5}
+_HIGHEST_MIDI_PITCH = 127
+_NOTE = "[A-Ga-g](?:#+|b*)"
+_SIGNS = str.maketrans("♯♭\N{MINUS SIGN}\N{EN DASH}\N{HYPHEN}", "#b---", "♮\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}")
 
 
 def spell(fifths: int) -> tuple[str, int]:
@@ -50,6 +56,46 @@ def fifths_of(pitch: int, flattest: int) -> int:
     return flattest + (FIFTH * pitch - flattest) % OCTAVE
 
 
+def parse_pitch(pitch: int | str, what: str = "a pitch") -> int:
+    """The MIDI number of a pitch given by number or by name, with middle C as C4. Errors call it `what`.
+
+    >>> [parse_pitch(pitch) for pitch in ("A2", "F#3", "b flat 4", "60", 60)]
+    [45, 54, 70, 60, 60]
+    """
+    number = pitch
+    if isinstance(pitch, str):
+        text = _with_plain_signs(pitch)
+        if match := re.fullmatch(rf"({_NOTE}) ?(-1|[0-9])", text):
+            name = match[1].capitalize()
+            sharps = name.count("#") - name.count("b")
+            number = OCTAVE * (int(match[2]) + 1) + NATURAL_PITCH_CLASSES[name[0]] + sharps
+        else:
+            number = int(text) if re.fullmatch("[0-9]{1,3}", text) else text
+    if not isinstance(number, Integral) or isinstance(number, bool) or not 0 <= number <= _HIGHEST_MIDI_PITCH:
+        raise UserError(
+            f"{what} must be a note with its octave, such as A2 or F#4 (middle C is C4), "
+            f"or a MIDI number from 0 to {_HIGHEST_MIDI_PITCH}, not {pitch!r:.40}"
+        )
+    return int(number)
+
+
+def pitch_name(pitch: int) -> str:
+    """The inverse of `parse_pitch`.
+
+    >>> pitch_name(45), pitch_name(70)
+    ('A2', 'Bb4')
+    """
+    return f"{name_of(fifths_of(pitch, fifths_of_name('Eb')))}{pitch // OCTAVE - 1}"
+
+
+@lru_cache
+def _with_plain_signs(text: str) -> str:
+    """Typed text with single spaces, and with # and b for a note's sharp or flat however that was written."""
+    text = " ".join(unicodedata.normalize("NFKC", text).translate(_SIGNS).split())
+    text = re.sub(r"(?i)(?<=^[A-G])(?:[ _-]?sharp| #)", "#", text)
+    return re.sub(r"(?i)(?<=^[A-G])(?:[ _-]?flat| b\b)", "b", text)
+
+
 def _mode_named(word: str) -> str | None:
     if word in ("", "M", "m"):
         return "minor" if word == "m" else "major"
@@ -70,9 +116,8 @@ class Key(NamedTuple):
 
     @classmethod
     def parse(cls, name: str) -> Self:
-        """Read a name such as "F# minor", "Bb", "Am" or "E dor"."""
-        text = str(name).strip().replace("♯", "#").replace("♭", "b")
-        match = re.fullmatch(r"([A-Ga-g](?:#+|b*)) *([A-Za-z]*)", text)
+        """Read a name such as "F# minor", "Bb", "Am", "E dor", "B flat" or "D-major"."""
+        match = re.fullmatch(rf"({_NOTE})(?: ?[ _:-] ?(?=.))?([A-Za-z]*)", _with_plain_signs(str(name)))
         mode = _mode_named(match[2]) if match else None
         if not match or not mode:
             raise UserError(f"{name!r} is not a key such as 'D major' or 'F# dorian'")

@@ -26,6 +26,23 @@ _XML_ELEMENT = re.compile(r"<(?:[\w.-]+:)?([A-Za-z_][\w.-]*)[\s/>]")
 _MUSIC_ROOTS = ("score-partwise", "score-timewise", "mei", "museScore")
 
 
+def suffix_of_content(data: bytes) -> str:
+    """The suffix that a file with this content would have. Text in no other format is taken for ABC."""
+    if data.startswith((MIDI_START, b"RIFF")):
+        return ".mid"
+    if data.startswith(b"PK\x03\x04"):
+        return ".mxl"
+    text = ascii_part(data).lstrip()
+    if text.startswith("<"):
+        return ".musicxml"
+    return ".krn" if re.search(r"(?:^|[\t\r\n])\*\*kern\s", text) else ".abc"
+
+
+def ascii_part(data: bytes) -> str:
+    """Enough of a text to recognise it by, whether it is UTF-8, Latin-1 or UTF-16."""
+    return data.replace(b"\0", b"").decode("ascii", errors="ignore")
+
+
 def looks_like_abc(text: str) -> bool:
     """It has a field that only a tune has, or a line of notes between bar lines."""
     text = text.replace("\r", "\n").replace("\u00a0", " ")

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ...errors import ReadError
 from .file_names import is_litter, natural_order, readable_name, suffix_of
-from .file_types import COMPRESSIONS, MIDI_START, UNREAD_SUFFIXES, looks_like_abc, may_be_music_xml
+from .file_types import COMPRESSIONS, MIDI_START, UNREAD_SUFFIXES, ascii_part, looks_like_abc, may_be_music_xml
 from .loading import MAX_ARCHIVE_BYTES, cause_of, check_regular, check_size, load_file, load_member, open_zip
 
 MAX_ARCHIVE_DEPTH = 3
@@ -120,13 +120,8 @@ def _may_hold_music(file: File) -> bool:
         return True
     suffix = suffix_of(file.name)
     if suffix == ".xml":
-        return data.startswith(b"PK") or may_be_music_xml(_ascii_part(data[:_XML_HEAD_BYTES]))
-    return data.startswith(MIDI_START) or looks_like_abc(_ascii_part(data))
-
-
-def _ascii_part(data: bytes) -> str:
-    """Enough of a text to recognise it by, whether it is UTF-8, Latin-1 or UTF-16."""
-    return data.replace(b"\0", b"").decode("ascii", errors="ignore")
+        return data.startswith(b"PK") or may_be_music_xml(ascii_part(data[:_XML_HEAD_BYTES]))
+    return data.startswith(MIDI_START) or looks_like_abc(ascii_part(data))
 
 
 def _member_name(member: zipfile.ZipInfo) -> str:

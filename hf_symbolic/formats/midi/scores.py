@@ -23,11 +23,15 @@ if TYPE_CHECKING:
     import miditoolkit
 
 
+def is_midi_object(midi: object) -> bool:
+    return isinstance(midi, symusic.Score) or (hasattr(midi, "instruments") and hasattr(midi, "ticks_per_beat"))
+
+
 def from_object(midi: Any) -> Performance:
     if isinstance(midi, symusic.Score):
         song = midi.to("tick")
         return _from_symusic(song, [lyric.time for track in song.tracks for lyric in track.lyrics])
-    if hasattr(midi, "instruments") and hasattr(midi, "ticks_per_beat"):
+    if is_midi_object(midi):
         try:
             song = _miditoolkit_to_symusic(midi)
         except TypeError as error:
