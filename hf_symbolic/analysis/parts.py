@@ -73,6 +73,11 @@ def fewest_repeated_bars(length: int) -> int:
     return length - length // _BARS_PER_ENDING_BAR
 
 
+def is_late_entry(onset: int, bar_length: int) -> bool:
+    """Whether a first note at this time, in any unit, is in the second half of the first bar: a clear pickup."""
+    return bar_length <= 2 * onset < 2 * bar_length
+
+
 def opens_with_pickup(melody: Melody) -> bool:
     """Whether the first note comes in the second half of the first bar, or that bar is cut as short."""
     return bool(0 < 2 * (melody.bar_lines[1] - melody.onsets[0]) <= melody.meter.bar_ticks)
