@@ -64,7 +64,12 @@ _UNNAMED = "the data"
 
 
 def read(
-    source: str | os.PathLike[str] | Any, track: Track = None, *, tracks: Tracks = None, as_played: bool = False
+    source: str | os.PathLike[str] | Any,
+    track: Track = None,
+    *,
+    tracks: Tracks = None,
+    as_played: bool = False,
+    find_chords: bool = False,
 ) -> list[Melody]:
     """The melodies in a file, folder or zip archive, or in a symusic or miditoolkit object.
 
@@ -74,8 +79,9 @@ def read(
         track: the MIDI track or the part, by name or by number from 1.
         tracks: a track for each file, as a dictionary or a CSV file of names and tracks.
         as_played: leave the timing of MIDI exactly as it is, rather than finding its beat and written rhythm.
+        find_chords: where no chord symbols are written, find them from the other tracks, parts or voices.
     """
-    reading = Reading.of(track, tracks, as_played)
+    reading = Reading.of(track, tracks, as_played, find_chords)
     if not isinstance(source, str | os.PathLike):
         return _melodies([outcome_of("", from_object(source), reading)])
     if source == "":
@@ -83,7 +89,9 @@ def read(
     return _melodies(list(scan(Path(source), reading)))
 
 
-def loads(data: str | bytes, format: str, track: Track = None, *, as_played: bool = False) -> list[Melody]:
+def loads(
+    data: str | bytes, format: str, track: Track = None, *, as_played: bool = False, find_chords: bool = False
+) -> list[Melody]:
     """The melodies in text or bytes, as `read` would give them from a file with that suffix.
 
     >>> loads("X:1\\nT:Scale\\nL:1/4\\nK:D\\nDEFG|", "abc")
@@ -95,7 +103,7 @@ def loads(data: str | bytes, format: str, track: Track = None, *, as_played: boo
     if not isinstance(data, bytes | bytearray | memoryview):
         raise UserError(f"loads takes text or bytes, not a {type(data).__name__}")
     file = File(f"{_UNNAMED}{suffix}", partial(bytes, data))
-    melodies = _melodies(list(scan_files([file], Reading.of(track, None, as_played))))
+    melodies = _melodies(list(scan_files([file], Reading.of(track, None, as_played, find_chords))))
     return [melody.titled("") if melody.title == _UNNAMED else melody for melody in melodies]
 
 

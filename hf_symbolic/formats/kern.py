@@ -11,6 +11,7 @@ from ..melody import QUARTER, Melody, Meter
 from ..transcription.tracks.track_names import choose_track
 from .discovery.loading import MEGABYTE, check_size, decode_text
 from .score.bars import Bar, Note, Score
+from .score.harmony import add_found_chords, timed_notes
 from .score.repeats import check_played_length, unfold
 
 MAX_KERN_BYTES = 2 * MEGABYTE
@@ -59,7 +60,7 @@ def parse_kern(data: bytes, track: str | int | None = None) -> Melody:
     return read_kern(data, track).perform()
 
 
-def read_kern(data: bytes, track: str | int | None = None) -> Score:
+def read_kern(data: bytes, track: str | int | None = None, find_chords: bool = False) -> Score:
     check_size(len(data), MAX_KERN_BYTES)
     text = re.sub(r"\r\n?", "\n", decode_text(data))
     if "**kern" not in text:
@@ -69,12 +70,19 @@ def read_kern(data: bytes, track: str | int | None = None) -> Score:
     if not spines:
         raise ReadError("no notes")
     index, label = choose_track([spine.name for spine in spines], track)
-    part = _Part()
-    for token in spines[index].tokens:
-        part.read(token)
+    part = _read_part(spines[index])
+    if find_chords:
+        add_found_chords(part.bars, (note for each in spines for note in timed_notes(_read_part(each).bars)), part.key)
     title = _TITLE.search(text)
     kind = kind_named(" ".join(_GENRE.findall(text)))
     return Score(part.as_played(), part.key, title[1].strip() if title else "", label, kind, part.tempo)
+
+
+def _read_part(spine: _Spine) -> "_Part":
+    part = _Part()
+    for token in spine.tokens:
+        part.read(token)
+    return part
 
 
 def _read_spines(text: str) -> list[_Spine]:
@@ -230,8 +238,8 @@ def _top_note(token: str) -> Note | None:
     pitched = [(pitch, member) for member in members if (pitch := _pitch(member)) is not None]
     if not pitched:
         return Note(ticks)
-    pitch, member = max(pitched)
-    return Note(ticks, pitch, tied="[" in member or "_" in member)
+    *lower, (pitch, member) = sorted(pitched)
+    return Note(ticks, pitch, tied="[" in member or "_" in member, lower_pitches=tuple(each for each, _ in lower))
 
 
 def _pitch(member: str) -> int | None:

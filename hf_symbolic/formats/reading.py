@@ -26,10 +26,11 @@ class Reading:
     track: Track = None
     tracks: Mapping[str, Track] = field(default_factory=dict)
     as_played: bool = False
+    find_chords: bool = False
     with_lines: bool = False  # also give every track's top line, by which a corpus knows the arrangements of a song
 
     @classmethod
-    def of(cls, track: Track = None, tracks: Tracks = None, as_played: bool = False) -> Self:
+    def of(cls, track: Track = None, tracks: Tracks = None, as_played: bool = False, find_chords: bool = False) -> Self:
         """Check what a user gave. `tracks` may be the path of a list."""
         if isinstance(tracks, str | os.PathLike):
             tracks = read_track_list(Path(tracks))
@@ -38,9 +39,10 @@ class Reading:
         for each in (track, *(tracks or {}).values()):
             if each is not None and not isinstance(each, str):
                 check_whole_number("a track's number", each, 1)
-        if not isinstance(as_played, bool):
-            raise UserError(f"as_played must be True or False, not {as_played!r}")
-        return cls(track, {_plain(name): each for name, each in (tracks or {}).items()}, as_played)
+        for name, switch in (("as_played", as_played), ("find_chords", find_chords)):
+            if not isinstance(switch, bool):
+                raise UserError(f"{name} must be True or False, not {switch!r}")
+        return cls(track, {_plain(name): each for name, each in (tracks or {}).items()}, as_played, find_chords)
 
     def listed_as(self, file: str) -> str | None:
         """The entry of `tracks` for a file: its path within the source, or its bare name."""

@@ -25,7 +25,7 @@ from .reading import Reading, Track
 from .score.bars import Score
 
 _MIDI_SUFFIXES = (".mid", ".midi", ".kar", ".rmi")
-_SCORE_PARSERS: dict[str, Callable[[bytes, Track], Score]] = {
+_SCORE_PARSERS: dict[str, Callable[[bytes, Track, bool], Score]] = {
     ".xml": read_musicxml,
     ".musicxml": read_musicxml,
     ".mxl": read_mxl,
@@ -121,12 +121,13 @@ def _jobs(file: File, reading: Reading) -> list[_Job]:
         return [_Job(file.name, partial(_refuse, str(error)))]
     labels = [f"{file.name}, tune {n + 1}" for n in range(len(tunes))] if len(tunes) > 1 else [file.name]
     return [
-        _Job(name, partial(_read_abc, name, t), seconds / len(tunes)) for name, t in zip(labels, tunes, strict=True)
+        _Job(name, partial(_read_abc, name, tune, reading.find_chords), seconds / len(tunes))
+        for name, tune in zip(labels, tunes, strict=True)
     ]
 
 
 def outcome_of(name: str, performance: Performance, reading: Reading) -> Outcome:
-    melody, remarks, has_steady_beat = interpret(performance, reading.track, reading.as_played)
+    melody, remarks, has_steady_beat = interpret(performance, reading.track, reading.as_played, reading.find_chords)
     lines: tuple[Ints, ...] = ()
     if reading.with_lines and len(performance.tracks) > 1:
         lines = tuple(top_line(track).pitches for track in performance.tracks)
@@ -138,12 +139,12 @@ def _read_midi(name: str, data: bytes, reading: Reading) -> Outcome:
 
 
 def _read_score(name: str, data: bytes, reading: Reading) -> Outcome:
-    score = _SCORE_PARSERS[suffix_of(name)](data, reading.track)
+    score = _SCORE_PARSERS[suffix_of(name)](data, reading.track, reading.find_chords)
     return Outcome(readable_name(name), _titled(score.perform(), name), unread=score.unread)
 
 
-def _read_abc(name: str, lines: list[str]) -> Outcome:
-    score = read_tune(lines)
+def _read_abc(name: str, lines: list[str], find_chords: bool) -> Outcome:
+    score = read_tune(lines, find_chords)
     return Outcome(readable_name(name), score.perform(), unread=score.unread)
 
 

@@ -1,11 +1,19 @@
 """The one step from a `Performance` to a `Melody`."""
 
+from bisect import bisect_right
+from dataclasses import replace
+from itertools import chain, pairwise
 from typing import NamedTuple
 
+import numpy as np
+
+from ..analysis.harmony import Notes, find_harmony
+from ..chord import chord_changes
 from ..errors import ReadError
 from ..melody import Melody
-from .grid import find_grid
-from .played import Performance, possible_tempo
+from .beats import beat_ticks
+from .grid import Grid, find_grid
+from .played import Performance, PlayedTrack, possible_tempo
 from .rhythm import written_line
 from .tracks.melody_track import choose_melody_track
 from .tracks.top_line import top_line
@@ -19,7 +27,9 @@ class Interpretation(NamedTuple):
     has_steady_beat: bool = True
 
 
-def interpret(performance: Performance, wanted: str | int | None = None, as_played: bool = False) -> Interpretation:
+def interpret(
+    performance: Performance, wanted: str | int | None = None, as_played: bool = False, find_chords: bool = False
+) -> Interpretation:
     """`wanted` names the melody's track, or numbers it from 1. `as_played` leaves all timing as it is."""
     if not performance.tracks:
         raise ReadError("no pitched notes")
@@ -27,6 +37,7 @@ def interpret(performance: Performance, wanted: str | int | None = None, as_play
     track = performance.tracks[index]
     tempo = _tempo_at(int(track.onsets[0]), performance)
     remarks: list[str]
+    grid = Grid(performance.meters)
     if as_played or performance.is_written:
         line, meters, remarks, has_steady_beat = top_line(track), performance.meters, [], True
     else:
@@ -42,7 +53,22 @@ def interpret(performance: Performance, wanted: str | int | None = None, as_play
     if not len(line.pitches):
         raise ReadError("no pitched notes")
     melody = Melody(*line, meters, performance.key, performance.title, label, performance.kind, tempo)
+    if find_chords and not melody.chords:
+        melody = _with_found_chords(melody, [grid.retimed(each) for each in performance.tracks])
     return Interpretation(melody, tuple(remarks), has_steady_beat)
+
+
+def _with_found_chords(melody: Melody, tracks: list[PlayedTrack]) -> Melody:
+    """Chords start in the bar of the first note, since an introduction is no part of the melody."""
+    notes = Notes(*(np.concatenate([getattr(track, name) for track in tracks]) for name in Notes._fields))
+    meter_ticks = [meter.tick for meter in melody.meters]
+    bars = [
+        range(start, end, beat_ticks(melody.meters[bisect_right(meter_ticks, start) - 1]))
+        for start, end in pairwise(melody.bar_lines.tolist())
+        if end > melody.onsets[0]
+    ]
+    found = find_harmony(notes, bars, int(melody.bar_lines[-1]), melody.key)
+    return replace(melody, chords=chord_changes(chain.from_iterable(found)))
 
 
 def _tempo_at(tick: int, performance: Performance) -> float | None:

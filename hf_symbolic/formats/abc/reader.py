@@ -14,6 +14,7 @@ from ...kind import kind_named
 from ...melody import MAX_NOTES, QUARTER, Melody, Meter
 from ..chords.names import as_sounding
 from ..score.bars import DOWNBEAT_REMARK, JUMPS, Bar, Mark, Note, Score, Sign, fills_bars
+from ..score.harmony import add_found_chords, timed_notes
 from ..score.jumps import place_marks, read_words
 from ..score.repeats import check_played_length, unfold
 from . import fields as fields
@@ -47,6 +48,7 @@ _DEFINITION = re.compile(r'([H-Wh-w~]) *= *([!+][^!+]{0,40}[!+]|"[^"]{0,40}")?')
 _TUPLET_TIMES = {2: 3, 3: 2, 4: 3, 6: 2, 8: 3}
 _NO_SIGNATURE = Key(0).signature
 _MAX_BROKEN_SIGNS = 8
+_MAX_VOICES = 32  # each costs a pass through the tune
 _MAX_TUNE_CHARACTERS = 20 * MAX_NOTES
 
 
@@ -54,7 +56,7 @@ def parse_tune(lines: list[str]) -> Melody:
     return read_tune(lines).perform()
 
 
-def read_tune(lines: list[str]) -> Score:
+def read_tune(lines: list[str], find_chords: bool = False) -> Score:
     if sum(map(len, lines)) > _MAX_TUNE_CHARACTERS:
         raise ReadError(f"the tune is longer than the limit of {_MAX_TUNE_CHARACTERS:,} characters")
     tune = _read_voice(lines)
@@ -63,6 +65,12 @@ def read_tune(lines: list[str]) -> Score:
             other = _read_voice(lines, tune.voice_with_chords)
             copy_chords(other.bars, tune.bars)
             tune.unread += other.unread
+    elif find_chords and not tune.chord_line:
+        notes = list(timed_notes(tune.bars))
+        for voice in list(tune.other_voices)[:_MAX_VOICES]:
+            with suppress(ReadError):
+                notes += timed_notes(_read_voice(lines, voice).bars)
+        add_found_chords(tune.bars, notes, tune.sounding_key)
     return tune.play()
 
 
@@ -122,6 +130,7 @@ class _Tune:
     reads_later_voice: bool = False  # music before any V: field is then not its own
     current_voice: str = ""
     in_other_voice: bool = False
+    other_voices: dict[str, None] = field(default_factory=dict)  # in order
     voice_with_chords: str | None = None  # the first of the others that has any
 
     in_header: bool = True
@@ -218,9 +227,12 @@ class _Tune:
         self._close_bar()
         self.chord_line.add_to(self.bars)
 
+    @property
+    def sounding_key(self) -> Key | None:
+        return self.key.transpose(self.opening_shift) if self.key else None
+
     def play(self) -> Score:
-        key = self.key.transpose(self.opening_shift) if self.key else None
-        return Score(self._played_bars(), key, self.title, "", self.kind, self.tempo, tuple(self.unread))
+        return Score(self._played_bars(), self.sounding_key, self.title, "", self.kind, self.tempo, tuple(self.unread))
 
     def _played_bars(self) -> list[Bar]:
         _open_repeats_at_double_bars(self.bars)
@@ -320,6 +332,8 @@ class _Tune:
         self.in_other_voice = voice != self.voice and not self.in_header
         if voice == self.voice:
             self._shift(value)
+        else:
+            self.other_voices[voice] = None
 
     def _key(self, value: str) -> None:
         if parsed := fields.parse_key(value):
@@ -405,6 +419,7 @@ class _Tune:
         if chord:
             top = max(chord, key=lambda note: note.pitch or 0)
             top.ticks = chord[0].ticks * fields.parse_length(text[1:])
+            top.lower_pitches = tuple(note.pitch for note in chord if note.pitch and note is not top)
             self._add(top)
 
     def _ending(self, text: str) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -14,6 +15,7 @@ from ...transcription.tracks.track_names import choose_track
 from ..discovery.file_names import is_litter, suffix_of
 from ..discovery.loading import MEGABYTE, check_size, decode_text, load_member, open_zip
 from ..score.bars import Bar, Score
+from ..score.harmony import TimedNote, add_found_chords
 from ..score.jumps import place_marks
 from ..score.repeats import check_played_length, unfold
 from .navigation import add_navigation
@@ -27,7 +29,7 @@ def parse_musicxml(data: bytes, track: str | int | None = None) -> Melody:
     return read_musicxml(data, track).perform()
 
 
-def read_musicxml(data: bytes, track: str | int | None = None) -> Score:
+def read_musicxml(data: bytes, track: str | int | None = None, find_chords: bool = False) -> Score:
     root = _parse_xml(_unzip(data) if data.startswith(b"PK") else data)
     all_parts = _parts(root)
     parts = {name: part for name, part in all_parts.items() if any(m.find("note/pitch") is not None for m in part)}
@@ -45,6 +47,8 @@ def read_musicxml(data: bytes, track: str | int | None = None) -> Score:
     unread = part.unread
     if with_chords and list(parts)[index] not in with_chords:
         unread = _take_chords(next(iter(with_chords.values())), bars)
+    elif find_chords and not with_chords:
+        add_found_chords(bars, (note for each in parts.values() for note in _timed_notes(each, bars)), part.key)
     # Endings and jumps are often written in the top part alone.
     top = next(iter(all_parts.values()))
     bars = place_marks(add_navigation(bars, [elements] if top is elements else [top, elements]))
@@ -62,6 +66,18 @@ def _take_chords(elements: list[Element], bars: list[Bar]) -> list[str]:
     return part.unread
 
 
+def _timed_notes(elements: list[Element], bars: list[Bar]) -> Iterator[TimedNote]:
+    """Every note of a part, in every voice and staff, timed by the melody's bars."""
+    part, start = Part(elements), 0.0
+    with suppress(ReadError):
+        for bar, element in zip(bars, elements, strict=False):
+            part.read_bar(element)
+            for onset, note in part.all_notes:
+                if note.pitch is not None:
+                    yield start + onset, start + onset + note.ticks, note.pitch
+            start += bar.ticks
+
+
 def _opening_tempo(bars: list[Element]) -> float | None:
     """The first tempo for playback, or else the first metronome mark. It may follow a pickup."""
     for sound in (sound for bar in bars for sound in bar.iter("sound")):
@@ -75,10 +91,10 @@ def _opening_tempo(bars: list[Element]) -> float | None:
     return None
 
 
-def read_mxl(data: bytes, track: str | int | None = None) -> Score:
+def read_mxl(data: bytes, track: str | int | None = None, find_chords: bool = False) -> Score:
     if not data.startswith(b"PK") and b"<score-" not in data:
         raise ReadError("not a zip archive")
-    return read_musicxml(data, track)
+    return read_musicxml(data, track, find_chords)
 
 
 def _unzip(data: bytes) -> bytes:

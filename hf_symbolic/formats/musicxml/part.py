@@ -78,6 +78,7 @@ class Part:
         self.unread: list[str] = []
         self.has_notes = False
         self.open_tie: Note | None = None  # the last note of the bar before, if it is tied
+        self.all_notes: _Line = []  # of the latest bar, in every voice and staff
         pitched = [note for bar in bars for note in bar.findall("note") if note.find("pitch") is not None]
         self.staff, voice = min(
             {(note.findtext("staff", "1"), note.findtext("voice", "1")) for note in pitched},
@@ -90,6 +91,7 @@ class Part:
         voices: defaultdict[str, _Line] = defaultdict(list)
         other_staves: defaultdict[str, _Line] = defaultdict(list)
         taken: defaultdict[str, float] = defaultdict(float)  # how much of the bar each voice fills
+        self.all_notes = []
         clock = _Clock()
         onset = length = 0.0
         voice = "1"
@@ -108,6 +110,7 @@ class Part:
                     taken[voice] += ticks
                     edges.append(clock.time)
                 note = self._read_note(child, ticks, opens_bar=onset == 0)
+                self.all_notes.append((onset, note))
                 # A voice that has only hidden rests here gives way to the next.
                 if note.pitch is not None or child.get("print-object") != "no":
                     lines = voices if child.findtext("staff", "1") == self.staff else other_staves

@@ -61,6 +61,7 @@ class Note:
     # A tie whose end is written elsewhere does not reach a note that has no end of a tie, as in a second ending.
     has_tie_partner: bool = False
     is_struck: bool = False
+    lower_pitches: tuple[int, ...] = ()  # of the notes that are struck with it
 
 
 @dataclass(slots=True)
