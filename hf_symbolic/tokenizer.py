@@ -134,8 +134,8 @@ class MelodyTokenizer(TokenizersBackend):
     def identity(self) -> dict[str, Any]:
         """The settings that decide what each id means. Chords and styles are among them only if they are set."""
         optional = ("chords", "styles", "default_style")
-        settings = {name: value for name, value in vars(self.settings).items() if name not in optional or value}
-        return {"encoding": self.encoding, **settings}
+        settings = vars(self.settings) | {"encoding": self.encoding, "styles": list(self.settings.styles)}
+        return {name: value for name, value in settings.items() if name not in optional or value}
 
     @property
     def has_plan(self) -> bool:

@@ -18,10 +18,11 @@ _ROOTS = np.array([root for root, _ in _CHORDS])
 _IS_DIMINISHED = np.array([quality == "dim" for _, quality in _CHORDS])
 
 # A triad that holds every note of a beat scores 1. These are in the same unit.
-BASS_BONUS = 0.3
+BASS_BONUS = 0.25
+MISSING_NOTE_COST = 0.12  # so that a whole triad in inversion beats two notes over their root
 KEY_BONUS = 0.06  # settles what a bare third or fifth leaves open
 DIMINISHED_COST = 0.15
-CHANGE_COST, CHANGE_COST_AT_BAR_LINE = 0.4, 0.15
+CHANGE_COST, CHANGE_COST_AT_BAR_LINE = 0.35, 0.15
 _SEVENTH_SHARE = 0.12  # of a major chord's sound, from which it is named a seventh chord
 _LEAST_OVERLAP = 0.25  # with less of its time in two parts, music has no accompaniment
 _OFF_BEAT = QUARTER // 12  # a bass note that is this early or late still sounds on the beat
@@ -98,8 +99,9 @@ def _fits(shares: Floats, basses: Ints) -> Floats:
     """How well each chord fits each beat: (beats, chords)."""
     is_in_key = ~(_TEMPLATES & ~_scale(_likeliest_signature(shares))).any(axis=1)
     priors = KEY_BONUS * is_in_key - DIMINISHED_COST * _IS_DIMINISHED
-    fits: Floats = shares @ _TEMPLATES.T + BASS_BONUS * (basses[:, None] == _ROOTS)
-    return fits + shares.any(axis=1, keepdims=True) * priors
+    missing = (shares == 0).astype(float) @ _TEMPLATES.T
+    fits: Floats = shares @ _TEMPLATES.T + BASS_BONUS * (basses[:, None] == _ROOTS) - MISSING_NOTE_COST * missing
+    return np.where(shares.any(axis=1, keepdims=True), fits + priors, 0)
 
 
 def _scale(fifths: int) -> np.ndarray:
