@@ -8,9 +8,9 @@ import numpy as np
 
 from ..errors import UserError
 from ..formats import Outcome
-from ..measures.arrangements import Riffs, riffs_of, same_song_pairs
 from ..measures.versions import Sketches, group_tunes
 from ..melody import Ints, Melody
+from .arrangements import Riffs, riffs_of, same_song_pairs
 
 _NO_RIFFS = np.zeros(0, dtype=np.uint32)
 

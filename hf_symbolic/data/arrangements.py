@@ -10,8 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.sparse import coo_array, triu
 
+from ..measures.versions import SCRAMBLER
 from ..melody import Ints
-from .versions import SCRAMBLER
 
 Riffs = NDArray[np.uint32]
 
