@@ -90,8 +90,14 @@ def interval_runs(intervals: Ints) -> Ints:
     return np.convolve(intervals, 256 ** np.arange(RUN_INTERVALS), "valid")
 
 
+def scramble(numbers: NDArray[np.uint64]) -> NDArray[np.uint32]:
+    """A 32-bit hash of each number."""
+    mixed = numbers * SCRAMBLER
+    return np.asarray(((mixed ^ (mixed >> 29)) * _SECOND_SCRAMBLER) >> 32).astype(np.uint32)
+
+
 def _without_pickup(melody: Melody) -> Ints:
-    """The pitches from the first downbeat on."""
+    """The pitches from the first downbeat on. Splits and fingerprints depend on this, so `analysis` is not asked."""
     if not len(melody):
         return melody.pitches
     downbeat = melody.onsets[0] + melody.pickup
@@ -104,11 +110,9 @@ def _hash(intervals: Ints) -> int:
 
 def _min_hashes(runs: Sequence[Ints]) -> NDArray[np.uint32]:
     """For each melody, the least value that each hash function gives to any of its runs."""
-    mixed = np.concatenate(runs).astype(np.uint64) * SCRAMBLER
-    mixed = (mixed ^ (mixed >> 29)) * _SECOND_SCRAMBLER
-    high_halves = (mixed >> 32).astype(np.uint32)
+    hashes = scramble(np.concatenate(runs).astype(np.uint64))
     starts = np.cumsum([0, *map(len, runs[:-1])])
-    return np.column_stack([np.minimum.reduceat(high_halves * multiplier, starts) for multiplier in _MULTIPLIERS])
+    return np.column_stack([np.minimum.reduceat(hashes * multiplier, starts) for multiplier in _MULTIPLIERS])
 
 
 def _equal_neighbours(keys: NDArray[np.uint64]) -> Ints:
