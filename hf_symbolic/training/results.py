@@ -6,6 +6,9 @@ from typing import Any, Self
 
 from ..measures.results import MIN_MELODIES, Comparison
 
+CROSS_VALIDATED = "cross-validated"  # as `scored_on`, in place of a split's name
+_MIN_CROSS_VALIDATED = 3
+
 
 @dataclass(frozen=True)
 class CorpusFacts:
@@ -48,10 +51,19 @@ class RunResults:
     bits_per_note_interval: list[float] | None = None  # runs of format version 1 have none
     chord_bits_per_note: float | None = None  # what their chords add to the bits of the held-out lead sheets
 
+    # Fine-tuning
+    started_from: str | None = None  # the saved model's name
+    start_bits_per_note: float | None = None  # that model's own, on the same melodies
+    gain_interval: list[float] | None = None  # 95%, of how many fewer bits a note the run's model needs
+    folds: int | None = None  # if every melody was scored by a model that did not learn it, the number of those models
+    known_melodies: int = 0  # held out, but not scored, since the saved model had learnt a version of each
+    known_training_melodies: int = 0
+    copying_covers_start: bool = False  # whether copies were also sought in what the saved model had learnt
+
     @property
     def has_enough(self) -> bool:
-        """Whether there were enough held-out melodies for bits a note to be stated as a result."""
-        return self.scored_melodies >= MIN_MELODIES
+        """Whether enough melodies were scored for bits a note to be stated as a result. With none, it is NaN."""
+        return self.scored_melodies >= (_MIN_CROSS_VALIDATED if self.folds else MIN_MELODIES)
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"corpus": asdict(self.corpus), "measures": self.measures.to_dict()}

@@ -63,7 +63,7 @@ def ngram_scores(
 
 
 def _fit(tokenizer: MelodyTokenizer, *splits: Iterable[Melody]) -> dict[str, float]:
-    train, validation, held_out = map(tokenizer.encode_melodies, splits)
+    train, validation, held_out = (tokenizer.encode_melodies(split, chords=False) for split in splits)
     best = ngram_bits(train.sequences, validation.sequences, held_out.sequences, len(tokenizer))
     return {
         "bits_per_note": best.bits / held_out.notes,

@@ -36,8 +36,8 @@ def score(
     fitted: Fitted, tokenizer: MelodyTokenizer, corpus: Any, facts: CorpusFacts, recipe: Recipe, seed: int
 ) -> Scored:
     model = fitted.model
-    held_out = tokenizer.encode_melodies(first_melodies(corpus[recipe.score_on]))
-    validation = tokenizer.encode_melodies(first_melodies(corpus["validation"]))
+    held_out = tokenizer.encode_melodies(first_melodies(corpus[recipe.score_on]), chords=False)
+    validation = tokenizer.encode_melodies(first_melodies(corpus["validation"]), chords=False)
     bits_of_each = sequence_bits(model, held_out.sequences)
     bits = float(bits_of_each.sum())
     validation_bits = bits if recipe.score_on == "validation" else total_bits(model, validation.sequences)
@@ -71,7 +71,7 @@ def score(
         tokens_per_bar=held_out.tokens / sum(melody.bars for melody in held_out.melodies),
         invalid_share=drawn.invalid_share,
         unfinished_samples=drawn.unfinished,
-        measures=comparison_of(samples, reference, bars, training, intervals=True, seed=seed),
+        measures=comparison_of(samples, reference, bars, training, intervals=True, seed=0),
         sld=sld(pitch_embeddings(model, tokenizer)) if tokenizer.pitch_token_ids else None,
         training_seconds=fitted.seconds,
         epochs=fitted.state.epoch or 0.0,
