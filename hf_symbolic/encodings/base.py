@@ -6,16 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ..errors import EncodingError, UserError
 from ..melody import HOLD, QUARTER, Ints, Melody, Meter, to_steps
 from .controls import NO_STYLE, style_token
-from .medley import Medley
 from .player import Event
 from .registry import register
 from .vocabulary import ABSENT, Vocabulary
@@ -28,7 +26,6 @@ PAD, BOS, EOS = "<pad>", "<s>", "</s>"
 MAX_BEATS = 64
 MAX_RESOLUTION = 960
 UNITS = (1, 2, 4, 8, 16, 32, 64)
-_NOTES_IN_A_MEDLEY = 5000  # the arrays of a longer one outgrow the processor's cache
 
 
 @dataclass(frozen=True)
@@ -91,8 +88,6 @@ class Encoding(ABC, Generic[State]):
     name: str
     # Whether it may take its name from another class. A subclass does not inherit this.
     replaces: ClassVar[bool] = False
-    # Whether a meter's tokens, and all after them, are the same whatever ended before. Nor is this inherited.
-    starts_afresh_at_meter: ClassVar[bool] = False
     pitch_styles: ClassVar[tuple[str, ...]] = ("number", "class-octave")
     has_positions: ClassVar[bool] = False
     has_styles: ClassVar[bool] = False
@@ -104,7 +99,6 @@ class Encoding(ABC, Generic[State]):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls.starts_afresh_at_meter = vars(cls).get("starts_afresh_at_meter", False)
         if "name" in vars(cls):
             register(cls)
 
@@ -143,7 +137,7 @@ class Encoding(ABC, Generic[State]):
 
     @abstractmethod
     def advance(self, state: State, kind: str, value: Any) -> tuple[State, Sequence[Event]]:
-        """The state after an allowed symbol, and what a player does on hearing it."""
+        """The state after an allowed symbol, and the events that it plays."""
 
     def is_committed(self, state: State) -> bool:
         """Whether the last symbol narrowed what comes next without playing it, so that constraints must look on."""
@@ -161,47 +155,21 @@ class Encoding(ABC, Generic[State]):
         self.add("pitch", dict(enumerate(names or (f"pitch_{pitch}" for pitch in range(128)))))
 
     def encode(self, melody: Melody) -> Ints:
-        melody = melody.quantize(self.resolution).melody
+        return self._encode_on_grid(melody.quantize(self.resolution).melody)
+
+    def _encode_on_grid(self, melody: Melody) -> Ints:
         self._check_meters(melody)
-        return self._framed(self.write(melody))
+        return np.concatenate([self.vocabulary.ids("start"), self.write(melody), self.vocabulary.ids("end")])
 
     def encode_each(self, melodies: Sequence[Melody]) -> list[Ints | EncodingError]:
-        """For each melody on the grid, what `encode` would give or raise. If they can be, many are written as one."""
-        can_join = self.starts_afresh_at_meter and not self.settings.meter and QUARTER % self.resolution == 0
-        results: dict[int, Ints | EncodingError] = {}
-        waiting: dict[int, Melody] = {}
-        notes = 0
-        for index, melody in enumerate(melodies):
+        """For each melody, which must be on the grid, what `encode` gives or raises."""
+        results: list[Ints | EncodingError] = []
+        for melody in melodies:
             try:
-                if can_join and len(melody):
-                    self._check_meters(melody)
-                    waiting[index] = melody
-                    notes += len(melody)
-                else:
-                    results[index] = self.encode(melody)
+                results.append(self._encode_on_grid(melody))
             except EncodingError as error:
-                results[index] = error
-            if waiting and (notes >= _NOTES_IN_A_MEDLEY or index == len(melodies) - 1):
-                results.update(zip(waiting, self._encode_as_medley(list(waiting.values())), strict=True))
-                waiting, notes = {}, 0
-        return [results[index] for index in range(len(melodies))]
-
-    def _encode_as_medley(self, melodies: list[Melody]) -> list[Ints]:
-        """Write the melodies as one, and cut the tokens apart at the meter with which each opens."""
-        tokens = self.write(Medley.of(melodies))
-        meter_places = np.flatnonzero(self._opens_meter[tokens])
-        first_meters = np.cumsum([0, *(len(melody.meters) for melody in melodies[:-1])])
-        edges = [*meter_places[first_meters].tolist(), len(tokens)]
-        return [self._framed(tokens[start:stop]) for start, stop in pairwise(edges)]
-
-    @cached_property
-    def _opens_meter(self) -> NDArray[np.bool_]:
-        """For each token, whether it is the first of a meter's."""
-        firsts = [tokens[0] for tokens in self.vocabulary.spellings["meter"].values()]
-        return np.isin(np.arange(len(self.vocabulary)), firsts)
-
-    def _framed(self, tokens: Ints) -> Ints:
-        return np.concatenate([self.vocabulary.ids("start"), tokens, self.vocabulary.ids("end")])
+                results.append(error)
+        return results
 
     def _check_meters(self, melody: Melody) -> None:
         if self.settings.meter and melody.meters != (self.meter,):
@@ -216,8 +184,8 @@ class Encoding(ABC, Generic[State]):
 
     def spans(self, melody: Melody, cuts: ArrayLike = (), longest: int | None = None) -> Spans:
         """Split the melody at meter changes, at the ticks in `cuts`, and into at most `longest` steps."""
-        meter_ticks = np.array([meter.tick for meter in melody.meters])
-        edges, sounds = melody.spans(np.append(cuts, meter_ticks))
+        later_meters = [meter.tick for meter in melody.meters[1:]]
+        edges, sounds = melody.spans(np.append(cuts, later_meters) if later_meters else cuts)
         edges = to_steps(edges, self.resolution)
         starts, lengths = edges[:-1], edges[1:] - edges[:-1]
         if longest and np.count_nonzero(lengths > longest):
@@ -229,7 +197,9 @@ class Encoding(ABC, Generic[State]):
             sounds[(piece > 0) & (sounds >= 0)] = HOLD
         meter_columns = np.full((len(starts), 0 if self.settings.meter else 2), ABSENT)
         if meter_columns.size:
-            with_meter = starts.searchsorted(to_steps(meter_ticks, self.resolution))
+            with_meter = (
+                starts.searchsorted(to_steps([0, *later_meters], self.resolution)) if later_meters else slice(1)
+            )
             meter_columns[with_meter] = [self.vocabulary.ids("meter", meter.signature) for meter in melody.meters]
         return Spans(starts, lengths, sounds, meter_columns)
 

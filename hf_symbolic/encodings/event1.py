@@ -12,14 +12,13 @@ from .player import SILENCE, Event
 LONGEST_WAIT = 101
 
 
-class Sounding(NamedTuple):
+class Event1State(NamedTuple):
     pitch: int | None = None
     has_lasted: bool = False  # time has passed since it began
 
 
-class Event1(Encoding[Sounding]):
+class Event1(Encoding[Event1State]):
     name = "event1"
-    starts_afresh_at_meter = True
 
     def declare(self) -> None:
         self.add_pitches()
@@ -37,24 +36,24 @@ class Event1(Encoding[Sounding]):
             self.column("off", ends_note, melody.pitches[latest_note]),
         )
 
-    def initial_state(self) -> Sounding:
-        return Sounding()
+    def initial_state(self) -> Event1State:
+        return Event1State()
 
-    def allowed(self, state: Sounding) -> tuple[Option, ...]:
+    def allowed(self, state: Event1State) -> tuple[Option, ...]:
         if state.pitch is None:
             return "pitch", "wait", "meter", "end"
         if state.has_lasted:
             return ("off", (state.pitch,)), "wait", "meter"
         return ("wait",)
 
-    def advance(self, state: Sounding, kind: str, value: Any) -> tuple[Sounding, Sequence[Event]]:
+    def advance(self, state: Event1State, kind: str, value: Any) -> tuple[Event1State, Sequence[Event]]:
         match kind:
             case "pitch":
-                return Sounding(value), [("note", value)]
+                return Event1State(value), [("note", value)]
             case "off":
-                return Sounding(), [SILENCE]
+                return Event1State(), [SILENCE]
             case "wait":
-                return Sounding(state.pitch, has_lasted=True), [("wait", value)]
+                return Event1State(state.pitch, has_lasted=True), [("wait", value)]
             case "meter":
                 return state, [("meter", value)]
         return state, []

@@ -17,7 +17,7 @@ _Symbol = tuple[str, Any]
 
 
 class Cursor(NamedTuple):
-    """A place in the grammar."""
+    """How far a sequence has got through the grammar."""
 
     state: Any  # the encoding's own
     spelt: tuple[int, ...]  # the tokens of a symbol that is not yet whole
@@ -80,7 +80,7 @@ class Grammar:
     def prompt(self, melody: Melody, bars: int | None = None) -> list[int]:
         """The tokens that play the first `bars` of a melody, or all of it, and leave it open.
 
-        The bars are cut out before they are encoded, so no token can tell of what came after them. An
+        The bars are cut out before they are encoded, so no token can reveal what came after them. An
         encoding with a plan gives only the meter, since its notes depend on a plan that is yet to be drawn.
         """
         if self.encoding.has_plan:

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..melody import Ints
+from ..melody import HOLD, REST, Ints
 from .base import Option
 from .player import Event
-from .remi import REMI, Place
+from .remi import REMI, REMIState
 
 
-class PlaceAndPitch(NamedTuple):
-    place: Place
+class IntervalState(NamedTuple):
+    remi: REMIState
     last_pitch: int | None = None
 
 
@@ -26,27 +26,26 @@ class Interval(REMI):
         self.add("first pitch", {pitch: f"first_{pitch}" for pitch in range(128)})
         self.add("interval", {step: f"step_{step:+}" for step in range(-127, 128)})
 
-    def pitch_columns(self, sounds: Ints) -> Ints:
+    def sound_columns(self, sounds: Ints) -> Ints:
         starts_note = sounds >= 0
         steps = np.zeros_like(sounds)
         steps[starts_note] = np.diff(sounds[starts_note], prepend=0)
         first = starts_note & (np.cumsum(starts_note) == 1)
-        return np.hstack(
-            [self.column("first pitch", first, steps), self.column("interval", starts_note & ~first, steps)]
-        )
+        pitches = self.column("first pitch", first, steps), self.column("interval", starts_note & ~first, steps)
+        return np.hstack([*pitches, self.column("rest", sounds == REST), self.column("tie", sounds == HOLD)])
 
     def initial_state(self) -> Any:
-        return PlaceAndPitch(super().initial_state())
+        return IntervalState(super().initial_state())
 
     def allowed(self, state: Any) -> tuple[Option, ...]:
-        place, last = state
+        remi, last = state
         pitch: Option = "first pitch" if last is None else ("interval", range(-last, 128 - last))
-        return tuple(pitch if option == "pitch" else option for option in super().allowed(place))
+        return tuple(pitch if option == "pitch" else option for option in super().allowed(remi))
 
     def advance(self, state: Any, kind: str, value: Any) -> tuple[Any, Sequence[Event]]:
-        place, last = state
+        remi, last = state
         if kind in ("first pitch", "interval"):
             last = value if last is None else last + value
             kind, value = "pitch", last
-        place, events = super().advance(place, kind, value)
-        return PlaceAndPitch(place, last), events
+        remi, events = super().advance(remi, kind, value)
+        return IntervalState(remi, last), events

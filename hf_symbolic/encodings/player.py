@@ -1,4 +1,4 @@
-"""Turning what a grammar hears back into a `Melody`."""
+"""Turning the events of a grammar back into a `Melody`."""
 
 import copy
 import math
@@ -12,12 +12,17 @@ from ..chord import Chord, chord_changes
 from ..melody import REST, Melody, Meter, to_ticks
 from .controls import KEY, KIND, NO_KIND, NO_STYLE, STYLE
 
-# What is played: ("note", pitch), ("silence", None), ("wait", steps), ("meter", (beats, unit)) and ("end", None).
-# A plan is told as ("control", (name, value)). For repeat signs there are ("open", None), ("first ending", None) and
-# ("repeat", None). Where each bar starts with ("bar", None), ("copy", (index, steps)) plays one again, or
-# only its first `steps`. ("chord", (steps, chord)) names a chord that started so many steps ago. Repeats and copies
-# play their chords again, and constraints hear of that as ("chords again", (time, steps)). ("next wait", steps)
-# plays nothing, but lets a constraint refuse a length without trying every pitch after it.
+# An event is an action and its value:
+#   ("note", pitch), ("silence", None)   what sounds from now on
+#   ("wait", steps)                      time passes
+#   ("next wait", steps)                 plays nothing, but lets a constraint refuse a length before any pitch is tried
+#   ("meter", (beats, unit)), ("end", None)
+#   ("control", (name, value))           a fact of the plan, such as the key
+#   ("open", None), ("first ending", None), ("repeat", None)   repeat signs
+#   ("bar", None)                        a bar starts
+#   ("copy", (index, steps))             plays an earlier bar again, or only its first `steps`
+#   ("chord", (steps, chord))            a chord that started so many steps ago
+#   ("chords again", (time, steps))      sent only to constraints: a repeat or copy plays its chords again
 Event = tuple[str, Any]
 SILENCE: Event = ("silence", None)
 END: Event = ("end", None)
@@ -34,7 +39,7 @@ class Change(NamedTuple):
     pitch: int
 
 
-class Stretch(NamedTuple):
+class MeterChange(NamedTuple):
     """A meter, from a time in steps, with the number of bars before it."""
 
     beats: int
@@ -43,19 +48,19 @@ class Stretch(NamedTuple):
     bars_before: int
 
 
-class Start(NamedTuple):
-    """Where a bar or a section starts."""
+class _Start(NamedTuple):
+    """Where a bar or a repeat starts."""
 
     played: int  # the events before it
     time: int
 
 
-class Section(NamedTuple):
-    start: Start
+class _Repeat(NamedTuple):
+    start: _Start
     first_ending: int | None = None  # the events before it
 
 
-class Mark(NamedTuple):
+class PlayerSnapshot(NamedTuple):
     """A moment that a player can be rewound to."""
 
     time: int
@@ -65,7 +70,7 @@ class Mark(NamedTuple):
     played: int
     bars: int
     chords: int
-    section: Section
+    repeat: _Repeat
 
 
 class Player:
@@ -75,13 +80,13 @@ class Player:
         self.resolution = resolution
         self.time = 0
         self.changes = [Change(0, REST)]
-        self.meters = [Stretch(meter.beats, meter.unit, 0, 0)]
+        self.meters = [MeterChange(meter.beats, meter.unit, 0, 0)]
         self.controls: list[tuple[str, Any]] = []
         self.chords: dict[int, Chord] = {}  # by time
         self._chords_before: list[tuple[int, Chord | None]] = []  # for each chord, its time and what it replaced
         self._played: list[Event] = []
-        self._bar_starts: list[Start] = []
-        self._section = Section(Start(0, 0))
+        self._bar_starts: list[_Start] = []
+        self._repeat = _Repeat(_Start(0, 0))
 
     @property
     def bar_steps(self) -> int:
@@ -119,7 +124,7 @@ class Player:
         return next((change.pitch for change in reversed(self.changes) if change.pitch != REST), None)
 
     def play(self, events: Iterable[Event], allows: Callable[[Self, Event], bool] | None = None) -> bool:
-        """Play until `allows` refuses an event, and say whether it took them all. It hears repeats played out."""
+        """Play until `allows` refuses an event, and say whether it took them all. Repeats reach it played out."""
         for event in events:
             action, value = event
             if action in _SIGNS:
@@ -135,7 +140,7 @@ class Player:
             elif action == "silence":
                 self.changes.append(Change(self.time, REST))
             elif action == "meter":
-                self.meters.append(Stretch(value[0], value[1], self.time, math.ceil(self.bars)))
+                self.meters.append(MeterChange(value[0], value[1], self.time, math.ceil(self.bars)))
             elif action == "control":
                 self.controls.append(value)
                 continue
@@ -148,20 +153,20 @@ class Player:
         return True
 
     def _follow(self, sign: str, value: Any, allows: Callable[[Self, Event], bool] | None) -> bool:
-        start, ending = self._section
+        start, ending = self._repeat
         if sign == "bar":
-            self._bar_starts.append(Start(len(self._played), self.time))
+            self._bar_starts.append(_Start(len(self._played), self.time))
         elif sign == "copy":
             index, steps = value
             start, stop = self._bar_starts[index : index + 2]
             events = self._played[start.played : stop.played]
             return self._play_again(_first_steps(events, steps) if steps else events, start.time, allows)
         elif sign == "first ending":
-            self._section = Section(start, len(self._played))
+            self._repeat = _Repeat(start, len(self._played))
         else:
             if sign == "repeat" and not self._play_again(self._played[start.played : ending], start.time, allows):
                 return False
-            self._section = Section(Start(len(self._played), self.time))
+            self._repeat = _Repeat(_Start(len(self._played), self.time))
         return True
 
     def _play_again(self, events: Iterable[Event], source: int, allows: Callable[[Self, Event], bool] | None) -> bool:
@@ -183,18 +188,18 @@ class Player:
         self.chords[time] = chord
 
     def control(self, name: str) -> Any:
-        """The first value that was told for a control, if any."""
-        return next((value for told, value in self.controls if told == name), None)
+        """The first value of a control, if any."""
+        return next((value for control, value in self.controls if control == name), None)
 
     def latest_control(self, name: str) -> Any:
-        return next((value for told, value in reversed(self.controls) if told == name), None)
+        return next((value for control, value in reversed(self.controls) if control == name), None)
 
-    def mark(self) -> Mark:
+    def mark(self) -> PlayerSnapshot:
         sizes = len(self.changes), len(self.meters), len(self.controls), len(self._played), len(self._bar_starts)
-        return Mark(self.time, *sizes, len(self._chords_before), self._section)
+        return PlayerSnapshot(self.time, *sizes, len(self._chords_before), self._repeat)
 
-    def rewind(self, mark: Mark) -> None:
-        self.time, self._section = mark.time, mark.section
+    def rewind(self, mark: PlayerSnapshot) -> None:
+        self.time, self._repeat = mark.time, mark.repeat
         del self.changes[mark.changes :], self.meters[mark.meters :], self.controls[mark.controls :]
         del self._played[mark.played :], self._bar_starts[mark.bars :]
         while len(self._chords_before) > mark.chords:

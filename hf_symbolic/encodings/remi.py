@@ -6,10 +6,13 @@ grid is lossless, none included. A note that crosses a bar line, or outlasts a w
 
 from collections.abc import Sequence
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..errors import UserError
-from ..melody import HOLD, REST, Ints, Melody, Meter, to_steps
+from ..melody import HIGHEST_PITCH, HOLD, REST, Ints, Melody, Meter, to_steps
 from .base import Encoding, Option
 from .player import SILENCE, Event
 
@@ -18,7 +21,7 @@ _POSITION_WHOLES = 2
 MAX_POSITIONS = 3840
 
 
-class Expects(Enum):
+class _Next(Enum):
     """What the grammar waits for."""
 
     METER = auto()
@@ -28,18 +31,17 @@ class Expects(Enum):
     NEXT_NOTE = auto()  # between notes, where the melody may also end, or a meter start a new bar
 
 
-class Place(NamedTuple):
-    expects: Expects
+class REMIState(NamedTuple):
+    expects: _Next
     bar_steps: int
     step: int = 0
     position: int = -1  # the last one written in this bar
     sounding: bool = False
 
 
-class REMI(Encoding[Place]):
+class REMI(Encoding[REMIState]):
     name = "remi"
     has_positions = True
-    starts_afresh_at_meter = True
 
     def declare(self) -> None:
         self.whole = 4 * self.resolution
@@ -66,33 +68,37 @@ class REMI(Encoding[Place]):
             columns.append(self.column("position", is_new, positions))
         return self.read_across(
             *columns,
-            self.pitch_columns(sounds),
-            self.column("rest", sounds == REST),
-            self.column("tie", sounds == HOLD),
+            self.sound_columns(sounds),
             self.vocabulary.lookup("duration", lengths),
         )
 
-    def pitch_columns(self, sounds: Ints) -> Ints:
-        return self.column("pitch", sounds >= 0, sounds)
+    def sound_columns(self, sounds: Ints) -> Ints:
+        return self._sound_tokens.take(sounds - HOLD, axis=0)
 
-    def initial_state(self) -> Place:
-        return Place(Expects.BAR if self.settings.meter else Expects.METER, self.bar_steps(self.meter))
+    @cached_property
+    def _sound_tokens(self) -> Ints:
+        sounds = np.arange(HOLD, HIGHEST_PITCH + 1)
+        pitches = self.column("pitch", sounds >= 0, sounds)
+        return np.hstack([pitches, self.column("rest", sounds == REST), self.column("tie", sounds == HOLD)])
 
-    def allowed(self, state: Place) -> tuple[Option, ...]:
+    def initial_state(self) -> REMIState:
+        return REMIState(_Next.BAR if self.settings.meter else _Next.METER, self.bar_steps(self.meter))
+
+    def allowed(self, state: REMIState) -> tuple[Option, ...]:
         match state.expects:
-            case Expects.METER:
+            case _Next.METER:
                 return "meter", "end"
-            case Expects.BAR:
+            case _Next.BAR:
                 return ("bar", "end") if self.settings.meter else ("bar",)
-            case Expects.SOUND:
+            case _Next.SOUND:
                 return self._towards_sound(state)
-            case Expects.DURATION:
+            case _Next.DURATION:
                 longest = min(state.bar_steps - state.step, self.whole)
                 return (("duration", range(1, longest + 1)),)
-            case Expects.NEXT_NOTE:
+            case _Next.NEXT_NOTE:
                 return *self._towards_sound(state), "meter", "end"
 
-    def _towards_sound(self, state: Place) -> tuple[Option, ...]:
+    def _towards_sound(self, state: REMIState) -> tuple[Option, ...]:
         """A bar line if one is due, then a position if it is new, then the sound itself."""
         if state.step == state.bar_steps:
             return ("bar",)
@@ -102,22 +108,22 @@ class REMI(Encoding[Place]):
             return "pitch", "rest", "tie"
         return "pitch", "rest"
 
-    def advance(self, state: Place, kind: str, value: Any) -> tuple[Place, Sequence[Event]]:
+    def advance(self, state: REMIState, kind: str, value: Any) -> tuple[REMIState, Sequence[Event]]:
         _, bar_steps, step, position, sounding = state
         match kind:
             case "meter":
-                return Place(Expects.BAR, self.bar_steps(Meter(*value)), sounding=sounding), [("meter", value)]
+                return REMIState(_Next.BAR, self.bar_steps(Meter(*value)), sounding=sounding), [("meter", value)]
             case "bar":
-                return Place(Expects.SOUND, bar_steps, sounding=sounding), []
+                return REMIState(_Next.SOUND, bar_steps, sounding=sounding), []
             case "position":
-                return Place(Expects.SOUND, bar_steps, step, value, sounding), []
+                return REMIState(_Next.SOUND, bar_steps, step, value, sounding), []
             case "duration":
-                return Place(Expects.NEXT_NOTE, bar_steps, step + value, position, sounding), [("wait", value)]
+                return REMIState(_Next.NEXT_NOTE, bar_steps, step + value, position, sounding), [("wait", value)]
             case "pitch":
-                return Place(Expects.DURATION, bar_steps, step, position, sounding=True), [("note", value)]
+                return REMIState(_Next.DURATION, bar_steps, step, position, sounding=True), [("note", value)]
             case "rest":
-                return Place(Expects.DURATION, bar_steps, step, position, sounding=False), [SILENCE]
-        return state._replace(expects=Expects.DURATION), []
+                return REMIState(_Next.DURATION, bar_steps, step, position, sounding=False), [SILENCE]
+        return state._replace(expects=_Next.DURATION), []
 
     def _position(self, steps: Any) -> Any:
         return steps * self.positions // self.whole % (_POSITION_WHOLES * self.positions)

@@ -13,12 +13,12 @@ from .base import Encoding, Option
 from .player import SILENCE, Event
 
 
-class Sounding(NamedTuple):
+class TimeStep2State(NamedTuple):
     pitch: int | None = None
     strikes_again: bool = False  # the same pitch must come next, as a new note
 
 
-class TimeStep2(Encoding[Sounding]):
+class TimeStep2(Encoding[TimeStep2State]):
     name = "tstep2"
     pitch_styles = ("number",)
 
@@ -42,28 +42,28 @@ class TimeStep2(Encoding[Sounding]):
             self.column("again", before_same & ~last),
         )
 
-    def initial_state(self) -> Sounding:
-        return Sounding()
+    def initial_state(self) -> TimeStep2State:
+        return TimeStep2State()
 
-    def allowed(self, state: Sounding) -> tuple[Option, ...]:
+    def allowed(self, state: TimeStep2State) -> tuple[Option, ...]:
         if state.strikes_again:
             return ("pitch", (state.pitch,)), "meter"
         if state.pitch is None:
             return "pitch", "rest", "meter", "end"
         return "pitch", "rest", "meter", "end", "last", "again"
 
-    def advance(self, state: Sounding, kind: str, value: Any) -> tuple[Sounding, Sequence[Event]]:
+    def advance(self, state: TimeStep2State, kind: str, value: Any) -> tuple[TimeStep2State, Sequence[Event]]:
         match kind:
             case "pitch" if value == state.pitch and not state.strikes_again:
                 return state, [("wait", 1)]
             case "pitch":
-                return Sounding(value), [("note", value), ("wait", 1)]
+                return TimeStep2State(value), [("note", value), ("wait", 1)]
             case "rest":
-                return Sounding(), [SILENCE, ("wait", 1)]
+                return TimeStep2State(), [SILENCE, ("wait", 1)]
             case "last":
-                return Sounding(state.pitch, strikes_again=True), [("wait", 1)]
+                return TimeStep2State(state.pitch, strikes_again=True), [("wait", 1)]
             case "again":
-                return Sounding(state.pitch, strikes_again=True), []
+                return TimeStep2State(state.pitch, strikes_again=True), []
             case "meter":
                 return state, [("meter", value)]
         return state, []

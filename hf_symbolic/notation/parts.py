@@ -5,7 +5,6 @@ from ..analysis.parts import (
     MAX_PART_BARS,
     FormPart,
     bar_contents,
-    fewest_repeated_bars,
     find_form,
     opens_with_pickup,
     shared_bars,
@@ -15,7 +14,6 @@ from ..melody import Melody
 
 __all__ = [
     "MAX_PART_BARS",
-    "fewest_repeated_bars",
     "find_form",
     "opens_with_pickup",
     "shared_bars",

@@ -8,7 +8,7 @@ MAX_SECTION_BARS = 64
 MAX_ENDING_BARS = 4
 
 
-class Repeat(NamedTuple):
+class TokenRepeat(NamedTuple):
     """`body` bars are played twice, with a first ending of `ending` bars between."""
 
     body: int
@@ -21,20 +21,20 @@ class Repeat(NamedTuple):
 
 def find_repeats(
     bars: Sequence[Hashable], costs: Sequence[int], tied: Sequence[bool], new_meter: Sequence[bool]
-) -> dict[int, Repeat]:
+) -> dict[int, TokenRepeat]:
     """The repeats that save most tokens, by their first bar.
 
     No repeat sign may cut a tie (`tied[i]`: bar i is tied to the next), and the meter may not change inside.
 
     >>> find_repeats("abcabd", costs=[5] * 6, tied=[False] * 6, new_meter=[False] * 6)
-    {0: Repeat(body=2, ending=1)}
+    {0: TokenRepeat(body=2, ending=1)}
     """
     numbers: dict[Hashable, int] = {}
     ids = [numbers.setdefault(bar, len(numbers)) for bar in bars]
     cost_before = [0, *accumulate(costs)]
     changes_before = [0, *accumulate(new_meter)]
     saved = [0] * (len(ids) + 1)  # the most that can be saved from each bar on
-    best: list[Repeat | None] = [None] * len(ids)
+    best: list[TokenRepeat | None] = [None] * len(ids)
     for start in reversed(range(len(ids))):
         saved[start] = saved[start + 1]
         if start and tied[start - 1]:
@@ -57,11 +57,11 @@ def find_repeats(
                     continue
                 total = cost_before[start + body] - cost_before[start] - signs + saved[stop]
                 if total > saved[start]:
-                    saved[start], best[start] = total, Repeat(body, ending)
+                    saved[start], best[start] = total, TokenRepeat(body, ending)
     return _from_the_start(best)
 
 
-def _from_the_start(best: Sequence[Repeat | None]) -> dict[int, Repeat]:
+def _from_the_start(best: Sequence[TokenRepeat | None]) -> dict[int, TokenRepeat]:
     """The repeats that are met by taking the best choice at each bar."""
     repeats = {}
     start = 0

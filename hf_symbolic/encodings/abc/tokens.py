@@ -19,12 +19,12 @@ from ...melody import HOLD, REST, Ints, Melody, Meter, to_steps
 from ..base import Encoding, Option
 from ..player import SILENCE, Event
 from ..vocabulary import ABSENT
-from .repeats import Repeat, find_repeats
+from .repeats import TokenRepeat, find_repeats
 
 TRIPLET_NOTES = 3
 
 
-class After(Enum):
+class _After(Enum):
     """The last thing that was read."""
 
     START = auto()
@@ -37,8 +37,8 @@ class After(Enum):
     SHORT = auto()
 
 
-class Section(Enum):
-    """Where a place is in `|: body |1 first ending :| |2`."""
+class RepeatStage(Enum):
+    """Where the tokens have got to in `|: body |1 first ending :| |2`."""
 
     PLAIN = auto()
     BODY = auto()
@@ -46,16 +46,14 @@ class Section(Enum):
     BEFORE_SECOND_ENDING = auto()
 
 
-_BAR_LINES = {Section.PLAIN: ("|",), Section.BODY: ("|", "|1", ":|"), Section.FIRST_ENDING: ("|", ":|")}
+_BAR_LINES = {RepeatStage.PLAIN: ("|",), RepeatStage.BODY: ("|", "|1", ":|"), RepeatStage.FIRST_ENDING: ("|", ":|")}
 
 
-class Place(NamedTuple):
-    """The grammar's state."""
-
-    after: After
+class ABCState(NamedTuple):
+    after: _After
     meter: tuple[int, int]
     room: int  # the steps left in the bar
-    section: Section = Section.PLAIN
+    stage: RepeatStage = RepeatStage.PLAIN
     pitch: int | None = None  # what is sounding
     tied: bool = False
     lengths: tuple[int, ...] = ()  # what a triplet or a broken rhythm has set for the next notes
@@ -76,7 +74,7 @@ def _pitch_name(pitch: int) -> str:
     return f"^{letter_text(pitch - 1)}"
 
 
-class ABCTokens(Encoding[Place]):
+class ABCTokens(Encoding[ABCState]):
     name = "abc"
 
     def declare(self) -> None:
@@ -172,7 +170,7 @@ class ABCTokens(Encoding[Place]):
                     tokens += self.vocabulary.ids("|")
         return tokens
 
-    def _repeat_tokens(self, bars: list[_Bar], repeat: Repeat) -> list[int]:
+    def _repeat_tokens(self, bars: list[_Bar], repeat: TokenRepeat) -> list[int]:
         ids = self.vocabulary.ids
         bar_lines = ["|"] * (len(bars) - 1) + [":|"]
         if repeat.ending:
@@ -184,20 +182,20 @@ class ABCTokens(Encoding[Place]):
             tokens += ids("|2")
         return tokens
 
-    def initial_state(self) -> Place:
-        after = After.METER if self.settings.meter else After.START
-        return Place(after, self.meter.signature, self.bar_steps(self.meter))
+    def initial_state(self) -> ABCState:
+        after = _After.METER if self.settings.meter else _After.START
+        return ABCState(after, self.meter.signature, self.bar_steps(self.meter))
 
-    def allowed(self, state: Place) -> tuple[Option, ...]:
-        if state.after is After.START:
+    def allowed(self, state: ABCState) -> tuple[Option, ...]:
+        if state.after is _After.START:
             return "meter", "end"
-        if state.section is Section.BEFORE_SECOND_ENDING:
+        if state.stage is RepeatStage.BEFORE_SECOND_ENDING:
             return ("|2",)
-        if state.after is After.HEAD:
+        if state.after is _After.HEAD:
             return self._allowed_after_head(state)
 
         options: list[Option] = []
-        if state.after is After.NOTE and state.pitch is not None:
+        if state.after is _After.NOTE and state.pitch is not None:
             options.append("-")
         if state.room and state.tied:
             options.append(("pitch", (state.pitch,)))
@@ -209,7 +207,7 @@ class ABCTokens(Encoding[Place]):
             options.append("(3")
         return (*options, *self._allowed_structure(state))
 
-    def _allowed_after_head(self, state: Place) -> tuple[Option, ...]:
+    def _allowed_after_head(self, state: ABCState) -> tuple[Option, ...]:
         """A length or a broken rhythm, or else whatever may follow an eighth."""
         options: list[Option] = [("length", range(1, min(state.room, self.whole) + 1))]
         if state.room >= 2 * self.eighth:
@@ -218,29 +216,29 @@ class ABCTokens(Encoding[Place]):
             options += self.allowed(self._after_note(state, self.eighth))
         return tuple(options)
 
-    def _allowed_structure(self, state: Place) -> list[Option]:
+    def _allowed_structure(self, state: ABCState) -> list[Option]:
         """The bar lines, repeats, meters and end that may come next. No repeat sign may cut a tie."""
         options: list[Option] = []
         if not state.room:
-            options += ("|",) if state.tied else _BAR_LINES[state.section]
-        elif state.after in (After.NOTE, After.TIE) and not self.settings.meter:
+            options += ("|",) if state.tied else _BAR_LINES[state.stage]
+        elif state.after in (_After.NOTE, _After.TIE) and not self.settings.meter:
             options.append("short")
-        if state.section is Section.PLAIN:
-            if state.after in (After.METER, After.BAR_LINE) and not state.tied:
+        if state.stage is RepeatStage.PLAIN:
+            if state.after in (_After.METER, _After.BAR_LINE) and not state.tied:
                 options.append("|:")
-            if state.after is After.BAR_LINE:
+            if state.after is _After.BAR_LINE:
                 options.append("meter")
-            if state.after is not After.SHORT and not state.tied:
+            if state.after is not _After.SHORT and not state.tied:
                 options.append("end")
         return options
 
-    def advance(self, state: Place, kind: str, value: Any) -> tuple[Place, Sequence[Event]]:
+    def advance(self, state: ABCState, kind: str, value: Any) -> tuple[ABCState, Sequence[Event]]:
         if kind == "length":
             return self._after_note(state, value), [("wait", value)]
         if kind in self.broken:
             length, next_length = self.broken[kind]
             return self._after_note(state, length, (next_length,)), [("wait", length)]
-        if state.after is After.HEAD:  # no length came, so that note was an eighth
+        if state.after is _After.HEAD:  # no length came, so that note was an eighth
             state, events = self.advance(self._after_note(state, self.eighth), kind, value)
             return state, [("wait", self.eighth), *events]
         if kind in ("pitch", "z"):
@@ -248,43 +246,43 @@ class ABCTokens(Encoding[Place]):
         return self._advance_on_sign(state, kind, value)
 
     @staticmethod
-    def _after_note(state: Place, length: int, next_lengths: tuple[int, ...] = ()) -> Place:
-        return state._replace(after=After.NOTE, room=state.room - length, lengths=next_lengths)
+    def _after_note(state: ABCState, length: int, next_lengths: tuple[int, ...] = ()) -> ABCState:
+        return state._replace(after=_After.NOTE, room=state.room - length, lengths=next_lengths)
 
-    def _advance_on_head(self, state: Place, pitch: int | None) -> tuple[Place, Sequence[Event]]:
+    def _advance_on_head(self, state: ABCState, pitch: int | None) -> tuple[ABCState, Sequence[Event]]:
         events: list[Event] = []
         if not state.tied:
             events.append(SILENCE if pitch is None else ("note", pitch))
-        state = state._replace(after=After.HEAD, pitch=pitch, tied=False)
+        state = state._replace(after=_After.HEAD, pitch=pitch, tied=False)
         if state.lengths:
             events.append(("wait", state.lengths[0]))
             state = self._after_note(state, state.lengths[0], state.lengths[1:])
         return state, events
 
-    def _advance_on_sign(self, state: Place, kind: str, value: Any) -> tuple[Place, Sequence[Event]]:
+    def _advance_on_sign(self, state: ABCState, kind: str, value: Any) -> tuple[ABCState, Sequence[Event]]:
         match kind:
             case "-":
-                return state._replace(after=After.TIE, tied=True), []
+                return state._replace(after=_After.TIE, tied=True), []
             case "(3":
-                return state._replace(after=After.TRIPLET_SIGN, lengths=(self.triplet or 0,) * TRIPLET_NOTES), []
+                return state._replace(after=_After.TRIPLET_SIGN, lengths=(self.triplet or 0,) * TRIPLET_NOTES), []
             case "short":
-                return state._replace(after=After.SHORT, room=0), [("meter", state.meter)]
+                return state._replace(after=_After.SHORT, room=0), [("meter", state.meter)]
             case "meter":
-                in_new_meter = self._new_bar(state._replace(meter=value), state.section)
-                return in_new_meter._replace(after=After.METER), [("meter", value)]
+                in_new_meter = self._new_bar(state._replace(meter=value), state.stage)
+                return in_new_meter._replace(after=_After.METER), [("meter", value)]
             case "|:":
-                return self._new_bar(state, Section.BODY), [("open", None)]
+                return self._new_bar(state, RepeatStage.BODY), [("open", None)]
             case "|1":
-                return self._new_bar(state, Section.FIRST_ENDING), [("first ending", None)]
-            case ":|" if state.section is Section.FIRST_ENDING:
-                return self._new_bar(state, Section.BEFORE_SECOND_ENDING), [("repeat", None)]
+                return self._new_bar(state, RepeatStage.FIRST_ENDING), [("first ending", None)]
+            case ":|" if state.stage is RepeatStage.FIRST_ENDING:
+                return self._new_bar(state, RepeatStage.BEFORE_SECOND_ENDING), [("repeat", None)]
             case ":|":
-                return self._new_bar(state, Section.PLAIN), [("repeat", None)]
+                return self._new_bar(state, RepeatStage.PLAIN), [("repeat", None)]
             case "|2":
-                return self._new_bar(state, Section.PLAIN), []
-        return self._new_bar(state, state.section), []
+                return self._new_bar(state, RepeatStage.PLAIN), []
+        return self._new_bar(state, state.stage), []
 
-    def _new_bar(self, state: Place, section: Section) -> Place:
+    def _new_bar(self, state: ABCState, stage: RepeatStage) -> ABCState:
         held_pitch = state.pitch if state.tied else None
         room = self.bar_steps(Meter(*state.meter))
-        return Place(After.BAR_LINE, state.meter, room, section, held_pitch, state.tied)
+        return ABCState(_After.BAR_LINE, state.meter, room, stage, held_pitch, state.tied)

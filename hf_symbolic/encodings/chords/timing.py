@@ -5,13 +5,12 @@ from itertools import pairwise
 from typing import Any
 
 from ...chord import NO_CHORD, Chord
-from ...formats.chords.names import share
-from ...melody import Melody, to_steps
+from ...melody import QUARTER, Melody, Meter, to_steps
 from ..base import Encoding
 from ..player import Player
 
 
-class Chart:
+class ChordTimes:
     """A chord is named at each change, and again where each half of a bar starts. Times are in steps."""
 
     def __init__(self, encoding: Encoding[Any], melody: Melody) -> None:
@@ -42,8 +41,23 @@ class Chart:
 def _half_bars(encoding: Encoding[Any], melody: Melody) -> list[int]:
     """Where two chords would start in each bar: in 3/4, on the first beat and the third."""
     meter_ticks = [meter.tick for meter in melody.meters]
-    halves = [share(meter.bar_ticks, 2, meter) for meter in melody.meters]
+    halves = [(0, _middle(meter)) for meter in melody.meters]
     ticks: list[int] = []
     for start, stop in pairwise(melody.bar_lines.tolist()):
         ticks += [start + half for half in halves[bisect_right(meter_ticks, start) - 1] if start + half < stop]
     return sorted(set(to_steps(ticks, encoding.resolution).tolist())) or [0]
+
+
+def _middle(meter: Meter) -> int:
+    """The first beat that starts no earlier than half-way through a bar. Saved tokenizers depend on this rule."""
+    unit = meter.bar_ticks // meter.beats
+    pulses = [3 * unit] if meter.is_compound else []
+    pulses += [unit >> halvings for halvings in range(8) if unit >> halvings >= QUARTER // 32]
+    for pulse in pulses:
+        count, left_over = divmod(meter.bar_ticks, pulse)
+        if count >= 2 and not left_over:
+            return pulse * -(-count // 2)
+    return meter.bar_ticks // 2
+
+
+Chart = ChordTimes

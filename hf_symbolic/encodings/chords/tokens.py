@@ -5,7 +5,7 @@
 A lead sheet opens with `with_chords`. Without it there are no chords, and the tokens are the encoding's own.
 A chord stands as soon as the music has reached it, so before the notes that it goes with. One that starts during a
 note comes after that note, with `back` saying how many steps ago. The chord that holds is named again for each
-half-bar, and a repeat plays its chords again. Where a plan has told the key, roots move with it, as pitches do.
+half-bar, and a repeat plays its chords again. Where a plan has given the key, roots move with it, as pitches do.
 
 For harmonising, a lead sheet opens with `chords_after`, and each chord is named a little after its notes.
 """
@@ -25,7 +25,7 @@ from ..base import Encoding, Option
 from ..controls import KEY
 from ..grammar import Grammar
 from ..player import Event, Player
-from .timing import Chart
+from .timing import ChordTimes
 
 # Qualities with a token of their own. Any other is one of these, and then its changes. Of those that
 # share a triad, the plainest comes first.
@@ -40,7 +40,7 @@ _LETS_TIME_PASS = _PLAYS_AGAIN | {"wait"}
 _KINDS = frozenset({"with chords", "chords after", "steps back", "chord", "no chord", "chord change", "bass"})
 
 
-class Expects(Enum):
+class _Next(Enum):
     START = auto()
     NOTES_ALONE = auto()  # this is no lead sheet
     NOTES = auto()
@@ -48,8 +48,8 @@ class Expects(Enum):
     CHORD = auto()  # after `back`
 
 
-class Place(NamedTuple):
-    expects: Expects
+class ChordState(NamedTuple):
+    expects: _Next
     inner: Any  # the encoding's own state
     key: Key = _NO_KEY
     back: int = 0  # steps since the latest chord started
@@ -68,7 +68,7 @@ class _Run(NamedTuple):
         return any(action in _PLAYS_AGAIN for action, _ in self.events)
 
 
-class WithChords(Encoding[Place]):
+class WithChords(Encoding[ChordState]):
     """An encoding, with chord tokens after its own. Those keep their ids."""
 
     def __init__(self, inner: Encoding[Any]) -> None:
@@ -99,7 +99,7 @@ class WithChords(Encoding[Place]):
         notes = self.inner.write(melody)
         if not melody.chords:
             return notes
-        chart = Chart(self, melody)
+        timing = ChordTimes(self, melody)
         tokens = list(self.vocabulary.ids("with chords"))
         player = self._inner_grammar.player()
         for run in self._runs(notes):
@@ -107,14 +107,14 @@ class WithChords(Encoding[Place]):
             player.play(run.events)
             tokens += run.tokens
             if run.has_room:
-                tokens += self._name_chords(chart, player, chart.due(player, since, player.time + 1))
+                tokens += self._name_chords(timing, player, timing.due(player, since, player.time + 1))
         return np.array(tokens)
 
     def encode_for_harmonizing(self, melody: Melody) -> Ints:
         """A lead sheet in which each chord comes after its notes and those of the next half-bar."""
         melody = melody.quantize(self.resolution).melody
         start, *notes, end = self.inner.encode(melody).tolist()
-        chart = Chart(self, melody)
+        timing = ChordTimes(self, melody)
         tokens = [start, *self.vocabulary.ids("chords after")]
         player, named = self._inner_grammar.player(), 0
         runs = self._runs(np.array(notes))
@@ -122,8 +122,8 @@ class WithChords(Encoding[Place]):
             player.play(run.events)
             # A repeat can only play the chords that have been named.
             is_urgent = next_run.plays_again or not next_run.has_room
-            stop = player.time if is_urgent else chart.half_bar_before(player.time)
-            tokens += run.tokens + self._name_chords(chart, player, chart.due(player, named, stop))
+            stop = player.time if is_urgent else timing.half_bar_before(player.time)
+            tokens += run.tokens + self._name_chords(timing, player, timing.due(player, named, stop))
             named = max(named, stop)
         return np.array([*tokens, *runs[-1].tokens, end])
 
@@ -140,14 +140,14 @@ class WithChords(Encoding[Place]):
                 run = _Run([], [], has_room=True)
         return [*runs, run._replace(has_room=False)]
 
-    def _name_chords(self, chart: Chart, player: Player, times: list[int]) -> list[int]:
+    def _name_chords(self, timing: ChordTimes, player: Player, times: list[int]) -> list[int]:
         """Give a player the chords of some times, and return their tokens."""
-        player.play(("chord", (player.time - time, chart.chord_at(time))) for time in times)
-        return self.spell_chords(chart, player, times)
+        player.play(("chord", (player.time - time, timing.chord_at(time))) for time in times)
+        return self.spell_chords(timing, player, times)
 
-    def spell_chords(self, chart: Chart, player: Player, times: list[int]) -> list[int]:
+    def spell_chords(self, timing: ChordTimes, player: Player, times: list[int]) -> list[int]:
         key = player.control(KEY.name) if times else None
-        return [token for time in times for token in self._spell(chart.chord_at(time), player.time - time, key)]
+        return [token for time in times for token in self._spell(timing.chord_at(time), player.time - time, key)]
 
     def _spell(self, chord: Chord, back: int, key: Key | None) -> list[int]:
         """The tokens of a chord that started `back` steps ago."""
@@ -180,44 +180,44 @@ class WithChords(Encoding[Place]):
         (sign,) = self.vocabulary.ids("with chords")
         return opening if sign in opening else [opening[0], sign, *opening[1:]]
 
-    def initial_state(self) -> Place:
-        return Place(Expects.START, self.inner.initial_state())
+    def initial_state(self) -> ChordState:
+        return ChordState(_Next.START, self.inner.initial_state())
 
-    def allowed(self, state: Place) -> tuple[Option, ...]:
+    def allowed(self, state: ChordState) -> tuple[Option, ...]:
         chord: tuple[Option, ...] = ("chord", "no chord", "steps back")
-        if state.expects is Expects.CHORD:
+        if state.expects is _Next.CHORD:
             return chord
         options = self.inner.allowed(state.inner)
-        if state.expects is Expects.START:
+        if state.expects is _Next.START:
             return *options, "with chords", "chords after"
-        if state.expects is Expects.NOTES_OR_CHORD:
+        if state.expects is _Next.NOTES_OR_CHORD:
             options += chord
         if state.chord:
             options += ("chord change", "bass") if len(state.chord.changes) < _MAX_CHANGES else ("bass",)
         return options
 
-    def has_room_for_chord(self, state: Place | None) -> bool:
-        return state is not None and state.expects is Expects.NOTES_OR_CHORD
+    def has_room_for_chord(self, state: ChordState | None) -> bool:
+        return state is not None and state.expects is _Next.NOTES_OR_CHORD
 
-    def is_committed(self, state: Place) -> bool:
+    def is_committed(self, state: ChordState) -> bool:
         return self.inner.is_committed(state.inner)
 
-    def advance(self, state: Place, kind: str, value: Any) -> tuple[Place, Sequence[Event]]:
+    def advance(self, state: ChordState, kind: str, value: Any) -> tuple[ChordState, Sequence[Event]]:
         if kind in _KINDS:
             return self._advance_in_chord(state, kind, value)
         inner, events = self.inner.advance(state.inner, kind, value)
-        if state.expects in (Expects.START, Expects.NOTES_ALONE):
-            return Place(Expects.NOTES_ALONE, inner), events
-        expects = Expects.NOTES_OR_CHORD if self._makes_room_for_chord(events) else Expects.NOTES
-        return Place(expects, inner, _key_told(events) or state.key), events
+        if state.expects in (_Next.START, _Next.NOTES_ALONE):
+            return ChordState(_Next.NOTES_ALONE, inner), events
+        expects = _Next.NOTES_OR_CHORD if self._makes_room_for_chord(events) else _Next.NOTES
+        return ChordState(expects, inner, _key_in(events) or state.key), events
 
-    def _advance_in_chord(self, state: Place, kind: str, value: Any) -> tuple[Place, Sequence[Event]]:
+    def _advance_in_chord(self, state: ChordState, kind: str, value: Any) -> tuple[ChordState, Sequence[Event]]:
         if kind in ("with chords", "chords after"):
-            return state._replace(expects=Expects.NOTES_OR_CHORD if self._starts_with_chord() else Expects.NOTES), []
-        if kind in ("steps back", "chord", "no chord") and state.expects is not Expects.CHORD:
+            return state._replace(expects=_Next.NOTES_OR_CHORD if self._starts_with_chord() else _Next.NOTES), []
+        if kind in ("steps back", "chord", "no chord") and state.expects is not _Next.CHORD:
             state = state._replace(back=0, chord=None)
         if kind == "steps back":
-            return state._replace(expects=Expects.CHORD, back=state.back + value), []
+            return state._replace(expects=_Next.CHORD, back=state.back + value), []
         chord = state.chord or NO_CHORD
         if kind == "chord":
             root, quality = value
@@ -228,7 +228,7 @@ class WithChords(Encoding[Place]):
             pitch_class = value - state.key.shift_to_white_keys
             bass = fifths_of(pitch_class, (chord.root or 0) - _FIFTHS_TO_FLATTEST_BASS)
             chord = chord._replace(bass=None if bass == chord.root else bass).simply_spelt()
-        expects = Expects.NOTES_OR_CHORD if state.back else Expects.NOTES
+        expects = _Next.NOTES_OR_CHORD if state.back else _Next.NOTES
         is_whole = kind in ("no chord", "bass")
         return state._replace(expects=expects, chord=None if is_whole else chord), [("chord", (state.back, chord))]
 
@@ -240,7 +240,7 @@ class WithChords(Encoding[Place]):
         for action, _ in events:
             if action in _LETS_TIME_PASS or (action == "meter" and not self.has_plan):
                 return True
-        return _key_told(events) is not None
+        return _key_in(events) is not None
 
 
 def _spelt(root: int, quality: str, key: Key) -> Chord:
@@ -249,5 +249,5 @@ def _spelt(root: int, quality: str, key: Key) -> Chord:
     return Chord(fifths_of(root, fifths_of_name(flattest)) + key.fifths, quality).simply_spelt()
 
 
-def _key_told(events: Sequence[Event]) -> Key | None:
+def _key_in(events: Sequence[Event]) -> Key | None:
     return next((value[1] for action, value in events if action == "control" and value[0] == KEY.name), None)

@@ -16,16 +16,16 @@ from typing import Any, NamedTuple
 
 from ...key import OCTAVE
 from ...melody import HIGHEST_PITCH, Ints, Melody, Meter
-from ...notation.parts import MAX_PART_BARS, fewest_repeated_bars
 from ..base import Encoding, Option
 from ..controls import CONTROLS, KEY, NO_STYLE, STYLE, style_token
 from ..player import CADENCE, NEW_BAR, PLAN_DONE, SILENCE, Event
+from .frozen import MAX_PART_BARS, PART_COSTS
 from .writer import MAX_BARS_BACK, MAX_BARS_LEFT, MAX_BEATS_MARKED, MAX_LETTERS, FormWriter, beat_steps
 
 _SOL_FA = ("do", "do#", "re", "mib", "mi", "fa", "fa#", "so", "so#", "la", "tib", "ti")
 
 
-class Expects(Enum):
+class _Next(Enum):
     STYLE = auto()
     METER = auto()
     CONTROL = auto()
@@ -41,21 +41,21 @@ class Expects(Enum):
     END = auto()
 
 
-class Span(NamedTuple):
+class _Part(NamedTuple):
     start: int
     bars: int
 
 
-class Place(NamedTuple):
-    expects: Expects
+class FormState(NamedTuple):
+    expects: _Next
     meter: Meter
     controls: int = 0  # how many have been read
     shift: int = 0  # semitones from the melody up to its tokens
     bar: int = 0  # how many bars have started
     left: int | None = None  # bars of the melody still to start, or None for more than can be counted
     left_in_part: int = 0
-    parts: tuple[Span, ...] = ()  # the first playing of each
-    repeated: Span | None = None  # the part that is about to be played again
+    parts: tuple[_Part, ...] = ()  # the first playing of each
+    repeated: _Part | None = None  # the part that is about to be played again
     first_in_meter: int = 0  # earlier bars cannot be copied
     upbeat: int = 0  # the steps of the pickup
     step: int = 0  # in the bar
@@ -65,7 +65,7 @@ class Place(NamedTuple):
     has_goal: bool = False
 
 
-class FormTokens(Encoding[Place]):
+class FormTokens(Encoding[FormState]):
     name = "form"
     has_plan = True
     has_styles = True
@@ -92,43 +92,43 @@ class FormTokens(Encoding[Place]):
     def write(self, melody: Melody) -> Ints:
         return FormWriter(self, melody).write()
 
-    def initial_state(self) -> Place:
-        return Place(Expects.STYLE, self.meter) if self.settings.styles else self._state_after_style()
+    def initial_state(self) -> FormState:
+        return FormState(_Next.STYLE, self.meter) if self.settings.styles else self._state_after_style()
 
-    def _state_after_style(self) -> Place:
-        return Place(Expects.CONTROL if self.settings.meter else Expects.METER, self.meter)
+    def _state_after_style(self) -> FormState:
+        return FormState(_Next.CONTROL if self.settings.meter else _Next.METER, self.meter)
 
-    def allowed(self, state: Place) -> tuple[Option, ...]:
+    def allowed(self, state: FormState) -> tuple[Option, ...]:
         match state.expects:
-            case Expects.STYLE:
+            case _Next.STYLE:
                 return STYLE, "end"
-            case Expects.METER:
+            case _Next.METER:
                 return "meter", "end"
-            case Expects.CONTROL:
+            case _Next.CONTROL:
                 is_start = self.settings.meter and not state.controls
                 return (CONTROLS[state.controls].name, "end") if is_start else (CONTROLS[state.controls].name,)
-            case Expects.BARS_LEFT:
+            case _Next.BARS_LEFT:
                 return ("left",) if state.left is None else (("left", (state.left,)),)
-            case Expects.PART:
+            case _Next.PART:
                 part: Option = ("part", self._next_parts(state))
                 return (part,) if state.bar else (part, "pickup")
-            case Expects.AGAIN:
+            case _Next.AGAIN:
                 bars = state.left_in_part
-                return (("again", range(fewest_repeated_bars(bars), bars + 1)),)
-            case Expects.GOAL:
+                return (("again", range(PART_COSTS.fewest_repeated_bars(bars), bars + 1)),)
+            case _Next.GOAL:
                 return ("goal",)
-            case Expects.BAR:
+            case _Next.BAR:
                 longest = min(state.left or MAX_PART_BARS, MAX_PART_BARS)
                 bar: Option = ("bar", (state.left_in_part,) if state.left_in_part else range(1, longest + 1))
                 return (bar, "meter") if state.first_in_meter < state.bar and not self.settings.meter else (bar,)
-            case Expects.END:
+            case _Next.END:
                 return "end", "left"  # a caller may forbid the end, as `min_new_tokens` does
         return self._allowed_in_bar(state)
 
-    def is_committed(self, state: Place) -> bool:
-        return state.expects in (Expects.AGAIN, Expects.SOUND_OF_NEW_LENGTH)
+    def is_committed(self, state: FormState) -> bool:
+        return state.expects in (_Next.AGAIN, _Next.SOUND_OF_NEW_LENGTH)
 
-    def _next_parts(self, state: Place) -> tuple[int, ...]:
+    def _next_parts(self, state: FormState) -> tuple[int, ...]:
         """The parts that can be played again, and a new one. The last letter stands for every further part."""
         repeatable = [
             number
@@ -137,11 +137,11 @@ class FormTokens(Encoding[Place]):
         ]
         return (*repeatable, len(state.parts))
 
-    def _allowed_in_bar(self, state: Place) -> tuple[Option, ...]:
+    def _allowed_in_bar(self, state: FormState) -> tuple[Option, ...]:
         room = self.bar_steps(state.meter) - state.step
         is_last_bar = state.left == 0
         options: list[Option] = []
-        if state.expects is Expects.BEAT:
+        if state.expects is _Next.BEAT:
             options.append(("beat", (state.step // beat_steps(state.meter, self.bar_steps(state.meter)),)))
         else:
             if 0 < state.length <= room:
@@ -150,11 +150,11 @@ class FormTokens(Encoding[Place]):
                     options.append("tie")
                 if state.length < room or not is_last_bar:  # a melody ends with a note
                     options.append("rest")
-            if state.expects is Expects.SOUND_OF_NEW_LENGTH:
+            if state.expects is _Next.SOUND_OF_NEW_LENGTH:
                 return tuple(options)
             shorter, longer = range(1, min(state.length, room + 1)), range(state.length + 1, room + 1)
             options += [("length", shorter), ("length", longer)]
-        if state.expects is Expects.FIRST_SOUND:
+        if state.expects is _Next.FIRST_SOUND:
             options.append(("same", range(1, min(state.bar - state.first_in_meter, MAX_BARS_BACK + 1))))
         elif state.may_end and is_last_bar:
             options.append("end")
@@ -162,22 +162,22 @@ class FormTokens(Encoding[Place]):
             options.append("short")
         return tuple(options)
 
-    def advance(self, state: Place, kind: str, value: Any) -> tuple[Place, Sequence[Event]]:
-        """A part's cadence and the end of the plan are told too, so that their notes can be checked."""
+    def advance(self, state: FormState, kind: str, value: Any) -> tuple[FormState, Sequence[Event]]:
+        """Also reports a part's cadence and the end of the plan as controls, so that constraints can check them."""
         state, events = self._advance(state, kind, value)
         if state.has_goal and (kind == "end" or self._is_past_cadence(state)):
             state, events = state._replace(has_goal=False), [*events, CADENCE]
-        if state.expects is Expects.END:
+        if state.expects is _Next.END:
             events = [*events, PLAN_DONE]
         return state, events
 
-    def _is_past_cadence(self, state: Place) -> bool:
-        if state.expects in (Expects.BARS_LEFT, Expects.END):
+    def _is_past_cadence(self, state: FormState) -> bool:
+        if state.expects in (_Next.BARS_LEFT, _Next.END):
             return True
         is_in_last_bar = state.step > 0 and not state.left_in_part and state.left != 0
         return is_in_last_bar and 0 < self.bar_steps(state.meter) - state.upbeat <= state.step
 
-    def _advance(self, state: Place, kind: str, value: Any) -> tuple[Place, Sequence[Event]]:
+    def _advance(self, state: FormState, kind: str, value: Any) -> tuple[FormState, Sequence[Event]]:
         match kind:
             case "pitch":
                 return self._after_sound(state, is_note=True), [("note", value - state.shift), ("wait", state.length)]
@@ -186,20 +186,20 @@ class FormTokens(Encoding[Place]):
             case "rest":
                 return self._after_sound(state, is_note=False), [SILENCE, ("wait", state.length)]
             case "length":
-                return state._replace(expects=Expects.SOUND_OF_NEW_LENGTH, length=value), [("next wait", value)]
+                return state._replace(expects=_Next.SOUND_OF_NEW_LENGTH, length=value), [("next wait", value)]
             case "beat":
-                return state._replace(expects=Expects.SOUND, may_end=False), []
+                return state._replace(expects=_Next.SOUND, may_end=False), []
             case "short":
                 return self._after_bar(state), [("meter", state.meter.signature)]
             case "same":
                 return self._copy(state, state.bar - 1 - value)
             case "goal":
                 goal = (value - state.shift) % OCTAVE
-                return state._replace(expects=Expects.BAR, has_goal=True), [("control", ("goal", goal))]
+                return state._replace(expects=_Next.BAR, has_goal=True), [("control", ("goal", goal))]
             case "style":
                 return self._state_after_style(), [("control", (STYLE, value))]
             case "meter":
-                expects = Expects.BAR if state.expects is Expects.BAR else Expects.CONTROL
+                expects = _Next.BAR if state.expects is _Next.BAR else _Next.CONTROL
                 return state._replace(expects=expects, meter=Meter(*value), first_in_meter=state.bar), [(kind, value)]
             case "left" | "pickup" | "part" | "again" | "bar":
                 return self._advance_in_plan(state, kind, value)
@@ -207,25 +207,25 @@ class FormTokens(Encoding[Place]):
                 return state, []
         return self._after_control(state, kind, value), [("control", (kind, value))]
 
-    def _after_control(self, state: Place, name: str, value: Any) -> Place:
+    def _after_control(self, state: FormState, name: str, value: Any) -> FormState:
         if name == KEY.name:
             state = state._replace(shift=value.shift_to_white_keys)
-        expects = Expects.CONTROL if state.controls + 1 < len(CONTROLS) else Expects.BARS_LEFT
+        expects = _Next.CONTROL if state.controls + 1 < len(CONTROLS) else _Next.BARS_LEFT
         return state._replace(expects=expects, controls=state.controls + 1)
 
-    def _advance_in_plan(self, state: Place, kind: str, value: Any) -> tuple[Place, Sequence[Event]]:
-        """Each step is also told as a control, for constraints to hear."""
+    def _advance_in_plan(self, state: FormState, kind: str, value: Any) -> tuple[FormState, Sequence[Event]]:
+        """Each step of the plan is also reported as a control, which constraints can refuse."""
         if kind == "left":
-            return state._replace(expects=Expects.PART, left=value), [("control", ("bars left", value))]
+            return state._replace(expects=_Next.PART, left=value), [("control", ("bars left", value))]
         if kind == "pickup":
-            return state._replace(expects=Expects.FIRST_SOUND, bar=1), [("control", ("pickup", True)), NEW_BAR]
+            return state._replace(expects=_Next.FIRST_SOUND, bar=1), [("control", ("pickup", True)), NEW_BAR]
         if kind == "part":
-            told: list[Event] = [] if state.bar else [("control", ("pickup", False))]
-            told.append(("control", ("part", value)))
+            controls: list[Event] = [] if state.bar else [("control", ("pickup", False))]
+            controls.append(("control", ("part", value)))
             if value == len(state.parts):
-                return state._replace(expects=Expects.GOAL), told
+                return state._replace(expects=_Next.GOAL), controls
             part = state.parts[value]
-            return state._replace(expects=Expects.AGAIN, repeated=part, left_in_part=part.bars), told
+            return state._replace(expects=_Next.AGAIN, repeated=part, left_in_part=part.bars), controls
         if kind == "again":
             first = state.repeated.start if state.repeated else 0
             copies: list[Event] = [("control", ("bars again", value))]
@@ -233,44 +233,44 @@ class FormTokens(Encoding[Place]):
                 state, copy = self._copy(_with_bars_started(state, 1), bar)
                 copies += [NEW_BAR, *copy]
             if state.left_in_part:
-                state = state._replace(expects=Expects.GOAL)
+                state = state._replace(expects=_Next.GOAL)
             return state._replace(repeated=None), copies
         events = [NEW_BAR]
         if not state.left_in_part:  # the first bar of a new part gives its length
-            parts = (*state.parts, Span(state.bar, value))[: MAX_LETTERS - 1]
+            parts = (*state.parts, _Part(state.bar, value))[: MAX_LETTERS - 1]
             state = state._replace(parts=parts, left_in_part=value)
             events = [("control", ("part bars", value)), NEW_BAR]
-        return _with_bars_started(state, 1)._replace(expects=Expects.FIRST_SOUND), events
+        return _with_bars_started(state, 1)._replace(expects=_Next.FIRST_SOUND), events
 
-    def _copy(self, state: Place, bar: int) -> tuple[Place, Sequence[Event]]:
+    def _copy(self, state: FormState, bar: int) -> tuple[FormState, Sequence[Event]]:
         """A part's last bar is copied only up to the next part's upbeat."""
         state, steps = state._replace(is_silent=False), self.bar_steps(state.meter) - state.upbeat
         if state.left_in_part or not state.upbeat or steps <= 0:
             return self._after_bar(state), [("copy", (bar, None))]
         return self._at_step(state, steps, may_end=True), [("copy", (bar, steps))]
 
-    def _after_sound(self, state: Place, is_note: bool) -> Place:
+    def _after_sound(self, state: FormState, is_note: bool) -> FormState:
         if not state.parts and (is_note or state.upbeat):  # in the pickup, from its first note on
             state = state._replace(upbeat=state.upbeat + state.length)
         return self._at_step(state._replace(is_silent=not is_note), state.step + state.length, may_end=is_note)
 
-    def _at_step(self, state: Place, step: int, may_end: bool) -> Place:
+    def _at_step(self, state: FormState, step: int, may_end: bool) -> FormState:
         bar_steps = self.bar_steps(state.meter)
         if step == bar_steps:
             return self._after_bar(state)
-        expects = Expects.SOUND if step % beat_steps(state.meter, bar_steps) else Expects.BEAT
+        expects = _Next.SOUND if step % beat_steps(state.meter, bar_steps) else _Next.BEAT
         return state._replace(expects=expects, step=step, may_end=may_end)
 
-    def _after_bar(self, state: Place) -> Place:
+    def _after_bar(self, state: FormState) -> FormState:
         if state.left_in_part:
-            expects = Expects.BAR
+            expects = _Next.BAR
         elif not state.parts:  # that was the pickup
-            expects = Expects.PART
+            expects = _Next.PART
         else:
-            expects = Expects.END if state.left == 0 else Expects.BARS_LEFT
+            expects = _Next.END if state.left == 0 else _Next.BARS_LEFT
         return state._replace(expects=expects, step=0, may_end=False)
 
 
-def _with_bars_started(state: Place, bars: int) -> Place:
+def _with_bars_started(state: FormState, bars: int) -> FormState:
     left = None if state.left is None else state.left - bars
     return state._replace(bar=state.bar + bars, left=left, left_in_part=state.left_in_part - bars)

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.keys import find_key
+from ...analysis.parts import FormPart, bar_contents, find_form, shared_bars
 from ...key import MAX_SIGNATURE, OCTAVE, Key
 from ...melody import HIGHEST_PITCH, HOLD, REST, Ints, Melody, Meter, to_steps
-from ...notation.keys import find_key
-from ...notation.parts import Part, bar_numbers, fewest_repeated_bars, find_form, shared_bars
 from ..base import Encoding
 from ..controls import CONTROLS, STYLE
+from .frozen import KEY_WEIGHTS, PART_COSTS
 
 Sound = tuple[int, int]  # steps, and a pitch, `HOLD` or `REST`
 
@@ -36,7 +37,7 @@ def beat_steps(meter: Meter, bar_steps: int) -> int:
 class FormWriter:
     def __init__(self, encoding: Encoding[Any], melody: Melody) -> None:
         self.encoding = encoding
-        key = writable_key(find_key(melody), melody.pitches)
+        key = writable_key(find_key(melody, weights=KEY_WEIGHTS), melody.pitches)
         self.melody, self.shift = replace(melody, key=key), key.shift_to_white_keys
         self.tokens: list[int] = []
         self.length = 0  # the last one written
@@ -47,7 +48,7 @@ class FormWriter:
         bar_lines = to_steps(melody.bar_lines, encoding.resolution)
         spans = list(zip(lengths.tolist(), sounds.tolist(), strict=True))
         self.bars = [spans[first:stop] for first, stop in pairwise(np.searchsorted(starts, bar_lines).tolist())]
-        self.numbers = bar_numbers(melody)
+        self.contents = bar_contents(melody)
         ticks = [meter.tick for meter in melody.meters]
         self.meters = [melody.meters[bisect_right(ticks, start) - 1] for start in melody.bar_lines[:-1].tolist()]
 
@@ -60,9 +61,9 @@ class FormWriter:
             self._put("meter", self.melody.meter.signature)
         for control in CONTROLS:
             self._put(control.name, control.read(self.melody))
-        form = find_form(self.melody)
+        form = find_form(self.melody, costs=PART_COSTS)
         letters: dict[int, int] = {}  # for each of the form's parts, its latest letter
-        lettered: list[Part] = []
+        lettered: list[FormPart] = []
         for part in form.parts:
             left = len(self.bars) - part.start
             self._put("left", left if left <= MAX_BARS_LEFT else None)
@@ -87,17 +88,17 @@ class FormWriter:
         """Unlike `Melody.pickup`, this counts an opening bar that is cut short."""
         return int(self.melody.bar_lines[1] - self.melody.onsets[0])
 
-    def _bars_to_copy(self, first: int, part: Part) -> int:
+    def _bars_to_copy(self, first: int, part: FormPart) -> int:
         """How many bars of a part can be copied from its first playing, if enough to call it a repeat."""
         if first < self.first_in_meter:
             return 0
         last = part.bars - 1
-        same = shared_bars(self.numbers, first, part.start, last)
+        same = shared_bars(self.contents, first, part.start, last)
         if same == last and self._is_copy(part.start + last, first + last, ends_part=True):
             same += 1
-        return same if same >= fewest_repeated_bars(part.bars) else 0
+        return same if same >= PART_COSTS.fewest_repeated_bars(part.bars) else 0
 
-    def _write_rest_of_part(self, part: Part, copied: int) -> None:
+    def _write_rest_of_part(self, part: FormPart, copied: int) -> None:
         last = part.start + part.bars - 1
         if copied == part.bars:
             self._write_upbeat(last)
@@ -132,7 +133,7 @@ class FormWriter:
     def _is_copy(self, bar: int, earlier: int, ends_part: bool) -> bool:
         steps = self._steps_before_upbeat(bar) if ends_part else 0
         if not steps:
-            return self.numbers[bar] == self.numbers[earlier]
+            return self.contents[bar] == self.contents[earlier]
         ours, theirs = (_split(self._filled(each), steps)[0] for each in (bar, earlier))
         is_whole = sum(length for length, _ in ours) == steps
         return is_whole and ours == theirs and self.meters[bar].signature == self.meters[earlier].signature
