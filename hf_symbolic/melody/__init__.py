@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .chord import Chord, is_chord
-from .errors import UserError, check_whole_number
-from .key import MODES, NATURAL_PITCH_CLASSES, OCTAVE, TRITONE, Key
+from ..chord import Chord, is_chord
+from ..errors import UserError, check_whole_number
+from ..key import MODES, NATURAL_PITCH_CLASSES, OCTAVE, TRITONE, Key
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -159,7 +159,7 @@ class Melody:
         return f"Melody({self.title!r}, {len(self)} notes, {self.bars} bars of {self.meter})"
 
     def _repr_svg_(self) -> str:
-        from .formats.render.svg import to_svg
+        from ..formats.render.svg import to_svg
 
         return to_svg(self)
 
