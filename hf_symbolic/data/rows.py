@@ -20,6 +20,7 @@ from ..formats.rows import (
     iterate_tables,
 )
 from ..melody import Melody
+from ..page.saving import page_to_json
 
 FEATURES = Features(
     title=Value("string"),
@@ -34,6 +35,8 @@ FEATURES = Features(
     pitches=List(Value("uint8")),
     chord_onsets=List(Value("uint32")),
     chords=List(Value("string")),
+    style=Value("string"),
+    page=Value("string"),  # JSON
     format_version=Value("uint8"),
 )
 
@@ -49,23 +52,26 @@ def to_table(melodies: Sequence[Melody], sources: Sequence[str]) -> pa.Table:
         name: to_list_array([getattr(melody, name) for melody in melodies], schema.field(name).type.value_type)
         for name in NOTE_COLUMNS
     }
-    columns |= {name: [getattr(melody, name) for melody in melodies] for name in (*LABELS, "meters")}
+    columns |= {name: [getattr(melody, name) for melody in melodies] for name in (*LABELS, "meters", "style")}
     columns |= {"key": [melody.key and str(melody.key) for melody in melodies], "source": sources}
     columns["chord_onsets"] = [[chord.tick for chord in melody.chords] for melody in melodies]
     columns["chords"] = [[str(chord) for chord in melody.chords] for melody in melodies]
+    columns["page"] = [page_to_json(melody.page) for melody in melodies]
     return pa.table(columns | {"format_version": [FORMAT_VERSION] * len(melodies)}, schema=schema)
 
 
 def to_melodies(split: Any) -> list[Melody]:
     """The melodies of one split of a corpus."""
-    return list(iterate_melodies(split))
+    return list(iterate_melodies(split, with_pages=True))
 
 
 def content_digest(split: Any) -> str:
-    """A hash of all that the rows hold, for cache keys: tokens depend on a melody's key and chords too."""
+    """A hash of all that the rows hold, for cache keys."""
     digest = hashlib.sha256(fingerprint(split).encode())
     for table in iterate_tables(split):
-        labels = [cells(table, name) for name in (*LABELS, *CHORD_COLUMNS, "source", "key", "format_version")]
+        labels = [
+            cells(table, name) for name in (*LABELS, *CHORD_COLUMNS, "source", "key", "style", "page", "format_version")
+        ]
         digest.update(ascii(labels).encode())
     return digest.hexdigest()
 

@@ -10,8 +10,9 @@ from ..chord import Chord
 from ..errors import UserError, check_format_version
 from ..key import Key
 from ..melody import Melody, Meter
+from ..page.saving import page_from_json
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 BATCH_ROWS = 1000
 NOTE_COLUMNS = ("onsets", "ends", "pitches")
 LABELS = ("title", "track", "kind", "tempo")  # in the order of a Melody's fields
@@ -26,7 +27,8 @@ def from_list_array(column: pa.ChunkedArray) -> list[NDArray[Any]]:
     return [values[edges[row] : edges[row + 1]] for row in range(len(lists))]
 
 
-def from_table(table: pa.Table) -> list[Melody]:
+def from_table(table: pa.Table, with_pages: bool = False) -> list[Melody]:
+    """Pages take time to parse, and only what writes or shows the music needs them."""
     if not len(table):
         return []
     check_columns(
@@ -39,7 +41,9 @@ def from_table(table: pa.Table) -> list[Melody]:
     keys = (key and Key.parse(key) for key in table["key"].to_pylist())
     labels = (cells(table, name) for name in LABELS)
     chords = map(_chords_of_row, *(cells(table, name) for name in CHORD_COLUMNS))
-    return [Melody(*fields) for fields in zip(*notes, meters, keys, *labels, chords, strict=True)]
+    pages = map(page_from_json, cells(table, "page")) if with_pages else [None] * len(table)
+    rows = zip(*notes, meters, keys, *labels, chords, cells(table, "style"), pages, strict=True)
+    return [Melody(*fields) for fields in rows]
 
 
 def _chords_of_row(onsets: list[int] | None, names: list[str] | None) -> tuple[Chord, ...]:
@@ -66,6 +70,6 @@ def iterate_tables(split: Any) -> Iterator[pa.Table]:
     yield from split.with_format("arrow").iter(BATCH_ROWS)
 
 
-def iterate_melodies(split: Any) -> Iterator[Melody]:
+def iterate_melodies(split: Any, with_pages: bool = False) -> Iterator[Melody]:
     for table in iterate_tables(split):
-        yield from from_table(table)
+        yield from from_table(table, with_pages)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -10,62 +9,26 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ..chord import Chord, is_chord
+from ..chord import Chord
 from ..errors import UserError, check_whole_number
-from ..key import MODES, NATURAL_PITCH_CLASSES, OCTAVE, TRITONE, Key
+from ..key import NATURAL_PITCH_CLASSES, OCTAVE, TRITONE, Key
+from ..page import Page
+from ..page.markings import fifths_moved
+from ..page.saving import page_to_json
+from . import checks
+from .checks import HIGHEST_PITCH, MAX_BARS, MAX_NOTES, MAX_QUARTERS, MAX_TEMPO, MIN_TEMPO
+from .dicts import fields_from
+from .fitting import Played, fitted, moved_to_new_notes
+from .timing import QUARTER, UNHEARD_TICKS, Floats, Ints, Meter, off_grid_warning, to_steps, to_ticks
 
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
-
-# Ticks to a quarter note: divisible by 1 to 10 and by 128, so written rhythms and common MIDI clocks are exact.
-QUARTER = 40320
-MAX_NOTES = 200_000
-MAX_BARS = 20_000
-MAX_QUARTERS = 100_000
-MIN_TEMPO, MAX_TEMPO = 4, 1000
-OFF_GRID_SHARE = 0.05
-# A shift of no more than one tick of the coarsest usual MIDI clock does not count as moving a note.
-UNHEARD_TICKS = QUARTER // 96
-HIGHEST_PITCH = 127
+__all__ = ["HIGHEST_PITCH", "HOLD", "MAX_BARS", "MAX_NOTES", "MAX_QUARTERS", "MAX_TEMPO", "MIN_TEMPO", "QUARTER"]
+__all__ += ["REST", "Floats", "Ints", "Melody", "Meter", "off_grid_warning", "to_steps", "to_ticks"]
 
 # What a span holds when it does not start a note.
 REST = -1
 HOLD = -2
-
-_WHOLE = (int, np.integer)
-
-
-class Meter(NamedTuple):
-    """A time signature. It starts a new bar at `tick`, so stating it again in mid-bar cuts that bar short."""
-
-    beats: int = 4
-    unit: int = 4
-    tick: int = 0
-
-    @classmethod
-    def parse(cls, text: str, tick: int = 0) -> Meter:
-        match = re.fullmatch(r"([1-9]\d{0,2})/([1-9]\d{0,2})", str(text).strip())
-        if not match:
-            raise UserError(f"{text!r} is not a meter such as 4/4 or 6/8")
-        return cls(int(match[1]), int(match[2]), tick)
-
-    @property
-    def signature(self) -> tuple[int, int]:
-        """The meter apart from where it starts."""
-        return self.beats, self.unit
-
-    @property
-    def bar_ticks(self) -> int:
-        return round(4 * QUARTER * self.beats / self.unit)
-
-    @property
-    def is_compound(self) -> bool:
-        return self.beats > 3 and self.beats % 3 == 0
-
-    def __str__(self) -> str:
-        return f"{self.beats}/{self.unit}"
 
 
 class Quantized(NamedTuple):
@@ -80,9 +43,10 @@ class Quantized(NamedTuple):
 class Melody:
     """One line of notes. Times are ticks from the first bar line, so a pickup starts late in the first bar.
 
-    Melodies are equal when their notes and meters are. `track` names the track or part that was read, `kind` is the
-    type of tune, such as "reel", and `tempo` is in quarter notes a minute. `chords` are its chord symbols in order of
-    time, up to the end of the last bar. `style` names the body of music that it belongs to, such as "hymn".
+    Melodies are equal when their notes, meters and chords are. `track` names the track or part that was read, `kind`
+    is the type of tune, such as "reel", and `tempo` is in quarter notes a minute. `chords` are its chord symbols in
+    order of time, up to the end of the last bar. `style` names the body of music that it belongs to, such as "hymn".
+    `page` is the rest of what its file held, such as lyrics and repeat signs: read it through `written`.
 
     >>> tune = Melody.from_dict({"meter": "3/4", "notes": [[2, 1, 62], [3, 2, 67], [5, 1, 71]]})
     >>> tune
@@ -102,49 +66,37 @@ class Melody:
     tempo: float | None = None
     chords: tuple[Chord, ...] = ()
     style: str | None = None
+    page: Page | None = None
 
     def __post_init__(self) -> None:
         for name in ("onsets", "ends", "pitches"):
-            object.__setattr__(self, name, _read_only(_whole_numbers(getattr(self, name), name)))
-        if not isinstance(self.meters, tuple | list) or not all(map(_is_meter, self.meters)):
+            object.__setattr__(self, name, checks.read_only(checks.whole_numbers(getattr(self, name), name)))
+        if not isinstance(self.meters, tuple | list) or not all(map(checks.is_meter, self.meters)):
             raise UserError("meters must be a tuple of Meter, each made of whole numbers")
-        if self.key is not None and not _is_key(self.key):
+        if self.key is not None and not checks.is_key(self.key):
             raise UserError(f"key must be a Key such as Key.parse('D major'), not {self.key!r}")
-        object.__setattr__(self, "title", _text(self.title, "title"))
-        object.__setattr__(self, "track", _text(self.track, "track"))
+        object.__setattr__(self, "title", checks.text(self.title, "title"))
+        object.__setattr__(self, "track", checks.text(self.track, "track"))
         for name in ("kind", "style"):
             if getattr(self, name) is not None:
-                object.__setattr__(self, name, _text(getattr(self, name), name) or None)
+                object.__setattr__(self, name, checks.text(getattr(self, name), name) or None)
         is_tempo = isinstance(self.tempo, int | float) and MIN_TEMPO <= self.tempo <= MAX_TEMPO
         if self.tempo is not None and not is_tempo:
             raise UserError(f"tempo must be {MIN_TEMPO} to {MAX_TEMPO:,} quarter notes a minute, not {self.tempo!r}")
-        self._check_notes()
-        object.__setattr__(self, "meters", _meters_that_matter(self.meters, self.end))
+        if self.page is not None and not isinstance(self.page, Page):
+            raise UserError(f"page must be the page of another melody, not a {type(self.page).__name__}")
+        checks.check_notes(self.onsets, self.ends, self.pitches)
+        object.__setattr__(self, "meters", checks.meters_that_matter(self.meters, self.end))
         bars = sum(len(range(meter.tick, stop, meter.bar_ticks)) for meter, stop in self._meter_spans())
         if bars > MAX_BARS:
             raise UserError(f"more bars than the limit of {MAX_BARS:,}")
         if self.chords != ():
-            object.__setattr__(self, "chords", _chords_that_matter(self.chords, int(self.bar_lines[-1])))
-
-    def _check_notes(self) -> None:
-        if not len(self.onsets) == len(self.ends) == len(self.pitches):
-            raise UserError("onsets, ends and pitches differ in length")
-        if len(self) > MAX_NOTES:
-            raise UserError(f"more notes than the limit of {MAX_NOTES:,}")
-        # On a tune's few notes, `count_nonzero` is four times as quick as `any`.
-        if np.count_nonzero(self.pitches // (HIGHEST_PITCH + 1)):
-            raise UserError("a pitch lies outside the MIDI range of 0 to 127")
-        if len(self) and (self.onsets[0] < 0 or np.count_nonzero(self.ends <= self.onsets)):
-            raise UserError("a note starts before the first bar line or has no length")
-        if np.count_nonzero(self.ends[:-1] > self.onsets[1:]):
-            raise UserError("notes overlap, but a melody has one note at a time")
-        if self.end > MAX_QUARTERS * QUARTER:
-            raise UserError(f"longer than the limit of {MAX_QUARTERS:,} quarter notes")
+            object.__setattr__(self, "chords", checks.chords_that_matter(self.chords, int(self.bar_lines[-1])))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Pickling and copying make arrays writable."""
         for name, value in state.items():
-            vars(self)[name] = _read_only(value) if isinstance(value, np.ndarray) else value
+            vars(self)[name] = checks.read_only(value) if isinstance(value, np.ndarray) else value
 
     def __len__(self) -> int:
         return len(self.pitches)
@@ -164,7 +116,7 @@ class Melody:
         return to_svg(self)
 
     def _content(self) -> tuple[object, ...]:
-        return self.onsets.tobytes(), self.ends.tobytes(), self.pitches.tobytes(), self.meters
+        return self.onsets.tobytes(), self.ends.tobytes(), self.pitches.tobytes(), self.meters, self.chords
 
     def _meter_spans(self) -> Iterable[tuple[Meter, int]]:
         return zip(self.meters, [meter.tick for meter in self.meters[1:]] + [self.end], strict=True)
@@ -187,7 +139,7 @@ class Melody:
         """The start of every bar, then the end of the last."""
         starts = [np.arange(meter.tick, stop, meter.bar_ticks) for meter, stop in self._meter_spans()]
         closing = starts[-1][-1] + self.meters[-1].bar_ticks if len(self) else 0
-        return _read_only(np.concatenate([*starts, [closing]]))
+        return checks.read_only(np.concatenate([*starts, [closing]]))
 
     @property
     def bars(self) -> int:
@@ -201,21 +153,59 @@ class Melody:
             return 0
         return int(self.bar_lines[np.searchsorted(self.bar_lines, self.onsets[0])] - self.onsets[0])
 
+    @cached_property
+    def written(self) -> Page:
+        """As much of the page as fits the notes and chords, which may have been replaced. With no page, it is empty."""
+        return fitted(self.page, self._played()) if self.page else Page()
+
+    @property
+    def written_out(self) -> Page:
+        """`written` with no bars, and with the markings of a repeated bar at every playing."""
+        return self.written.written_out(self.key)
+
+    @property
+    def syllable_ticks(self) -> list[int]:
+        """The onset of every note that takes a syllable in any verse, at every playing."""
+        page = self.written
+        as_one_verse = tuple(each._replace(number=1) for each in page.markings if each.kind == "syllable")
+        sung = page._replace(markings=as_one_verse).written_out(self.key).markings
+        return sorted({each.tick for each in sung} & set(self.onsets.tolist()))
+
+    def _played(self) -> Played:
+        notes = self.onsets.tolist(), self.ends.tolist(), self.pitches.tolist()
+        return Played(*notes, self.bar_lines.tolist(), self.meters, self.chords, self.key)
+
     def titled(self, title: str) -> Melody:
-        renamed = object.__new__(Melody)  # the notes need no second check
-        vars(renamed).update(vars(self), title=_text(title, "title"))
-        return renamed
+        return self._labelled(title=checks.text(title, "title"))
+
+    def without_page(self) -> Melody:
+        return self._labelled(page=None, written=Page()) if self.page else self
+
+    def _labelled(self, **labels: object) -> Melody:
+        changed = object.__new__(Melody)  # the notes need no second check
+        vars(changed).update(vars(self), **labels)
+        return changed
+
+    def with_notes(self, onsets: ArrayLike, ends: ArrayLike, pitches: ArrayLike) -> Melody:
+        """Other notes on the same page. Where they differ, they take over the old notes' lyrics, slurs and dynamics."""
+        changed = replace(self, onsets=np.asarray(onsets), ends=np.asarray(ends), pitches=np.asarray(pitches))
+        if not self.page:
+            return changed
+        return changed._labelled(page=moved_to_new_notes(self.written, self._played(), changed._played()))
 
     def without_chords(self) -> Melody:
         return replace(self, chords=()) if self.chords else self
 
     def chord_at(self, tick: int) -> Chord | None:
         """The latest chord symbol at or before a tick."""
-        count = bisect_right(self.chords, tick, key=lambda chord: chord.tick)
+        count = self._chords_up_to(tick)
         return self.chords[count - 1] if count else None
 
+    def _chords_up_to(self, tick: int) -> int:
+        return bisect_right(self.chords, tick, key=lambda chord: chord.tick)
+
     def transpose(self, semitones: int) -> Melody:
-        """Move every pitch, the key and the chords.
+        """Move every pitch, the keys and the chords.
 
         >>> Melody.from_dict({"notes": [[0, 1, 60], [1, 1, 64]]}).transpose(2).pitches.tolist()
         [62, 66]
@@ -223,9 +213,14 @@ class Melody:
         check_whole_number("semitones", semitones, -HIGHEST_PITCH, HIGHEST_PITCH)
         semitones = int(semitones)  # a small NumPy integer would overflow in the key's arithmetic
         key = self.key and self.key.transpose(semitones)
-        fifths = key.fifths - self.key.fifths if key and self.key else None
-        chords = tuple(chord.transpose(semitones, fifths) for chord in self.chords)
-        return replace(self, pitches=self.pitches + semitones, key=key, chords=chords)
+        fifths = fifths_moved(self.key, semitones) if self.key else None
+        chords = [chord.transpose(semitones, fifths) for chord in self.chords]
+        if chords and self.page and any(each.kind == "key" for each in self.page.markings):
+            for change in (each for each in self.written_out.markings if each.kind == "key"):
+                first, fifths = self._chords_up_to(change.tick - 1), fifths_moved(Key.parse(change.text), semitones)
+                chords[first:] = [chord.transpose(semitones, fifths) for chord in self.chords[first:]]
+        page = self.page and self.page.transpose(semitones, self.key)
+        return replace(self, pitches=self.pitches + semitones, key=key, chords=tuple(chords), page=page)
 
     def to_white_keys(self) -> Melody:
         """Move by at most a tritone to the signature with no sharps or flats.
@@ -268,6 +263,7 @@ class Melody:
             pitches=self.pitches[kept],
             meters=tuple(meter._replace(tick=max(meter.tick - first, 0)) for meter in self.meters),
             chords=tuple(chord.at(max(chord.tick - first, 0)) for chord in self.chords),
+            page=self.page and self.page.cut(first, last if stop < self.bars else None, self.key),
         )
 
     def trim(self) -> Melody:
@@ -288,7 +284,11 @@ class Melody:
         check_whole_number("resolution", resolution, 1, QUARTER)
         if QUARTER % resolution == 0 and self._is_on_grid(QUARTER // resolution):
             return Quantized(self, 0, 0)
-        meters = tuple(m._replace(tick=int(to_ticks(to_steps(m.tick, resolution), resolution))) for m in self.meters)
+
+        def rounded(tick: int) -> int:
+            return int(to_ticks(to_steps(tick, resolution), resolution))
+
+        meters = tuple(meter._replace(tick=rounded(meter.tick)) for meter in self.meters)
         onsets, ends = to_steps(self.onsets, resolution), to_steps(self.ends, resolution)
         kept: slice | Ints = slice(None)
         if (onsets[1:] == onsets[:-1]).any():
@@ -298,10 +298,12 @@ class Melody:
         onsets = to_ticks(onsets[kept], resolution)
         shifts = np.maximum(np.abs(onsets - self.onsets[kept]), np.abs(ends - self.ends[kept]))
         dropped = len(self) - len(onsets)
-        chords = _chords_on_grid(self.chords, resolution)
+        chord_ticks = to_ticks(to_steps([chord.tick for chord in self.chords], resolution), resolution).tolist()
+        chords = tuple(map(Chord.at, self.chords, chord_ticks))
         if not shifts.any() and not dropped and meters == self.meters and chords == self.chords:
             return Quantized(self, 0, 0)
-        melody = replace(self, onsets=onsets, ends=ends, pitches=self.pitches[kept], meters=meters, chords=chords)
+        pitches, page = self.pitches[kept], self.page and self.page.retimed(rounded)
+        melody = replace(self, onsets=onsets, ends=ends, pitches=pitches, meters=meters, chords=chords, page=page)
         return Quantized(melody, int(np.count_nonzero(shifts > UNHEARD_TICKS)), dropped)
 
     def _is_on_grid(self, step: int) -> bool:
@@ -339,140 +341,10 @@ class Melody:
             "meter_changes": [[meter.tick / QUARTER, str(meter)] for meter in self.meters[1:]],
             "notes": [list(note) for note in zip(*columns, strict=True)],
             "chords": [[chord.tick / QUARTER, str(chord)] for chord in self.chords],
+            "page": page_to_json(self.page),
         }
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Melody:
         """The inverse of `to_dict`, of which only "notes" is required. It also takes a row of a corpus."""
-        if not isinstance(data, Mapping):
-            raise UserError(f"from_dict takes a dict, not a {type(data).__name__}")
-        key, title = Key.parse(data["key"]) if data.get("key") else None, data.get("title") or ""
-        kind, tempo, style = data.get("kind"), data.get("tempo"), data.get("style")
-        if "pitches" in data:
-            try:
-                meters = tuple(Meter(*map(int, meter)) for meter in data["meters"])
-                onsets, ends, track = data["onsets"], data["ends"], data["track"]
-            except (KeyError, TypeError, ValueError) as error:
-                raise UserError("a row of a corpus needs onsets, ends, pitches, meters and track") from error
-            has_chords = data.get("chords") is not None and data.get("chord_onsets") is not None
-            chords = _parse_chords(zip(data["chord_onsets"], data["chords"], strict=True), 1) if has_chords else ()
-            return cls(onsets, ends, data["pitches"], meters, key, title, track or "", kind, tempo, chords, style)
-        try:
-            notes = np.array(sorted(map(tuple, data["notes"])), dtype=float).reshape(len(data["notes"]), 3)
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
-            raise UserError('"notes" must be a list of [onset, duration, pitch]') from error
-        if not (np.abs(notes) < 1e9).all() or (notes[:, 2] % 1).any():
-            raise UserError("times must be finite and pitches whole numbers")
-        onsets, durations, pitches = notes.T
-        try:
-            changes = [(round(float(time) * QUARTER), name) for time, name in data.get("meter_changes") or ()]
-        except (TypeError, ValueError, OverflowError) as error:
-            raise UserError('"meter_changes" must be a list of [time, meter]') from error
-        if any(tick < 0 for tick, _ in changes):
-            raise UserError("a meter changes before the first bar line")
-        return cls(
-            np.rint(onsets * QUARTER),
-            np.rint((onsets + durations) * QUARTER),
-            pitches,
-            (Meter.parse(data.get("meter", "4/4")), *(Meter.parse(name, tick) for tick, name in changes)),
-            key,
-            title,
-            kind=kind,
-            tempo=tempo,
-            chords=_parse_chords(data.get("chords") or (), QUARTER),
-            style=style,
-        )
-
-
-def off_grid_warning(resolution: int, notes: int, moved: int, dropped: int) -> str | None:
-    """What to tell a user whose music the grid changes audibly."""
-    if moved + dropped <= OFF_GRID_SHARE * notes:
-        return None
-    return (
-        f"this music is not on a grid of {resolution} steps a quarter: "
-        f"rounding moves {moved / notes:.0%} of its {notes:,} notes and drops {dropped:,}"
-    )
-
-
-def to_steps(ticks: ArrayLike, resolution: int) -> Ints:
-    """The nearest steps on a grid of `resolution` to a quarter."""
-    return (np.asarray(ticks, dtype=np.int64) * resolution + QUARTER // 2) // QUARTER
-
-
-def to_ticks(steps: ArrayLike, resolution: int) -> Ints:
-    if QUARTER % resolution == 0:
-        return np.asarray(steps, dtype=np.int64) * (QUARTER // resolution)
-    return (np.asarray(steps, dtype=np.int64) * QUARTER + resolution // 2) // resolution
-
-
-def _is_meter(meter: object) -> bool:
-    return isinstance(meter, Meter) and all(isinstance(number, _WHOLE) for number in meter)
-
-
-def _is_key(key: object) -> bool:
-    return isinstance(key, Key) and isinstance(key.fifths, _WHOLE) and key.mode in MODES
-
-
-def _read_only(values: Ints) -> Ints:
-    values.setflags(write=False)
-    return values
-
-
-def _whole_numbers(values: ArrayLike, name: str) -> Ints:
-    """A copy as integers. Fractions are refused, since a cast would cut them off."""
-    mistake = f"{name} must be a flat list of whole numbers"
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise UserError(mistake) from error
-    if array.ndim != 1 or array.dtype.kind not in "iuf":
-        raise UserError(mistake)
-    if array.dtype.kind == "f" and not ((np.abs(array) < 2**62) & (array == np.rint(array))).all():
-        raise UserError(mistake)
-    return array.astype(np.int64)
-
-
-def _text(value: object, name: str) -> str:
-    """Text that any file can hold: half of a surrogate pair, as in a name that was not UTF-8, becomes "?"."""
-    if not isinstance(value, str):
-        raise UserError(f"{name} must be text, not {value!r}")
-    return value.encode(errors="replace").decode()
-
-
-def _meters_that_matter(meters: Iterable[Meter], end: int) -> tuple[Meter, ...]:
-    """Drop meters that are overridden, come after the last note, or say again what already holds."""
-    by_tick = {0: Meter()} | {meter.tick: meter for meter in meters if 0 <= meter.tick < max(end, 1)}
-    kept: list[Meter] = []
-    for tick, meter in sorted(by_tick.items()):
-        if not (0 < meter.beats < 1000 and 0 < meter.unit < 1000):
-            raise UserError(f"{meter} is not a meter")
-        if not kept or meter.signature != kept[-1].signature or (tick - kept[-1].tick) % meter.bar_ticks:
-            kept.append(meter)
-    return tuple(kept)
-
-
-def _chords_that_matter(chords: object, stop: int) -> tuple[Chord, ...]:
-    """Put chords in order, and drop those that are overridden or come after the last bar."""
-    if not isinstance(chords, tuple | list) or not all(map(is_chord, chords)):
-        raise UserError("chords must be a tuple of Chord, such as Chord.parse('Am7', tick=0)")
-    if len(chords) > MAX_NOTES:
-        raise UserError(f"more chords than the limit of {MAX_NOTES:,}")
-    by_tick = {chord.tick: chord for chord in chords if chord.tick < stop}
-    if min(by_tick, default=0) < 0:
-        raise UserError("a chord starts before the first bar line")
-    return tuple(by_tick[tick] for tick in sorted(by_tick))
-
-
-def _chords_on_grid(chords: tuple[Chord, ...], resolution: int) -> tuple[Chord, ...]:
-    if not chords:
-        return ()
-    ticks = to_ticks(to_steps([chord.tick for chord in chords], resolution), resolution).tolist()
-    return tuple(chord if chord.tick == tick else chord.at(tick) for chord, tick in zip(chords, ticks, strict=True))
-
-
-def _parse_chords(pairs: Iterable[Any], ticks_to_a_unit: int) -> tuple[Chord, ...]:
-    try:
-        timed = [(round(float(time) * ticks_to_a_unit), name) for time, name in pairs]
-    except (TypeError, ValueError, OverflowError) as error:
-        raise UserError('"chords" must be a list of [onset, name]') from error
-    return tuple(Chord.parse(name, tick) for tick, name in timed)
+        return cls(**fields_from(data))
