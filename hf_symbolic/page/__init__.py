@@ -65,8 +65,8 @@ class Page(NamedTuple):
                 playings.append((start, start - bar.starts[0], written, _sung(own, number) if by_pass else own))
             written = next((each.text for each in reversed(own) if each.kind == "key"), written)
         markings = []
-        for start, shift, opening, own in sorted(playings, key=lambda playing: playing[0]):
-            moved = [each._replace(tick=each.tick + shift) for each in own]
+        for start, shift, opening, sung in sorted(playings, key=lambda playing: playing[0]):
+            moved = [each._replace(tick=each.tick + shift) for each in sung]
             if not any(each.kind == "key" and each.tick == start for each in moved):
                 moved.insert(0, Marking(start, "key", opening))  # a repeat or jump may lead back to another key
             markings += [each for each in moved if each.kind != "key" or sounding != (sounding := each.text)]
