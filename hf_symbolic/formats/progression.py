@@ -1,5 +1,6 @@
 """Chords with no notes, however they are given: typed, in a file, or taken from a tune."""
 
+import math
 import os
 import re
 from bisect import bisect_right
@@ -8,15 +9,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from ..analysis.bars import Bars
+from ..analysis.beats import beat_lines
 from ..chord import Chord
 from ..errors import ReadError, UserError
 from ..key import Key
 from ..melody import MAX_BARS, MAX_NOTES, QUARTER, Melody, Meter
-from ..notation.parts import first_bar_number
 from .abc.book import FIELD, split_tunes
 from .abc.chords import chords_named
 from .abc.reader import read_tune
-from .chords.chart import MAX_CHART_CHARACTERS, Chart, Slots, read_chart
+from .chords.chart import ChordChart, Slots, read_chart
+from .chords.chart_lines import MAX_CHART_CHARACTERS
+from .chords.languages import english_names, with_english_chords
 from .chords.names import share
 from .discovery.file_names import readable_name, suffix_of
 from .discovery.file_types import MIDI_START
@@ -54,7 +58,7 @@ class Progression:
     slots: tuple[Slots, ...] = ()  # what shares each bar, where the source has bars
 
     @classmethod
-    def of_chart(cls, chart: Chart) -> Self:
+    def of_chart(cls, chart: ChordChart) -> Self:
         return cls(len(chart.bars), chart.meter, chart.key, chart.title, slots=chart.bars)
 
     def chords_in(self, meter: Meter) -> tuple[Chord, ...]:
@@ -75,10 +79,14 @@ class Progression:
 
 def _starts(slots: Slots, meter: Meter) -> Sequence[int]:
     """Where beats are marked and there is room, each slot is a beat. Otherwise they share the bar."""
-    beats = meter.beats // 3 if meter.is_compound else meter.beats
-    if None in slots and len(slots) <= beats:
-        return share(meter.bar_ticks, beats, meter)
-    return share(meter.bar_ticks, len(slots), meter) if slots else ()
+    beats = beat_lines(meter.signature)[:-1]
+    if None in slots and len(slots) <= len(beats):
+        return beats
+    if not slots:
+        return ()
+    # In "C // G //", two chords share the bar, and not six slots.
+    step = math.gcd(len(slots), *(index for index, chord in enumerate(slots) if chord))
+    return [start for start in share(meter.bar_ticks, len(slots) // step, meter) for _ in range(step)]
 
 
 def read_progression(given: Any) -> Progression:
@@ -133,13 +141,13 @@ def _from_text(text: str) -> Progression:
     if len(tunes) != 1:
         raise ReadError(f"it holds {len(tunes):,} tunes: give the chords of one")
     header = [line for line in tunes[0] if FIELD.match(line)]
-    music = "\n".join(line for line in tunes[0] if not FIELD.match(line))
+    music = "\n".join(line for line in with_english_chords(tunes[0]) if not FIELD.match(line))
     if len(music) > MAX_CHART_CHARACTERS or re.search(r"[A-Ga-gXZxz]", re.sub(r'"[^"]*"|![^!]*!', "", music)):
         return _from_score(read_tune(tunes[0]))
     # With neither notes nor rests, the bars have no lengths, so they are read as typed ones are.
     fields = read_tune([*header, "z"])
     chart = read_chart(re.sub(r'"([^"]*)"/?|![^!]*!|y\d*|\\', _as_typed, music))
-    return Progression.of_chart(Chart(chart.bars, fields.bars[0].meter, fields.key, fields.title))
+    return Progression.of_chart(ChordChart(chart.bars, fields.bars[0].meter, fields.key, fields.title))
 
 
 def _as_typed(symbol: re.Match[str]) -> str:
@@ -158,7 +166,7 @@ def _from_score(score: Score) -> Progression:
     has_pickup = bool(filled.onsets[0])
     if any(note.pitch is not None for bar in score.bars for note in bar.notes):
         melody = score.perform()
-        bars, has_pickup = max(bars, melody.bars), has_pickup or first_bar_number(melody) == 0
+        bars, has_pickup = max(bars, melody.bars), has_pickup or Bars(melody).has_pickup
     elif filled.bars - bars <= _MOST_HELD_BARS_AT_END:
         bars = filled.bars
     return replace(_from_melody(filled.cut(0, bars)), has_pickup=has_pickup)
@@ -177,7 +185,7 @@ def _from_melody(melody: Melody) -> Progression:
         melody.meter,
         melody.key,
         melody.title,
-        has_pickup=first_bar_number(melody) == 0,
+        has_pickup=Bars(melody).has_pickup,
         meters=melody.meters if len(melody.meters) > 1 else (),
         timed=melody.chords,
         slots=tuple(map(tuple, slots)),
@@ -190,7 +198,7 @@ def _from_list(items: Sequence[Any]) -> Progression:
         raise UserError(f"more chords than the limit of {MAX_NOTES:,}")
     if all(isinstance(item, str) for item in items):
         return Progression.of_chart(read_chart(f"|{'|'.join(item or ' ' for item in items)}|"))
-    by_tick: dict[int, Chord] = {}
+    names: dict[int, str] = {}
     for number, item in enumerate(items, 1):
         try:
             onset, name = (item.tick / QUARTER, str(item)) if isinstance(item, Chord) else item
@@ -199,7 +207,9 @@ def _from_list(items: Sequence[Any]) -> Progression:
             raise UserError(f"chord {number} is not an onset and a name, such as [4, 'Am']") from error
         if not 0 <= tick < MAX_BARS * Meter().bar_ticks:
             raise UserError(f"chord {number} starts before the first bar line, or past the limit of {MAX_BARS:,} bars")
-        if tick in by_tick:
+        if tick in names:
             raise UserError(f"chord {number} starts at the same time as an earlier one")
-        by_tick[tick] = Chord.parse(name, tick)
-    return Progression(max(by_tick) // Meter().bar_ticks + 1, timed=tuple(by_tick[tick] for tick in sorted(by_tick)))
+        names[tick] = str(name)
+    english = english_names(names.values())
+    chords = tuple(Chord.parse(english.get(name, name), tick) for tick, name in sorted(names.items()))
+    return Progression(max(names) // Meter().bar_ticks + 1, timed=chords)

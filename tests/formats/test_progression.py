@@ -56,6 +56,7 @@ def test_with_no_bar_lines_each_chord_has_a_bar(text):
         ("C F G|", "4/4", "0:C 2:F 3:G", 1),
         ("C F G|", "6/8", "0:C 1:F 2:G", 1),
         ("C F G|", "2/2", "0:C 2:F 3:G", 1),
+        ("Esus4 | C7/sus4 | B", "2/4", "0:Esus4 2:C7sus4 4:B", 3),
         ("C / G|/ F", "4/4", "0:C 2:G 5:F", 2),
         ("C G | % | | N.C. | |", "2/4", "0:C 1:G 2:C 3:G 6:N.C.", 5),
         ("F |: C :|: G :| x3", "2/4", "0:F 2:C 4:C 6:G 8:G 10:G", 6),
@@ -66,6 +67,50 @@ def test_with_no_bar_lines_each_chord_has_a_bar(text):
 )
 def test_typed_chords_fall_on_beats(text, meter, expected, bars):
     assert (chords(text, meter), read_progression(text).bars) == (expected, bars)
+
+
+@pytest.mark.parametrize(
+    ("typed", "plainly"),
+    [
+        ("[A]\nC | G\n[B]\nF | G", "C | G | F | G"),
+        ("A\nC | G\nB\nF | G\nA'\nC | F", "C | G | F | G | C | F"),
+        ("A\nC G\n\nB\n\nF G\nC", "C | G | F | G | C"),
+        ("[A] C | G\nB part\nF\n(C)\nG", "C | G | F | G"),
+        ("A\nD\nE\nA", "A | D | E | A"),
+        ("[A] [D]\n[E]", "A | D | E"),
+        ("D | E\nA\nD | E", "D | E | A | D | E"),
+        ("C G Am F x2", "C | G | Am | F | C | G | Am | F"),
+        ("F\n| C | G | (2x)\nAm", "F | C | G | C | G | Am"),
+        ("Capo: 2\nC G/B Am", "D | A/C# | Bm"),
+        ("Capo on 3rd fret\nTempo: 90\nG Em", "Bb | Gm"),
+        ("No capo\nC G", "C | G"),
+        ("C/// G///", "C | G"),
+        ("C//// G////", "C | G"),
+        ("C/// F/ G/ C", "C | F G | C"),
+        ("C / / / / / / / G", "C | | G"),
+        ("C / G / Am / F", "C | G | Am | F"),
+        ("| Am - F - C - G |", "Am F C G |"),
+        ("| C // G // |", "C G |"),
+        ("Do | Fa", "C | F"),
+        ("do la- re7 sol7/si", "C Am D7 G7/B"),
+        ("Ré | Sib | FA#m | Do7+", "D | Bb | F#m | Cmaj7"),
+        ("C | Do | Fa | Fadd9", "C | Ddim | Faug | Fadd9"),
+        ("Em | H7 | B | D/Fis | Asus4", "Em | B7 | Bb | D/F# | Asus4"),
+        ("Es | As | B7 | c-moll", "Eb | Ab | Bb7 | Cm"),
+        ("E | Cism | B7", "E | C#m | B7"),
+        ("Bes | Es | B", "Bb | Eb | B"),
+        ("Key: F\nF | B | C7", "F | Bb | C7"),
+        ([[0, "Do"], [4, "Fa"]], "C | F"),
+        (abc('"Do"|"Lam"|'), "C | Am"),
+    ],
+)
+def test_a_chart_is_read_as_meant(typed, plainly):
+    assert chords(typed) == chords(plainly)
+
+
+@pytest.mark.parametrize("key", ["C", "D"])
+def test_under_a_capo_the_key_is_the_one_that_sounds(key):
+    assert str(read_progression(f"Key: {key}\nCapo 2\nC F G7").key) == "D major"
 
 
 def test_a_text_file_may_name_its_meter_and_key(tmp_path):
@@ -97,11 +142,15 @@ def test_a_tune_gives_its_pickup_and_meters(tmp_path):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ("Em | D | Hm D", "bar 3: 'Hm' is not a chord"),
-        ("Em D/H", "bar 2: 'D/H' is not a chord"),
+        ("Em | D | Jm D", "bar 3: 'Jm' is not a chord"),
+        ("Em D/J", "bar 2: 'D/J' is not a chord"),
+        ("C a d G", "'a' among capitals may be major or minor"),
+        ("Capo: high\nC G", "not a fret"),
+        ("C G/ D/", "needs bar lines"),
+        ("C/// G Am F C", "needs bar lines"),
+        pytest.param("C G " * 100 + "x999", "limit of 200,000", id="long repeat"),
         ("% | C", "bar 1: '%' repeats"),
-        ("C / G /", "needs bar lines"),
-        ("C | G | x2", "needs repeat signs"),
+        ("C | G | x2 | F", "needs repeat signs"),
         ("", "no chords"),
         ("| / |", "no chords"),
         ([], "no chords"),

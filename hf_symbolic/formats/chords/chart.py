@@ -2,44 +2,37 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
+from ...analysis.beats import beat_lines
 from ...chord import MAX_NAME_LENGTH, Chord
 from ...errors import ReadError
-from ...key import Key
+from ...key import OCTAVE, Key
 from ...melody import MAX_BARS, Meter
 from ..abc.fields import parse_ending
 from ..score.bars import Bar
 from ..score.repeats import unfold
-from .names import chord_named
+from .chart_lines import TIMES, chart_lines
+from .languages import english_names
+from .names import as_sounding, chord_named
 
-MAX_CHART_CHARACTERS = 200_000
 MAX_CHORDS_IN_A_BAR = 32
 
 Slots = tuple[Chord | None, ...]  # what shares a bar: chords, and None for a beat on which one is held
 
-_SIGNS = str.maketrans(
-    dict.fromkeys("\N{FULLWIDTH VERTICAL LINE}│¦\N{MUSICAL SYMBOL SINGLE BARLINE}", "|")
-    | dict.fromkeys("\N{EN DASH}\N{EM DASH}→", "-")
-    | dict.fromkeys('"“”\ufeff\u200b\x00\x1a', " ")
-    | {"‖": "||", "𝄆": "|:", "𝄇": ":|", "𝄎": "%", "…": "..."}
-)
-_HEADING = re.compile(r"(title|key|meter|metre|time(?: signature)?) *: *(.*)", re.IGNORECASE)
-_SECTION = r"(?:intro|verse|pre-?chorus|chorus|refrain|bridge|solo|outro|coda|part)(?: ?\w)?"
-_LABEL = re.compile(rf"^(?:\[{_SECTION}\]|{_SECTION}(?::(?!\|)|$)|[A-Z]:(?![|:]))", re.IGNORECASE)
-_METER = re.compile(r"[|: ]*(\d{1,3}/\d{1,3})(?![^\s|])")
 _BAR_LINE = re.compile(
-    r"(?P<close>:)?(?:\[?\|+\]?|(?<=:)(?=:))(?P<open>:(?!\|))?"
-    r"(?: *\(?(?:[x\u00d7](?P<times>\d{1,3})|(?P<times_first>\d{1,3})[x\u00d7])\)?)?"
+    rf"(?P<close>:)?(?:\[?\|+\]?|(?<=:)(?=:))(?P<open>:(?!\|))?(?: *{TIMES})?"
     r"(?: *\[?(?P<ending>\d(?:[,-]\d)*)\.?(?![^\sA-G]))?"
 )
 _WORD = re.compile(r"(?:[^\s,;(]|\([^()]{0,30}\)|\()+")
-_HOLDS = "/.-"
+_HOLDS = ("/", ".", "-")
 _AS_BEFORE = ("%", "./.")
+_FRETS = ("no", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii")
 
 
-class Chart(NamedTuple):
-    """`bars` are in playing order."""
+class ChordChart(NamedTuple):
+    """`bars` are in playing order, and at sounding pitch."""
 
     bars: tuple[Slots, ...]
     meter: Meter | None = None
@@ -47,62 +40,39 @@ class Chart(NamedTuple):
     title: str = ""
 
 
-def read_chart(text: str) -> Chart:
+def read_chart(text: str) -> ChordChart:
     """
     >>> [[chord and str(chord) for chord in bar] for bar in read_chart("|: em / / D :| G").bars]
     [['Em', None, None, 'D'], ['Em', None, None, 'D'], ['G']]
     """
-    if len(text) > MAX_CHART_CHARACTERS:
-        raise ReadError(f"the chords are longer than the limit of {MAX_CHART_CHARACTERS:,} characters")
-    headings: dict[str, str] = {}
-    lines: list[str] = []
-    for written in text.translate(_SIGNS).splitlines():
-        line = " ".join(written.split())
-        if heading := _HEADING.fullmatch(line):
-            name = heading[1].lower()
-            headings.setdefault(name if name in ("title", "key") else "meter", heading[2])
-        elif not line.startswith(("#", "```")) and (line := _LABEL.sub("", line).strip()):
-            if not lines and (meter := _METER.match(line)):
-                headings["meter"] = meter[1]
-                line = line.replace(meter[1], "", 1)
-            lines.append(line)
-
-    bars = _Bars()
+    headings, lines = chart_lines(text)
+    meter = Meter.parse(headings["meter"]) if headings.get("meter") else None
+    key = Key.parse(headings["key"]) if headings.get("key") else None
+    written = _WrittenBars()
     if any("|" in line for line in lines):
         for line in lines:
-            bars.read_line(line)
+            written.read_line(line)
     else:
-        bars.read_one_chord_a_bar(" ".join(lines))
-    played = bars.as_played()
-    if len(played) > MAX_BARS:
+        for words in _bars_without_lines(list(_words(" ".join(lines))), meter):
+            written.add(words)
+
+    _check_case(lines)
+    chords = _chords_of_words(written.words, key)
+    bars = [tuple(map(chords.get, words)) for words in written.as_played()]
+    if len(bars) > MAX_BARS:
         raise ReadError(f"the chords are longer than the limit of {MAX_BARS:,} bars")
-    if not any(chord for bar in played for chord in bar):
+    if not any(map(any, bars)):
         raise ReadError('there are no chords: give some such as "Em | D | Em D | Em"')
-    return Chart(
-        played,
-        Meter.parse(headings["meter"]) if headings.get("meter") else None,
-        Key.parse(headings["key"]) if headings.get("key") else None,
-        headings.get("title", ""),
-    )
+    return _with_capo(ChordChart(tuple(bars), meter, key, headings.get("title", "")), headings.get("capo", ""))
 
 
-class _Bars:
-    """The bars as written: what each holds, and the signs that steer a player through them."""
+class _WrittenBars:
+    """The words in each bar, and its repeat signs."""
 
     def __init__(self) -> None:
-        self.slots: list[Slots] = []
+        self.words: list[list[str]] = []
         self.signs: list[Bar] = []
         self.next_signs = Bar(None)
-
-    def read_one_chord_a_bar(self, text: str) -> None:
-        """Here dashes only part the chords, as in "Am - F - C"."""
-        for word in _words(text):
-            if word in ("/", "."):
-                raise ReadError(
-                    f'bar {max(len(self.slots), 1)}: {word!r} holds a beat, so it needs bar lines, as in "C / G / | C"'
-                )
-            if word != "-":
-                self._add([word])
 
     def read_line(self, line: str) -> None:
         """A line's end is a bar line too. Only between two bar lines is a gap a bar."""
@@ -110,23 +80,34 @@ class _Bars:
         for bar_line in _BAR_LINE.finditer(line):
             inside = line[start : bar_line.start()]
             words = list(_words(inside))
-            if words or (start and inside and self.slots and not bar_line["open"]):
-                self._add(words)
+            if words or (start and inside and self.words and not bar_line["open"]):
+                self.add(_without_separators(words, "-"))
             self._read_bar_line(bar_line)
             start = bar_line.end()
         if words := list(_words(line[start:])):
-            self._add(words)
+            self.add(_without_separators(words, "-"))
 
-    def as_played(self) -> tuple[Slots, ...]:
-        slots = {id(signs): slots for signs, slots in zip(self.signs, self.slots, strict=True)}
-        return tuple(slots[id(signs)] for signs in unfold(self.signs))
+    def add(self, words: list[str]) -> None:
+        if len(words) > MAX_CHORDS_IN_A_BAR:
+            number = len(self.words) + 1
+            raise ReadError(f"bar {number} has more chords and beats than the limit of {MAX_CHORDS_IN_A_BAR}")
+        repeats_bar = len(words) == 1 and words[0] in _AS_BEFORE
+        if repeats_bar and not self.words:
+            raise ReadError(f"bar 1: {words[0]!r} repeats the bar before, and there is none")
+        self.words.append(self.words[-1] if repeats_bar else words)
+        self.signs.append(self.next_signs)
+        self.next_signs = Bar(None)
+
+    def as_played(self) -> list[list[str]]:
+        words = {id(signs): words for signs, words in zip(self.signs, self.words, strict=True)}
+        return [words[id(signs)] for signs in unfold(self.signs)]
 
     def _read_bar_line(self, bar_line: re.Match[str]) -> None:
         times = bar_line["times"] or bar_line["times_first"]
         if self.signs and bar_line["close"]:
             self.signs[-1].plays = max(int(times or 2), 1)
         elif times:
-            raise ReadError(f"bar {max(len(self.slots), 1)}: 'x{times}' needs repeat signs, as in \"|: C | G :| x3\"")
+            raise ReadError(f"bar {max(len(self.words), 1)}: 'x{times}' needs repeat signs, or must end a line")
         if self.signs and re.search(r"\|[|\]]", bar_line[0]):
             self.signs[-1].closes_section = True
         if bar_line["open"]:
@@ -134,40 +115,101 @@ class _Bars:
         if bar_line["ending"]:
             self.next_signs.ending = parse_ending(bar_line["ending"])
 
-    def _add(self, words: list[str]) -> None:
-        number = len(self.slots) + 1
-        if len(words) > MAX_CHORDS_IN_A_BAR:
-            raise ReadError(f"bar {number} has more chords and beats than the limit of {MAX_CHORDS_IN_A_BAR}")
-        if len(words) == 1 and words[0] in _AS_BEFORE:
-            if not self.slots:
-                raise ReadError(f"bar 1: {words[0]!r} repeats the bar before, and there is none")
-            self.slots.append(self.slots[-1])
-        else:
-            self.slots.append(tuple(_slot(word, number) for word in words))
-        self.signs.append(self.next_signs)
-        self.next_signs = Bar(None)
-
-
-def _chord(word: str) -> Chord | None:
-    return chord_named(word[:1].upper() + word[1:])
-
 
 def _words(text: str) -> Iterator[str]:
     """Chords and signs, parted also where they are run together, as in "C///" and "Am-F"."""
     for word in _WORD.findall(text):
-        if word in _AS_BEFORE or _chord(word):
+        if word in _AS_BEFORE or _is_chord(word):
             yield word
             continue
-        for piece in re.split(r"(?<=-)(?=[A-Ga-g])|(?<=[/.]{2})(?=[A-G])", word):
-            name = piece.rstrip(_HOLDS)
+        for piece in re.split(r"(?<=-)(?=[A-Za-z])|(?<=[/.]{2})(?=[A-Z])", word):
+            name = piece.rstrip("".join(_HOLDS))
             # The dash of "Am-F" parts two chords and holds no beat.
             holds = "" if name and piece == f"{name}-" else piece[len(name) :]
             yield from filter(None, [name, *holds])
 
 
-def _slot(word: str, bar: int) -> Chord | None:
-    if word in (*_HOLDS, *_AS_BEFORE):
-        return None
-    if chord := _chord(word):
-        return chord
-    raise ReadError(f"bar {bar}: {word[:MAX_NAME_LENGTH]!r} is not a chord such as Am7, Bb/D or N.C.")
+def _capitalised(word: str) -> str:
+    return word[:1].upper() + word[1:]
+
+
+def _is_chord(word: str) -> bool:
+    return bool(chord_named(_capitalised(word)) or english_names([_capitalised(word)]))
+
+
+def _without_separators(words: list[str], sign: str) -> list[str]:
+    """A sign that stands once between every two chords, and not after the last, holds no beat: "Am - F - C"."""
+    is_separator = len(words) % 2 and set(words[1::2]) == {sign} and not set(words[::2]) & set(_HOLDS)
+    return words[::2] if is_separator else words
+
+
+def _bars_without_lines(words: list[str], meter: Meter | None) -> list[list[str]]:
+    """Each chord has a bar, unless slashes or dots count the beats, as in "C/// F/ G/"."""
+    words = _without_separators([word for word in words if word != "-"], "/")
+    starts = [index for index, word in enumerate(words) if word not in _HOLDS]
+    if len(starts) == len(words):
+        return [[word] for word in words]
+    lengths = [stop - start for start, stop in pairwise([*starts, len(words)])]
+    if len(set(lengths)) == 1 and lengths[0] > 2 and not starts[0] and meter is None:
+        return [[words[start]] for start in starts]  # "C// G//" or "C//// G////"
+    beats = max(len(beat_lines(meter.signature)) - 1, 2) if meter else 4
+    if (meter is None or meter.beats == 3) and all(length % 3 == 0 for length in lengths):
+        beats = 3
+    if set(lengths) == {beats + 1}:  # the first slash is the chord's own beat
+        return [[words[start]] for start in starts]
+    for start, length in zip(starts, lengths, strict=True):
+        bar = words[start - start % beats :][:beats]
+        is_whole = len(bar) == beats and set(bar) & set(_HOLDS)
+        if start % beats and (not is_whole or start % beats + length > beats):
+            raise ReadError(f'bar {start // beats + 1} is unclear, so it needs bar lines, as in "C / G / | C"')
+    return [words[start : start + beats] for start in range(0, len(words), beats)]
+
+
+def _check_case(lines: list[str]) -> None:
+    """In central Europe, "C a d G" means C Am Dm G. A capital that starts a line may be only a keyboard's doing."""
+    names = [list(filter(_is_chord, _words(_BAR_LINE.sub(" ", line)))) for line in dict.fromkeys(lines)]
+    if any(name[0].isupper() and name[0] != "N" for line in names for name in line[1:]):
+        for name in (name for line in names for name in line):
+            if re.fullmatch(r"(?:[a-h](?:[#b]|is|e?s)?|do|re|mi|fa|sol|la|si)[67]?", name):
+                raise ReadError(
+                    f"{name!r} among capitals may be major or minor: "
+                    f"start each chord with a capital, and add m to the minor ones"
+                )
+
+
+def _chords_of_words(bars: list[list[str]], key: Key | None) -> dict[str, Chord]:
+    """The chord of each word that is not a sign."""
+    first_bars: dict[str, int] = {}
+    for number, words in enumerate(bars, 1):
+        for word in words:
+            if word not in (*_HOLDS, *_AS_BEFORE):
+                first_bars.setdefault(word, number)
+    english = english_names(map(_capitalised, first_bars), has_flats=key is not None and key.fifths < 0)
+    chords = {}
+    for word, number in first_bars.items():
+        chord = chord_named(english.get(_capitalised(word), _capitalised(word)))
+        if chord is None:
+            raise ReadError(f"bar {number}: {word[:MAX_NAME_LENGTH]!r} is not a chord such as Am7, Bb/D or N.C.")
+        chords[word] = chord
+    return chords
+
+
+def _with_capo(chart: ChordChart, capo: str) -> ChordChart:
+    """The chords as they sound. A stated key may be that of the shapes or of the sound, so the chords decide."""
+    words = re.findall(r"-?\d{1,3}|[a-z]+", capo.lower().replace("none", "no"))
+    frets = [_FRETS.index(word) if word in _FRETS else int(word) for word in words if word in _FRETS or word[-1] <= "9"]
+    if capo and (len(frets) != 1 or not 0 <= frets[0] <= OCTAVE):
+        raise ReadError(f"{capo[:MAX_NAME_LENGTH]!r} is not a fret for the capo: write it as in 'Capo: 2'")
+    if not any(frets):
+        return chart
+    notes = [note + frets[0] for bar in chart.bars for chord in bar if chord for note in chord.pitch_classes]
+
+    def notes_in(key: Key) -> int:
+        scale = set(key.scale)
+        return sum((note - key.tonic_class) % OCTAVE in scale for note in notes)
+
+    key = chart.key and max(chart.key, chart.key.transpose(frets[0]), key=notes_in)
+    first = next(chord for bar in chart.bars for chord in bar if chord)
+    key_of_shapes = key.transpose(-frets[0]) if key else Key((first.root or 0) - 3 * (first.triad == "minor"))
+    bars = tuple(tuple(chord and as_sounding(chord, frets[0], key_of_shapes) for chord in bar) for bar in chart.bars)
+    return chart._replace(bars=bars, key=key)

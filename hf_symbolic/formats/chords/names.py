@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate
+from functools import lru_cache
 
+from ...analysis.beats import beat_lines
+from ...analysis.spans import SHORTEST
 from ...chord import Chord
 from ...errors import UserError
 from ...key import Key
 from ...melody import Meter
-from ...notation.bars import SHORTEST
 
 _TEXTS_SHOWN = 3
 _LONGEST_TEXT_SHOWN = 24
 
 
+@lru_cache(maxsize=4096)
 def chord_named(text: str) -> Chord | None:
     try:
         return Chord.parse(text)
@@ -32,21 +34,20 @@ def as_sounding(chord: Chord, semitones: int, written_key: Key | None) -> Chord:
 def share(ticks: int, count: int, meter: Meter) -> list[int]:
     """Where each of `count` chords starts when they share a length. The earlier ones get the spare beats.
 
-    >>> from ..melody import QUARTER
+    >>> from hf_symbolic.melody import QUARTER
     >>> [start / QUARTER for start in share(4 * QUARTER, 3, Meter(4, 4))]
     [0.0, 2.0, 3.0]
     """
-    unit = meter.bar_ticks // meter.beats
-    pulses = [3 * unit] if meter.is_compound else []
-    while unit >= SHORTEST:
-        pulses.append(unit)
-        unit //= 2
-    pulse = next((pulse for pulse in pulses if ticks % pulse == 0 and ticks // pulse >= count), None)
-    if pulse is None:
-        return [ticks * place // count for place in range(count)]
-    each, spare = divmod(ticks // pulse, count)
-    lengths = [each + 1] * spare + [each] * (count - spare)
-    return [pulse * start for start in accumulate(lengths[:-1], initial=0)]
+    lines: Sequence[int] = beat_lines(meter.signature)
+    if ticks != meter.bar_ticks or count >= len(lines):
+        unit = meter.bar_ticks // meter.beats
+        steps = [lines[1], *(unit >> halvings for halvings in range((unit // SHORTEST).bit_length()))]
+        step = next((step for step in steps if ticks % step == 0 and ticks // step >= count), None)
+        if step is None:
+            return [ticks * place // count for place in range(count)]
+        lines = range(0, ticks + 1, step)
+    each, spare = divmod(len(lines) - 1, count)
+    return [lines[place * each + min(place, spare)] for place in range(count)]
 
 
 def unread_remark(texts: Sequence[str]) -> str:
