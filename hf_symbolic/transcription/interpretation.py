@@ -35,7 +35,7 @@ def interpret(
         raise ReadError("no pitched notes")
     index, label = choose_melody_track(performance, wanted)
     track = performance.tracks[index]
-    tempo = _tempo_at(int(track.onsets[0]), performance)
+    tempo = _main_tempo(performance, int(track.onsets[0]), int(track.ends.max()))
     remarks: list[str]
     grid = Grid(performance.meters)
     if as_played or performance.is_written:
@@ -52,7 +52,9 @@ def interpret(
         meters, remarks, has_steady_beat = grid.meters, [*grid.remarks, *remarks], grid.has_steady_beat
     if not len(line.pitches):
         raise ReadError("no pitched notes")
-    melody = Melody(*line, meters, performance.key, performance.title, label, performance.kind, tempo)
+    melody = Melody(
+        *line, meters, performance.key, performance.title, label, performance.kind, tempo, performance.chords
+    )
     if find_chords and not melody.chords:
         melody = _with_found_chords(melody, [grid.retimed(each) for each in performance.tracks])
     return Interpretation(melody, tuple(remarks), has_steady_beat)
@@ -71,6 +73,13 @@ def _with_found_chords(melody: Melody, tracks: list[PlayedTrack]) -> Melody:
     return replace(melody, chords=chord_changes(chain.from_iterable(found)))
 
 
-def _tempo_at(tick: int, performance: Performance) -> float | None:
-    earlier = [tempo.quarters_a_minute for tempo in performance.tempos if tempo.tick <= tick]
-    return possible_tempo(earlier[-1]) if earlier else None
+def _main_tempo(performance: Performance, start: int, stop: int) -> float | None:
+    """The median tempo between two ticks, so that neither a slow opening nor a closing ritardando decides it."""
+    if len(performance.tempos) < 2:
+        return next((possible_tempo(speed) for tick, speed in performance.tempos if tick < stop), None)
+    ticks, speeds = np.array(performance.tempos).T
+    if ticks[0] >= stop:
+        return None
+    order = np.argsort(speeds)
+    lengths = np.diff(np.clip(np.append(ticks, stop), start, stop))[order].cumsum()
+    return possible_tempo(speeds[order][np.searchsorted(lengths, lengths[-1] / 2)])

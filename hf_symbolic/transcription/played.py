@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..chord import Chord
 from ..key import Key
 from ..melody import MAX_TEMPO, MIN_TEMPO, Ints, Meter
 
@@ -59,6 +60,7 @@ class Performance:
     is_written: bool = False  # the file says that its times are the written ones
     title: str = ""
     kind: str | None = None
+    chords: tuple[Chord, ...] = ()
 
 
 def possible_tempo(quarters_a_minute: float | None) -> float | None:

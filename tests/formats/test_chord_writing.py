@@ -96,7 +96,7 @@ def test_a_jig_is_accompanied_on_its_dotted_beats():
 
 
 def test_midi_has_a_quieter_second_track_only_when_asked():
-    assert hs.dumps(SONG, "mid") == hs.dumps(PLAIN, "mid")
+    assert len(symusic.Score.from_midi(hs.dumps(SONG, "mid")).tracks) == 1
     data = hs.dumps(SONG, "mid", accompaniment=True)
     tune, backing = symusic.Score.from_midi(data).tracks
     assert (backing.name, len(backing.notes)) == ("Accompaniment", len(accompany(SONG)))

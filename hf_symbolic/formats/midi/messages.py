@@ -1,6 +1,7 @@
-"""The bytes of a track chunk as columns of messages."""
+"""The track chunks of a MIDI file, and the bytes of one as columns of messages."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from ...errors import ReadError
 from ...melody import Ints
 
+HEADER_BYTES = 14
+DAMAGED = "the file is truncated or damaged: download or export it again"
 NOTE_OFF, NOTE_ON, CONTROL, PROGRAM, PRESSURE, SYSTEM = 0x80, 0x90, 0xB0, 0xC0, 0xD0, 0xF0
 SYSEX, SYSEX_CONTINUED, META = 0xF0, 0xF7, 0xFF
 TEXT, LYRIC, END_OF_TRACK = 0x01, 0x05, 0x2F
@@ -38,11 +41,25 @@ class Word(NamedTuple):
     text: bytes
 
 
+def track_chunks(data: bytes) -> Iterator[bytes]:
+    """The events of as many tracks as the header counts. Chunks of other kinds are skipped."""
+    remaining, position = int.from_bytes(data[10:12], "big"), HEADER_BYTES
+    while remaining:
+        start = position + 8
+        end = start + int.from_bytes(data[position + 4 : start], "big")
+        if end > len(data):
+            raise ReadError(DAMAGED)
+        if data.startswith(b"MTrk", position):
+            yield data[start:end]
+            remaining -= 1
+        position = end
+
+
 def read_messages(chunk: bytes) -> tuple[Messages, list[Word]]:
     try:
         stream, placed_words = _made_regular(chunk)
     except IndexError as error:
-        raise ReadError("the file is truncated or damaged (a track ends within an event)") from error
+        raise ReadError(DAMAGED) from error
     data = np.frombuffer(stream, dtype=np.uint8)
     # Each event now has three bytes without the top bit: the last of its delay, and its two of data.
     delay_ends, firsts, seconds = np.flatnonzero(data < _TOP_BIT).reshape(-1, 3).T

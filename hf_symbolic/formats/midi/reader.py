@@ -4,7 +4,6 @@ symusic reads each track chunk. Where that loses something, the chunk is read ag
 """
 
 import re
-from collections.abc import Iterator
 
 import symusic
 
@@ -13,9 +12,21 @@ from ...melody import QUARTER
 from ...transcription.played import Performance, PlayedTrack
 from ..discovery.loading import MEGABYTE, check_size
 from .events import DRUM_CHANNEL, channels_with_keys, played_channel
-from .messages import LYRIC, META, NOTE_OFF, NOTE_ON, TEXT, Word, read_messages, read_number
+from .messages import (
+    DAMAGED,
+    HEADER_BYTES,
+    LYRIC,
+    META,
+    NOTE_OFF,
+    NOTE_ON,
+    TEXT,
+    Word,
+    read_messages,
+    read_number,
+    track_chunks,
+)
 from .scores import clock_of, from_object, listed, name_of, performance_of, played_track
-from .writer import HEADER_BYTES, LONGEST_WAIT_TICKS, TITLE_EVENT
+from .writer import LONGEST_WAIT_TICKS, TITLE_EVENT
 
 __all__ = ["from_object", "parse_midi"]
 
@@ -36,7 +47,7 @@ _LET_GO = {NOTE_ON + channel: bytes([0, NOTE_OFF + channel]) + _EVERY_KEY for ch
 
 def parse_midi(data: bytes) -> Performance:
     data = _checked(data)
-    chunks = list(_track_chunks(data))
+    chunks = list(track_chunks(data))
     songs, syllables = [], []
     tracks: list[PlayedTrack] = []
     drums: list[PlayedTrack] = []
@@ -81,30 +92,18 @@ def _checked(data: bytes) -> bytes:
     # RIFF and MacBinary put a short wrapper in front.
     start = data.find(b"MThd", 0, 256)
     if start < 0:
-        raise ReadError("not a MIDI file (no MThd header)")
+        raise ReadError("this is not a MIDI file: export the music as MIDI, MusicXML or ABC")
     data = data[start:]
     if len(data) < HEADER_BYTES:
-        raise ReadError("the file is truncated or damaged (the header is cut short)")
+        raise ReadError(DAMAGED)
     if data[12] >= 0x80:
-        raise ReadError("SMPTE time division counts seconds, not beats: export the file with a beat-based clock")
-    # symusic would lose the rest of that track without a word.
+        raise ReadError("it counts seconds, not beats (SMPTE time division): export it again in beats")
+    # After running status that follows a system-exclusive message, symusic would silently lose the rest of the track.
     if any(match[1][0] == len(match[2]) for match in _STATUS_MISSING_AFTER_SYSEX.finditer(data)):
-        raise ReadError("running status after a system-exclusive message, which the MIDI standard forbids")
+        raise ReadError(
+            "it breaks the MIDI standard, and notes would be lost: open it in a music program and save it again"
+        )
     return data
-
-
-def _track_chunks(data: bytes) -> Iterator[bytes]:
-    """The events of as many tracks as the header counts. Chunks of other kinds are skipped."""
-    remaining, position = int.from_bytes(data[10:12], "big"), HEADER_BYTES
-    while remaining:
-        start = position + 8
-        end = start + int.from_bytes(data[position + 4 : start], "big")
-        if end > len(data):
-            raise ReadError("the file is truncated or damaged (a track is missing or cut short)")
-        if data.startswith(b"MTrk", position):
-            yield data[start:end]
-            remaining -= 1
-        position = end
 
 
 def _parse_chunk(header: bytes, chunk: bytes) -> symusic.Score:
@@ -120,8 +119,7 @@ def _parse_chunk(header: bytes, chunk: bytes) -> symusic.Score:
             one_track_header + b"MTrk" + len(chunk).to_bytes(4, "big") + chunk, sanitize_data=True
         )
     except (RuntimeError, ValueError) as error:
-        cause = str(error).removeprefix("MiniMidi: ").removesuffix(": iostream error")
-        raise ReadError(f"the file is truncated or damaged ({cause})") from error
+        raise ReadError(DAMAGED) from error
 
 
 def _is_left_sounding(track: PlayedTrack, clock: int) -> bool:

@@ -13,11 +13,12 @@ import symusic
 
 from ...errors import ReadError, UserError
 from ...key import MAX_SIGNATURE, Key
-from ...melody import Meter, to_ticks
+from ...melody import QUARTER, Meter, to_ticks
 from ...transcription.played import NO_TIMES, Performance, PlayedTrack, Tempo
+from ..chords.names import chord_named
 from ..discovery.loading import decode_text
 from .events import PAN, SUSTAIN_PEDAL, VOLUME, Controls, controls_of, settings_of
-from .writer import KEY_MARK, KIND_MARK, WRITTEN_MARK
+from .writer import CHORD_MARK, KEY_MARK, KIND_MARK, WRITTEN_MARK
 
 if TYPE_CHECKING:
     import miditoolkit
@@ -52,7 +53,7 @@ def _miditoolkit_to_symusic(midi: miditoolkit.MidiFile) -> symusic.Score:
         if tempo.tempo > 0:
             song.tempos.append(symusic.Tempo(tempo.time, qpm=tempo.tempo))
     for marker in midi.markers:
-        if marker.text.startswith((WRITTEN_MARK, KEY_MARK)):
+        if marker.text.startswith((WRITTEN_MARK, KEY_MARK, KIND_MARK, CHORD_MARK)):
             song.markers.append(symusic.TextMeta(marker.time, marker.text))
     for instrument in midi.instruments:
         notes = [symusic.Note(n.start, n.end - n.start, n.pitch, n.velocity) for n in instrument.notes]
@@ -110,7 +111,7 @@ def _joined(first: PlayedTrack, second: PlayedTrack) -> PlayedTrack:
 
 def clock_of(song: symusic.Score) -> int:
     if song.ticks_per_quarter <= 0:
-        raise ReadError("the header gives no ticks per quarter note")
+        raise ReadError("the file is damaged: it does not say how long a beat is")
     return int(song.ticks_per_quarter)
 
 
@@ -130,11 +131,13 @@ def performance_of(
                 meters.append(Meter(meter.numerator, meter.denominator, _tick(meter.time, clock)))
         tempos += [Tempo(_tick(tempo.time, clock), tempo.qpm) for tempo in listed(song.tempos) if tempo.mspq]
         signatures += listed(song.key_signatures)
-        marks += [_marker_text(marker) for marker in listed(song.markers)]
+        marks += [(_marker_text(marker), marker.time) for marker in listed(song.markers)]
     key = _key(min(signatures, key=lambda signature: signature.time)) if signatures else None
-    is_written, kind = WRITTEN_MARK in marks, None
-    for mark in marks if is_written else ():
-        if mark.startswith(KIND_MARK):
+    is_written, kind, chords = any(mark == WRITTEN_MARK for mark, _ in marks), None, []
+    for mark, time in marks if is_written else ():
+        if mark.startswith(CHORD_MARK) and (chord := chord_named(mark.removeprefix(CHORD_MARK))):
+            chords.append(chord.at(_tick(time, clock)))
+        elif mark.startswith(KIND_MARK):
             kind = mark.removeprefix(KIND_MARK)
         elif mark.startswith(KEY_MARK):
             key = _marked_key(mark, signatures) or key
@@ -146,6 +149,7 @@ def performance_of(
         clock=clock,
         key=key,
         kind=kind,
+        chords=tuple(chords),
         syllables=np.unique(to_ticks(syllables, clock)) if syllables else NO_TIMES,
         is_written=is_written,
         # In other programs' files the name is as often "Track 1" or "untitled", and the file's name says more.
@@ -160,8 +164,8 @@ def listed(events: Any) -> list[Any]:
 
 
 def _tick(time: int, clock: int) -> int:
-    # Most meters and tempos stand at the start, and numpy is slow for one number.
-    return int(to_ticks(time, clock)) if time else 0
+    """`to_ticks` for one number, for which NumPy is slow."""
+    return (time * QUARTER + clock // 2) // clock
 
 
 def played_track(track: symusic.Track, clock: int) -> PlayedTrack:

@@ -5,51 +5,70 @@ from __future__ import annotations
 import io
 import math
 import struct
+from functools import lru_cache
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
 import symusic
 
+from ...analysis.beats import beat_lines
 from ...errors import UserError
 from ...key import MAX_SIGNATURE
 from ...melody import QUARTER, Ints, Melody, Meter, to_steps
 from ..render.accompaniment import accompany
-from .messages import END_OF_TRACK, META
+from .messages import END_OF_TRACK, META, TEXT, track_chunks
 
 if TYPE_CHECKING:
     import miditoolkit
 
 # A marker that tells a reader to take the times as they are, however odd they look.
 WRITTEN_MARK = "written rhythm"
-# Markers for what MIDI has no event for: modes other than major and minor, and the kind of tune.
-KEY_MARK, KIND_MARK = "key: ", "kind: "
+# Markers for what MIDI has no event for: modes other than major and minor, the kind of tune, and chord symbols.
+KEY_MARK, KIND_MARK, CHORD_MARK = "key: ", "kind: ", "chord: "
 DEFAULT_TEMPO = 120
 _MELODY_VELOCITY, _ACCOMPANIMENT_VELOCITY = 80, 48
 TITLE_EVENT = b"\x00\xff\x03"  # at time 0, the name of the first track, which is that of the piece
 LONGEST_WAIT_TICKS = 2**28 - 1  # between two events of a track
-HEADER_BYTES = 14
 # The kinds of meta event.
-_MARKER, _TEMPO, _METER, _KEY = 0x06, 0x51, 0x58, 0x59
+_NAME, _MARKER, _TEMPO, _METER, _KEY = 0x03, 0x06, 0x51, 0x58, 0x59
 _MICROSECONDS_A_MINUTE = 60_000_000
-_USUAL_CLICK = (24, 8)  # MIDI clocks to a click, and 32nd notes to a quarter
+_CLICK_CLOCKS_A_QUARTER, _THIRTY_SECONDS_A_QUARTER = 24, 8
+_END_OF_TRACK = bytes([META, END_OF_TRACK, 0])
+
+_Event = tuple[int, int, bytes]  # a meta event's tick, kind and data
 
 
 def to_midi(melody: Melody, accompaniment: bool = False) -> bytes:
-    """The first track has the title, tempo, meters and key, and each other has an instrument's notes."""
+    """The first track has the title, tempo, meters, key and chord symbols, and each other has an instrument's notes.
+
+    Every track ends on the last bar line, so that the file loops in time.
+    """
     backing = np.array(accompany(melody) if accompaniment else [], dtype=np.int64).reshape(-1, 3)
+    events, end = _meta_events(melody), int(melody.bar_lines[-1])
     # The usual 480 ticks a quarter, or the least multiple that holds this melody exactly.
     times = np.concatenate(
-        [melody.onsets, melody.ends, [meter.tick for meter in melody.meters], backing[:, :2].ravel()]
+        [melody.onsets, melody.ends, [end, *(tick for tick, _, _ in events)], backing[:, :2].ravel()]
     )
     clock = min(QUARTER // math.gcd(QUARTER // 480, int(np.gcd.reduce(times))), QUARTER // 2)
     song = symusic.Score(clock)
     song.tracks.append(_track("Melody", _MELODY_VELOCITY, clock, melody.onsets, melody.ends, melody.pitches))
+    last_events = [melody.end]
     if len(backing):
         song.tracks.append(_track("Accompaniment", _ACCOMPANIMENT_VELOCITY, clock, *backing.T))
-    # symusic has no title, and would put the tempo and the meters among the melody's notes.
-    opening = _opening_events(melody, clock)
-    header = struct.pack(">4sIHHH", b"MThd", 6, 1, 1 + len(song.tracks), clock)
-    return header + b"MTrk" + len(opening).to_bytes(4, "big") + opening + bytes(song.dumps_midi()[HEADER_BYTES:])
+        last_events.append(int(backing[:, 1].max()))
+    # MuseScore takes the key only from the track that has the notes, which is where symusic puts these.
+    for tick, kind, data in events:
+        if kind == _KEY:
+            song.key_signatures.append(symusic.KeySignature(_steps(tick, clock), *struct.unpack("bb", data)))
+
+    # symusic has no title, and ends a track one tick after its last event.
+    tracks = [_meta_track(events, end, clock)]
+    for track, last in zip(track_chunks(bytes(song.dumps_midi())), last_events, strict=True):
+        wait = _variable_length(_steps(end, clock) - _steps(last, clock))
+        tracks.append(track[: -len(_END_OF_TRACK) - 1] + wait + _END_OF_TRACK)
+    header = struct.pack(">4sIHHH", b"MThd", 6, 1, len(tracks), clock)
+    return header + b"".join(b"MTrk" + len(track).to_bytes(4, "big") + track for track in tracks)
 
 
 def to_miditoolkit(melody: Melody, accompaniment: bool = False) -> miditoolkit.MidiFile:
@@ -74,46 +93,53 @@ def _track(name: str, velocity: int, clock: int, onsets: Ints, ends: Ints, pitch
 def _check_waits(times: Ints, clock: int) -> None:
     if times.max() > LONGEST_WAIT_TICKS and np.diff(np.sort(times)).max() > LONGEST_WAIT_TICKS:
         raise UserError(
-            f"with a rhythm this fine, MIDI cannot hold a note, a rest or a meter of over "
+            f"with a rhythm this fine, MIDI cannot hold a note or a rest of over "
             f"{LONGEST_WAIT_TICKS // clock:,} quarter notes"
         )
 
 
-def _opening_events(melody: Melody, clock: int) -> bytes:
-    events = []
-    if melody.title:
-        events.append(TITLE_EVENT + _with_length(melody.title.encode()))
+def _steps(tick: int, clock: int) -> int:
+    """`to_steps` for one number, for which NumPy is slow."""
+    return (tick * clock + QUARTER // 2) // QUARTER
+
+
+def _meta_events(melody: Melody) -> list[_Event]:
     microseconds = round(_MICROSECONDS_A_MINUTE / (melody.tempo or DEFAULT_TEMPO))
-    events += [_meta_event(_TEMPO, microseconds.to_bytes(3, "big")), _meta_event(_METER, _meter_bytes(melody.meter))]
-    if melody.key and abs(melody.key.fifths) <= MAX_SIGNATURE:
-        events.append(_meta_event(_KEY, struct.pack("b?", melody.key.fifths, melody.key.mode == "minor")))
-    marks = [WRITTEN_MARK]
+    events = [(0, _NAME, melody.title.encode())] if melody.title else []
+    events.append((0, _TEMPO, microseconds.to_bytes(3, "big")))
+    events += [(meter.tick, _METER, _meter_bytes(meter)) for meter in melody.meters]
+    marks = [(0, WRITTEN_MARK)]
     if melody.key:
-        marks.append(f"{KEY_MARK}{melody.key}")
+        marks.append((0, f"{KEY_MARK}{melody.key}"))
+        if abs(melody.key.fifths) <= MAX_SIGNATURE:
+            events.append((0, _KEY, struct.pack("b?", melody.key.fifths, melody.key.mode == "minor")))
     if melody.kind:
-        marks.append(f"{KIND_MARK}{melody.kind}")
-    events += [_meta_event(_MARKER, mark.encode()) for mark in marks]
-    times = to_steps([meter.tick for meter in melody.meters], clock)
-    _check_waits(times, clock)
-    for meter, wait in zip(melody.meters[1:], np.diff(times).tolist(), strict=True):
-        events.append(_meta_event(_METER, _meter_bytes(meter), wait))
-    return b"".join([*events, _meta_event(END_OF_TRACK, b"", wait=1)])
+        marks.append((0, f"{KIND_MARK}{melody.kind}"))
+    marks += [(chord.tick, f"{CHORD_MARK}{chord}") for chord in melody.chords]
+    return sorted(events + [(tick, _MARKER, mark.encode()) for tick, mark in marks], key=itemgetter(0))
+
+
+def _meta_track(events: list[_Event], end: int, clock: int) -> bytes:
+    pieces, before = [], 0
+    for tick, kind, data in [*events, (end, END_OF_TRACK, b"")]:
+        time = _steps(tick, clock)
+        # An empty text event breaks up a wait that is longer than MIDI can count.
+        full_waits, wait = divmod(time - before, LONGEST_WAIT_TICKS)
+        pieces += [_variable_length(LONGEST_WAIT_TICKS) + bytes([META, TEXT, 0])] * full_waits if full_waits else ()
+        pieces += _variable_length(wait), bytes([META, kind]), _variable_length(len(data)), data
+        before = time
+    return b"".join(pieces)
 
 
 def _meter_bytes(meter: Meter) -> bytes:
     if meter.unit & (meter.unit - 1) or meter.beats > 255:
         raise UserError(f"MIDI cannot hold the meter {meter}")
-    return bytes([meter.beats, int(meter.unit).bit_length() - 1, *_USUAL_CLICK])
+    # The metronome clicks on the beat, or on the unit where beats are unequal, as in 7/8.
+    click = math.gcd(*beat_lines(meter.signature)) * _CLICK_CLOCKS_A_QUARTER // QUARTER
+    return bytes([meter.beats, int(meter.unit).bit_length() - 1, min(max(click, 1), 255), _THIRTY_SECONDS_A_QUARTER])
 
 
-def _meta_event(kind: int, data: bytes, wait: int = 0) -> bytes:
-    return _variable_length(wait) + bytes([META, kind]) + _with_length(data)
-
-
-def _with_length(data: bytes) -> bytes:
-    return _variable_length(len(data)) + data
-
-
+@lru_cache(maxsize=1024)
 def _variable_length(number: int) -> bytes:
     """Seven bits to a byte, with the top bit set in all but the last."""
     digits = [number & 0x7F]

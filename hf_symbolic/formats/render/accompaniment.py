@@ -5,10 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from ...analysis.bars import Bars
+from ...analysis.beats import beat_lines
 from ...chord import Chord
 from ...key import FIFTH, OCTAVE
 from ...melody import QUARTER, Melody
-from ...notation.beats import beats_of
 
 MOST_VOICES = 4  # above the bass
 # The chord lies in the octave under the melody, or under the nearer of these pitches.
@@ -43,12 +44,9 @@ def accompany(melody: Melody) -> list[tuple[int, int, int]]:
 
 def _beats(melody: Melody) -> tuple[list[int], list[int]]:
     """Every beat and then the end of the last bar; and the first beat of each bar, with the third of four."""
-    changes = {meter.tick: meter for meter in melody.meters}
-    meter = melody.meter
     beats, strong_beats = [], []
-    for start, stop in pairwise(melody.bar_lines.tolist()):
-        meter = changes.get(start, meter)
-        lines = (0, meter.bar_ticks // 2) if meter.signature == (2, 2) else beats_of(meter.signature).lines[:-1]
+    for (start, stop), meter in zip(pairwise(melody.bar_lines.tolist()), Bars(melody).meters, strict=True):
+        lines = beat_lines(meter.signature)[:-1]
         is_too_quick = len(lines) * _SHORTEST_STROKE > meter.bar_ticks
         beats += [start + line for line in (lines[:1] if is_too_quick else lines) if start + line < stop]
         strong_beats += [start + line for line in (lines[::2] if len(lines) == 4 else lines[:1]) if start + line < stop]
