@@ -12,7 +12,7 @@ _SHORTEST_REPEAT, _LONGEST_REPEAT = 4, 72  # in bars
 _LONGEST_ENDING = 8
 _BARS_PER_ENDING_BAR = 4
 _USUAL_UPBEATS = (QUARTER // 2, QUARTER, QUARTER // 4, 3 * QUARTER // 2)
-_NOTHING = -1  # the number of a piece of a bar with nothing in it
+_NOTHING = -1  # the label of a piece of a bar with nothing in it
 # Costs, in written bars.
 _COST_OF_REPEAT = 1.5
 _COST_OF_ENDINGS = 0.5
@@ -23,7 +23,7 @@ _COST_OF_UNLIKE_UPBEAT = 0.05  # a part whose upbeat is not as long as the tune'
 
 
 class Boundary(NamedTuple):
-    """`upbeat` ticks before the start of a bar."""
+    """Where a part may start: `upbeat` ticks before the start of a bar."""
 
     bar: int
     upbeat: int = 0
@@ -38,8 +38,15 @@ class FoundRepeat(NamedTuple):
     ending_bars: int
 
 
+class _Halves(NamedTuple):
+    """Labels for what a bar holds before a boundary and after it. Equal music has equal labels."""
+
+    before: int
+    after: int
+
+
 class _Way(NamedTuple):
-    """The cheapest way to write everything before a place."""
+    """The cheapest way to write everything before a boundary."""
 
     cost: float
     previous: Boundary
@@ -52,14 +59,14 @@ def find_repeats(bars: list[PlayedBar], part_starts: set[int], pickup: int) -> l
 
 
 class _Search:
-    """A shortest path through the places at which a part may start."""
+    """A shortest path through the boundaries at which a part may start."""
 
     def __init__(self, bars: list[PlayedBar], part_starts: set[int], pickup: int) -> None:
         self.bars, self.part_starts, self.pickup = bars, part_starts, pickup
-        self.numbers: dict[object, int] = {}
-        self.whole = [self._number(bar) for bar in bars]
-        # For each place, numbers for what its bar holds before it and after it.
-        self.halves: list[dict[int, tuple[int, int]]] = [{0: (_NOTHING, _NOTHING)}]
+        self.labels: dict[object, int] = {}
+        self.whole = [self._label(bar) for bar in bars]
+        # By bar and upbeat, for every boundary: the two halves of the bar before.
+        self.halves: list[dict[int, _Halves]] = [{0: _Halves(_NOTHING, _NOTHING)}]
         known = {}  # a bar that comes again splits in the same way
         for bar, whole in zip(bars, self.whole, strict=True):
             kind = whole, bar.offset, bar.follows_short_bar, bar.start == 0
@@ -68,16 +75,16 @@ class _Search:
             self.halves.append(known[kind])
         self.ways = {Boundary(0): _Way(0, Boundary(0))}
 
-    def _halves(self, bar: PlayedBar, whole: int) -> dict[int, tuple[int, int]]:
+    def _halves(self, bar: PlayedBar, whole: int) -> dict[int, _Halves]:
         upbeats = {ticks for ticks in _USUAL_UPBEATS if 2 * ticks <= bar.meter.bar_ticks} | {self.pickup}
-        halves = {0: (whole, _NOTHING)}
+        halves = {0: _Halves(whole, _NOTHING)}
         for upbeat in sorted(upbeats - {0}):
             if pieces := bar.split(upbeat):
-                halves[upbeat] = self._number(pieces[0]), self._number(pieces[1])
+                halves[upbeat] = _Halves(*map(self._label, pieces))
         return halves
 
-    def _number(self, bar: PlayedBar) -> int:
-        return self.numbers.setdefault(bar.content, len(self.numbers)) if bar.spans else _NOTHING
+    def _label(self, bar: PlayedBar) -> int:
+        return self.labels.setdefault(bar.content, len(self.labels)) if bar.spans else _NOTHING
 
     def run(self) -> list[FoundRepeat]:
         lengths = self._repeated_lengths()
@@ -93,17 +100,17 @@ class _Search:
                     for repeat in self._repeats(Boundary(bar, upbeat), length, shared):
                         self._offer(repeat.stop, repeat.start, self._cost(repeat), repeat)
         repeats = []
-        place = Boundary(len(self.bars))
-        while place != Boundary(0):
-            _, place, found = self.ways[place]
+        boundary = Boundary(len(self.bars))
+        while boundary != Boundary(0):
+            _, boundary, found = self.ways[boundary]
             if found:
                 repeats.append(found)
         return repeats[::-1]
 
-    def _offer(self, place: Boundary, previous: Boundary, cost: float, repeat: FoundRepeat | None = None) -> None:
+    def _offer(self, boundary: Boundary, previous: Boundary, cost: float, repeat: FoundRepeat | None = None) -> None:
         cost += self.ways[previous].cost
-        if place not in self.ways or cost < self.ways[place].cost - 1e-6:
-            self.ways[place] = _Way(cost, previous, repeat)
+        if boundary not in self.ways or cost < self.ways[boundary].cost - 1e-6:
+            self.ways[boundary] = _Way(cost, previous, repeat)
 
     def _repeated_lengths(self) -> list[list[tuple[int, int]]]:
         """For each bar, the lengths of part that come again at once, each with how many of its bars do."""
@@ -123,23 +130,38 @@ class _Search:
         return lengths
 
     def _repeats(self, start: Boundary, length: int, shared: int) -> Iterator[FoundRepeat]:
-        bar, upbeat = start
-        first, again, last = self.halves[bar], self.halves[bar + length], self.halves[bar + 2 * length]
-        if upbeat not in again or first[upbeat][1] != again[upbeat][1]:
+        """The ways to write `length` bars from `start` as a repeat, when the first `shared` of them come again."""
+        again = Boundary(start.bar + length, start.upbeat)
+        if not self._start_alike(start, again):
             return
-        if upbeat == 0 and self.bars[bar].spans[0].ends_tie:
-            return
-        if shared >= length - 1 and upbeat in last and last[upbeat][0] == again[upbeat][0]:
-            yield FoundRepeat(start, Boundary(bar + 2 * length, upbeat), length, 0)
-        ending_bars = max(length - shared, 1)
-        # A tie cannot be drawn into a second ending, so the endings start with the tied note.
-        while 2 * ending_bars <= length and any(
-            self.bars[stop - ending_bars].spans[0].ends_tie for stop in (bar + length, bar + 2 * length)
-        ):
-            ending_bars += 1
-        for next_upbeat, (head, _) in last.items():
-            if 2 * ending_bars <= length and _NOTHING not in (again[upbeat][0], head):
-                yield FoundRepeat(start, Boundary(bar + 2 * length, next_upbeat), length, ending_bars)
+        first_last_bar = self.halves[again.bar][start.upbeat].before
+        stop_bar = again.bar + length
+        second_last_bars = {upbeat: halves.before for upbeat, halves in self.halves[stop_bar].items()}
+        if shared >= length - 1 and second_last_bars.get(start.upbeat) == first_last_bar:
+            yield FoundRepeat(start, Boundary(stop_bar, start.upbeat), length, ending_bars=0)
+
+        ending_bars = self._ending_bars(again.bar, length, shared)
+        if 2 * ending_bars <= length and first_last_bar != _NOTHING:
+            for upbeat, last_bar in second_last_bars.items():
+                if last_bar != _NOTHING:
+                    yield FoundRepeat(start, Boundary(stop_bar, upbeat), length, ending_bars)
+
+    def _start_alike(self, start: Boundary, again: Boundary) -> bool:
+        """Whether both playings have the same upbeat, and a repeat sign there would cut no tie."""
+        if not start.upbeat:
+            return not self._is_tied_into(start.bar)
+        second = self.halves[again.bar].get(start.upbeat)
+        return second is not None and second.after == self.halves[start.bar][start.upbeat].after
+
+    def _ending_bars(self, again: int, length: int, shared: int) -> int:
+        """The bars that differ. A tie cannot be drawn into a second ending, so the endings start with a tied note."""
+        bars = max(length - shared, 1)
+        while 2 * bars <= length and (self._is_tied_into(again - bars) or self._is_tied_into(again + length - bars)):
+            bars += 1
+        return bars
+
+    def _is_tied_into(self, bar: int) -> bool:
+        return self.bars[bar].spans[0].ends_tie
 
     def _cost(self, repeat: FoundRepeat) -> float:
         cost = repeat.bars + repeat.ending_bars + _COST_OF_REPEAT

@@ -11,7 +11,7 @@ from ..melody import HOLD, QUARTER, REST, Melody, Meter
 SHORTEST = QUARTER // 32  # a 128th note
 
 
-class Span(NamedTuple):
+class NoteOrRest(NamedTuple):
     """A note, or a rest when `pitch` is None."""
 
     ticks: int
@@ -19,7 +19,7 @@ class Span(NamedTuple):
     starts_tie: bool = False
     ends_tie: bool = False
 
-    def split(self, ticks: int) -> tuple["Span", "Span"]:
+    def split(self, ticks: int) -> tuple["NoteOrRest", "NoteOrRest"]:
         """The first `ticks`, tied to what is left."""
         is_note = self.pitch is not None
         return (
@@ -34,7 +34,7 @@ class PlayedBar(NamedTuple):
     meter: Meter
     start: int
     offset: int
-    spans: tuple[Span, ...]
+    spans: tuple[NoteOrRest, ...]
     forces_downbeat: bool = False
     follows_short_bar: bool = False
     chords: tuple[Chord, ...] = ()
@@ -70,7 +70,7 @@ class PlayedBar(NamedTuple):
 
     def tied_at_chords(self) -> "PlayedBar":
         """With a note or rest starting at every chord."""
-        spans: list[Span] = []
+        spans: list[NoteOrRest] = []
         remaining, time = self.spans, 0
         for chord in self.chords:
             head, remaining = split_spans(remaining, chord.tick - time)
@@ -85,7 +85,7 @@ def _between(chords: tuple[Chord, ...], start: int, stop: int) -> tuple[Chord, .
     return tuple(chord.at(chord.tick - start) for chord in chords[first:last])
 
 
-def split_spans(spans: tuple[Span, ...], ticks: int) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
+def split_spans(spans: tuple[NoteOrRest, ...], ticks: int) -> tuple[tuple[NoteOrRest, ...], tuple[NoteOrRest, ...]]:
     """The spans before and after a time."""
     for index, span in enumerate(spans):
         if ticks == 0:
@@ -104,10 +104,10 @@ def played_bars(melody: Melody, has_pickup: bool) -> list[PlayedBar]:
     sounding = zip(sounds.tolist(), melody.pitches[notes].tolist(), strict=True)
     pitches = [None if sound == REST else pitch for sound, pitch in sounding]
     is_held = (sounds == HOLD).tolist()
-    spans = list(map(Span, np.diff(edges).tolist(), pitches, [*is_held[1:], False], is_held))
+    spans = list(map(NoteOrRest, np.diff(edges).tolist(), pitches, [*is_held[1:], False], is_held))
     lines = melody.bar_lines.tolist()
     if melody.end < lines[-1]:
-        spans.append(Span(lines[-1] - melody.end, None))
+        spans.append(NoteOrRest(lines[-1] - melody.end, None))
     firsts = [*np.searchsorted(edges, lines[:-1]).tolist(), len(spans)]
     changes = {meter.tick: meter for meter in melody.meters}
 

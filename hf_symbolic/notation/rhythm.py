@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from functools import lru_cache
 
-from ..analysis.spans import SHORTEST, Span
+from ..analysis.spans import SHORTEST, NoteOrRest
 from ..melody import QUARTER
 from .beats import Beats
 from .sheet import Symbol, Tuplet
@@ -22,26 +22,35 @@ _RATIOS = ((3, 2), (5, 4), (5, 3), (5, 6), (7, 4), (7, 6), (9, 8), (9, 6))
 _FINEST_TUPLET_GRID = 48  # steps to a quarter
 
 
-def write_rhythm(spans: tuple[Span, ...], offset: int, beats: Beats) -> list[Symbol]:
+def write_rhythm(spans: tuple[NoteOrRest, ...], offset: int, beats: Beats) -> list[Symbol]:
     """The symbols for spans that start `offset` ticks into a bar."""
-    grid = QUARTER if beats.is_simple else QUARTER // 2
-    return list(_symbols(list(spans), offset, beats, grid))
+    return list(_symbols(list(spans), offset, beats))
 
 
-def _symbols(spans: list[Span], time: int, beats: Beats, grid: int) -> Iterator[Symbol]:
-    """What is no tuplet as it stands is tied across the lines of `grid`, and then of ever finer ones."""
+def _symbols(spans: list[NoteOrRest], time: int, beats: Beats, grid: int | None = None) -> Iterator[Symbol]:
+    """A run that is no tuplet as it stands is tied across the lines of `grid`, and then of ever finer ones."""
     for start, run in _runs(spans, time):
         if len(run) == 1 and run[0].ticks % SHORTEST == 0 and start % SHORTEST == 0:
             yield from _tied_values(run[0], start, beats)
         elif tuplet := _as_tuplet(run):
             yield from tuplet
-        elif grid > SHORTEST and _is_on_tuplet_grid(run):
+        elif not _is_on_tuplet_grid(run) or (grid and grid <= SHORTEST):
+            yield from map(_nearest, run)
+        elif grid:
             yield from _symbols(_cut_at_grid(run, start, grid), start, beats, grid // 2)
         else:
-            yield from map(_nearest, run)
+            yield from min(_tied_tuplets(run, start, beats), key=len)
 
 
-def _runs(spans: list[Span], time: int) -> Iterator[tuple[int, list[Span]]]:
+def _tied_tuplets(run: list[NoteOrRest], start: int, beats: Beats) -> Iterator[list[Symbol]]:
+    """The ways to write a run as tuplets of one, two or four beats, which may start on any beat."""
+    beat = QUARTER if beats.is_simple else QUARTER // 2
+    for grid in (beat, 2 * beat, 4 * beat):
+        for shift in range(0, grid, beat):
+            yield list(_symbols(_cut_at_grid(run, start + shift, grid), start, beats, grid // 2))
+
+
+def _runs(spans: list[NoteOrRest], time: int) -> Iterator[tuple[int, list[NoteOrRest]]]:
     """The spans between each two edges that plain note values can reach, with the time of the first."""
     start, run = time, []
     for span in spans:
@@ -54,16 +63,16 @@ def _runs(spans: list[Span], time: int) -> Iterator[tuple[int, list[Span]]]:
         yield start, run
 
 
-def _symbol(span: Span, look: int) -> Symbol:
+def _symbol(span: NoteOrRest, look: int) -> Symbol:
     return Symbol(span.ticks, None, *_LOOKS[look], span.starts_tie, span.ends_tie)
 
 
-def _nearest(span: Span) -> Symbol:
+def _nearest(span: NoteOrRest) -> Symbol:
     look = min(_PLAIN_VALUES, key=lambda value: abs(math.log(value / span.ticks)))
     return _symbol(span, look)._replace(is_exact=False)
 
 
-def _as_tuplet(run: list[Span]) -> list[Symbol]:
+def _as_tuplet(run: list[NoteOrRest]) -> list[Symbol]:
     """One symbol for each span under one bracket, or nothing if they do not fit under one."""
     total = sum(span.ticks for span in run)
     steps = total // math.gcd(*(span.ticks for span in run))
@@ -78,11 +87,11 @@ def _as_tuplet(run: list[Span]) -> list[Symbol]:
     return []
 
 
-def _is_on_tuplet_grid(run: list[Span]) -> bool:
+def _is_on_tuplet_grid(run: list[NoteOrRest]) -> bool:
     return all(math.gcd(span.ticks, QUARTER) * _FINEST_TUPLET_GRID >= QUARTER for span in run)
 
 
-def _cut_at_grid(run: list[Span], time: int, grid: int) -> list[Span]:
+def _cut_at_grid(run: list[NoteOrRest], time: int, grid: int) -> list[NoteOrRest]:
     """Cut at the grid lines on each side of every edge that lies in a tuplet."""
     pieces = []
     for span in run:
@@ -99,7 +108,7 @@ def _cut_at_grid(run: list[Span], time: int, grid: int) -> list[Span]:
     return pieces
 
 
-def _tied_values(span: Span, time: int, beats: Beats) -> Iterator[Symbol]:
+def _tied_values(span: NoteOrRest, time: int, beats: Beats) -> Iterator[Symbol]:
     """The longest values, one after another, that leave the beat in sight."""
     while True:
         ticks = _longest_value(span.ticks, span.pitch is None, time, beats)

@@ -68,3 +68,18 @@ def test_endings_start_with_a_note_that_is_tied_into_them():
 def test_a_part_that_ends_on_a_bar_of_upbeat_alone_reads_back():
     (tune,) = read_abc(f"X:1\nM:4/4\nL:1/8\nK:D\nA | {A} d8 | B | {A} d8 | c | {B} d8 |]\n")
     assert read_abc(hs.dumps(tune, "abc")) == [tune]
+
+
+@pytest.mark.parametrize(
+    ("meter", "music", "written"),
+    [
+        ("4/4", "(3c2d2e2- (3e2d2c2", "(3c2d2e2-(3e2d2c2"),
+        ("5/4", "G2 (3c2d2e2- (3e2d2c2", "G2(3c2d2e2-(3e2d2c2"),
+        ("3/4", "c2- (3c2d2e2", "c2-(3c2d2e2"),
+        ("2/4", "(3cde- (3edc", "(3cde-(3edc"),
+    ],
+)
+def test_tied_triplets_stay_triplets(meter, music, written):
+    (tune,) = hs.loads(f"X:1\nM:{meter}\nL:1/8\nK:C\n{music}|" + "CD" * int(meter[0]) + "|", "abc")
+    abc = hs.dumps(hs.Melody(tune.onsets, tune.ends, tune.pitches, tune.meters), "abc")
+    assert abc.splitlines()[-1].replace(" ", "").startswith(written + "|")
