@@ -148,6 +148,10 @@ class Melody:
 
     @property
     def pickup(self) -> int:
+        return self.lead_in
+
+    @property
+    def lead_in(self) -> int:
         """Ticks from the first note to the next bar line; 0 when it falls on one."""
         if not len(self):
             return 0
