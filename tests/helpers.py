@@ -44,6 +44,7 @@ def tiny_model(kind, tokenizer, max_length=256):
     recipe = tiny_recipe(model=kind, encoding=tokenizer.encoding, max_length=max_length)
     settings = dict(vars(tokenizer.settings))
     chords = settings.pop("chords")
+    del settings["styles"], settings["default_style"]
     return build(recipe.updated(**settings, meter_tokens=not settings["meter"]), chords)[0].eval()
 
 
