@@ -14,6 +14,7 @@ import numpy as np
 import hf_symbolic as hs
 from hf_symbolic.analysis.keys import find_key
 from hf_symbolic.data.split import carve
+from hf_symbolic.measures.fingerprints import Fingerprints
 from hf_symbolic.measures.versions import Sketches, group_tunes
 from hf_symbolic.melody import Melody
 
@@ -83,13 +84,14 @@ def digest_of(folder: Path) -> str:
 
 
 def without_held_out_tunes(corpus: Corpus) -> Corpus:
-    """Leave out of training every version of a held-out tune, by its notes or its title, from whichever source it comes."""
+    """Leave out of training every version of a held-out tune, by its notes or its title, from any source."""
     learnt = [melody for melodies in corpus["train"].values() for melody in melodies]
     held_out = [melody for split in ("validation", "test") for each in corpus[split].values() for melody in each]
     groups = group_tunes(Sketches.of([*learnt, *held_out]), _SIMILARITY_OF_VERSIONS)
-    names = {_name_of(melody) for melody in held_out} - {""}
-    has_same_name = np.array([_name_of(melody) in names for melody in learnt])
-    is_safe = iter(~np.isin(groups[: len(learnt)], groups[len(learnt) :]) & ~has_same_name)
+    is_version = np.isin(groups[: len(learnt)], groups[len(learnt) :]) | Fingerprints.of(held_out).knows(learnt)
+    # A Lied's title is that of its whole opus.
+    names = {_name_of(melody) for melody in held_out if melody.style != "lied"} - {""}
+    is_safe = iter(~is_version & [_name_of(melody) not in names for melody in learnt])
     return corpus | {"train": {name: [m for m in each if next(is_safe)] for name, each in corpus["train"].items()}}
 
 
