@@ -3,7 +3,7 @@
 from functools import lru_cache
 from itertools import accumulate
 
-from ..melody import Meter
+from ..melody import QUARTER, Meter
 
 
 @lru_cache(maxsize=256)
@@ -29,3 +29,15 @@ def beat_lines(signature: tuple[int, int]) -> tuple[int, ...]:
 def beat_ticks(signature: tuple[int, int]) -> int:
     """The length of a beat. Where beats are unequal, as in 7/8, it is that of the first."""
     return beat_lines(signature)[1]
+
+
+def pulse_ticks(signature: tuple[int, int]) -> int:
+    """An even step, finer than some beats, by which to follow a performance or its harmony.
+
+    It is a quarter note. In meters of eighths or less it is one unit, or three in compound time.
+    """
+    meter = Meter(*signature)
+    if meter.unit <= 4 or meter.beats == 1:
+        return QUARTER
+    unit = max(meter.bar_ticks // meter.beats, QUARTER // 8)
+    return 3 * unit if meter.is_compound else unit
