@@ -13,6 +13,7 @@ from ..errors import ReadError, UserError
 from ..files import claim
 from ..formats import READ_SUFFIXES, Reading, Track, Tracks, summarize_skipped
 from ..formats.discovery.search import find_files
+from ..formats.inputs import Music
 from ..measures.versions import group_tunes
 from .folds import check_folds, take_fold
 from .prepared import (
@@ -21,24 +22,25 @@ from .prepared import (
     Manifest,
     check_unicode,
     copy_prepared,
+    features_of,
     info_of,
     open_prepared,
     read_manifest,
     sketch,
 )
-from .reading import Intake, is_corpus, load_from_hub, notes_on, read_dataset, read_files
-from .rows import FEATURES
+from .reading import Intake, is_corpus, load_from_hub, notes_on, read_dataset, read_files, read_music
 from .selection import Selection as Selection
 from .selection import select
 from .sources import DOWNLOADS, FOLK_TERMS, fetch, folk_files, is_prepared
 from .split import SPLITS
 
 Source = str | os.PathLike[str]
+UNNAMED = "a dataset"
 _UNKNOWN_TERMS = "Not recorded."
 
 
 def load_corpus(
-    source: Source | DatasetDict,
+    source: Music | DatasetDict,
     *,
     meter: str | None = None,
     min_bars: int | None = None,
@@ -47,8 +49,10 @@ def load_corpus(
     track: Track = None,
     tracks: Tracks = None,
     as_played: bool = False,
+    find_chords: bool = False,
     column: str | None = None,
     group_by: str | None = None,
+    style_by: str | None = None,
     folds: int | None = None,
     fold: int | None = None,
     streaming: bool = False,
@@ -57,23 +61,25 @@ def load_corpus(
 
     Args:
         source: a file, folder, zip archive or prepared folder; else "folk", "folk-rnn", "wikifonia" or
-            "nottingham" (a download also as "wikifonia=PATH"); else a Hub dataset. Or a `Dataset` or
-            `DatasetDict`, of melodies or of ABC text. A split that the source comes with is kept.
+            "nottingham" (a download also as "wikifonia=PATH"); else a Hub dataset. Or a list of melodies. Or a
+            `Dataset` or `DatasetDict`, of melodies or with a column of music, whose other columns are kept.
+            A split that the source comes with is kept.
         meter: keep only melodies that are wholly in full bars of this meter.
         min_bars, max_bars: keep only melodies of this length, as played.
         white_keys: transpose every melody to the signature with no sharps or flats.
-        track, tracks, as_played: as for `read`.
-        column: the column of ABC text in a dataset. By default, the one that holds ABC.
+        track, tracks, as_played, find_chords: as for `read`.
+        column: a dataset's column of ABC text, of files or of their paths. By default, the only one that there is.
         group_by: also keep together the melodies that agree in a column, such as "title", or in what a regular
             expression finds in their file's name.
+        style_by: give each melody a style: the name of its "folder", or a column or a pattern as for `group_by`.
         folds, fold: divide the whole corpus into `folds` folds, and test on number `fold`, counted from 0.
             Validation is a tenth of the other folds.
         streaming: give iterable splits. A prepared corpus on the Hub is then not downloaded first.
     """
-    selection = Selection(meter, min_bars, max_bars, white_keys)
+    selection = Selection(meter, min_bars, max_bars, white_keys, style_by)
     selection.check()
     check_folds(folds, fold)
-    intake = Intake(Reading.of(track, tracks, as_played), column, group_by)
+    intake = Intake(Reading.of(track, tracks, as_played, find_chords), column, group_by)
     if streaming not in (True, False):
         raise UserError(f"streaming must be True or False, not {streaming!r}")
     if isinstance(source, Dataset | IterableDataset):
@@ -82,7 +88,7 @@ def load_corpus(
         dataset = _as_dataset_dict(source)
         intake.check_for_dataset("the dataset", dataset)
         corpus = _open_dataset(dataset, intake)
-    elif streaming and folds is None and _is_hub_id(source):
+    elif streaming and folds is None and style_by is None and _is_hub_id(source):
         corpus = load_from_hub(str(source), streaming=True)
         intake.check_for_dataset(source, corpus)
         if not is_corpus(corpus):
@@ -97,8 +103,10 @@ def load_corpus(
     if isinstance(corpus, IterableDatasetDict):
         if selection == Selection():
             return corpus
+        if style_by is not None:
+            raise UserError("style_by needs the corpus whole: give it to load_corpus together with streaming=True")
         selected = {
-            name: split.with_format("arrow").map(selection.apply, batched=True, features=FEATURES)
+            name: split.with_format("arrow").map(selection.apply, batched=True, features=features_of(corpus))
             for name, split in corpus.items()
         }
         return IterableDatasetDict(selected).with_format(None)
@@ -187,15 +195,16 @@ def _open_dataset(dataset: DatasetDict, intake: Intake) -> DatasetDict:
             warnings.warn(note, stacklevel=3)
         return dataset
     info = info_of(dataset)
-    info.dataset_name = info.dataset_name or "a dataset"
+    info.dataset_name = info.dataset_name or UNNAMED
     info.license = info.license or _UNKNOWN_TERMS
     return _open_and_warn(read_dataset(dataset, info, intake), stacklevel=4)
 
 
-def _whole_corpus(source: Source, intake: Intake) -> Path:
+def _whole_corpus(source: Music, intake: Intake) -> Path:
     """A prepared folder with every melody of the source."""
     if not isinstance(source, str | os.PathLike):
-        raise UserError(f"a corpus is a path, a name or a DatasetDict, not a {type(source).__name__}")
+        intake.check_for_files("a list of melodies")
+        return read_music(source, DatasetInfo(dataset_name=UNNAMED, license=_UNKNOWN_TERMS), intake)
     if source == "":
         raise UserError("the name of the corpus is empty")
     path = _expand(source)
@@ -212,8 +221,8 @@ def _whole_corpus(source: Source, intake: Intake) -> Path:
     if os.path.exists(path):  # noqa: PTH110  (Path.exists raises on a name that is too long)
         info = _info_from_name(path)
     elif source == "folk":
-        if intake.reading.track is not None or intake.reading.tracks:
-            raise UserError("folk has no tracks to choose from")
+        if intake.reading.track is not None or intake.reading.tracks or intake.reading.find_chords:
+            raise UserError("folk has no tracks to choose from, or to find chords in")
         return folk_folder(intake.group_by)
     elif name in DOWNLOADS:
         info = DatasetInfo(dataset_name=name, license=DOWNLOADS[name].terms)
@@ -243,7 +252,7 @@ def _info_from_name(path: Path) -> DatasetInfo:
     return DatasetInfo(dataset_name=name, license=_UNKNOWN_TERMS)
 
 
-def _is_hub_id(source: Source) -> bool:
+def _is_hub_id(source: object) -> bool:
     """A mistyped path is not sent to the Hub if its first part is a folder here."""
     return (
         isinstance(source, str)

@@ -14,6 +14,8 @@ from .cache import cache_key, cached
 from .prepared import (
     GIVEN,
     Manifest,
+    digest_of,
+    features_of,
     info_of,
     regroup,
     rows_at,
@@ -24,7 +26,6 @@ from .prepared import (
     spool,
     write_manifest,
 )
-from .rows import content_digest
 from .selection import Selection
 from .split import SPLITS, carve, tune_hashes
 
@@ -63,12 +64,12 @@ def assign_folds(sketches: Sketches, groups: Ints, folds: int) -> Ints:
 
 def take_fold(corpus: DatasetDict, folds: int, fold: int) -> Path:
     """A prepared folder that tests on one fold. A tenth of the other folds is for validation."""
-    info, known = info_of(corpus), saved_groups(corpus["train"])
+    info, features, known = info_of(corpus), features_of(corpus), saved_groups(corpus["train"])
     has_own_split = any(corpus[name].info.description == GIVEN for name in SPLITS)
 
     def build(folder: Path) -> None:
         tables = (Selection().apply(table) for name in SPLITS for table in iterate_tables(corpus[name]))
-        with spool(folder, {"all": tables}) as pooled:
+        with spool(folder, {"all": tables}, features) as pooled:
             if not len(pooled["all"]):
                 raise UserError("the corpus has no melodies to divide into folds")
             sketches = sketch(pooled["all"])
@@ -79,15 +80,14 @@ def take_fold(corpus: DatasetDict, folds: int, fold: int) -> Path:
             indices = {name: rest[rows] for name, rows in carved.items()} | {"test": np.flatnonzero(assigned == fold)}
             splits = {name: rows_at(pooled["all"], indices[name]) for name in SPLITS}
             # As a given split, the test fold is never filled from train when a selection leaves it empty.
-            save_splits(folder, splits, info, given=["test"])
+            save_splits(folder, splits, features, info, given=["test"])
         save_groups(folder, known)
         notes = _uneven_notes(np.bincount(assigned))
         if has_own_split:
             notes.append("the folds are drawn from the whole corpus, so the split that it came with is not kept")
         write_manifest(folder, Manifest([], notes))
 
-    contents = [content_digest(corpus[name]) for name in SPLITS]
-    key = cache_key("folds", folds, fold, info.dataset_name, info.license, has_own_split, contents, known)
+    key = cache_key("folds", folds, fold, info.dataset_name, info.license, has_own_split, digest_of(corpus), known)
     return cached("corpora", key, build)
 
 

@@ -1,16 +1,15 @@
 """Deciding which melodies of a corpus must stay together, and which are copies."""
 
 import hashlib
-import re
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from ..errors import UserError
 from ..formats import Outcome
 from ..measures.versions import Sketches, group_tunes
 from ..melody import Ints, Melody
 from .arrangements import Riffs, riffs_of, same_song_pairs
+from .labels import found_by_pattern
 
 _NO_RIFFS = np.zeros(0, dtype=np.uint32)
 
@@ -69,19 +68,7 @@ def names_by(group_by: str, catalogue: Catalogue) -> list[str | None]:
     """Each melody's title, or what a pattern's first group matches in its file's name or else its path."""
     if group_by == "title":
         return [title.strip().casefold() or None for title in catalogue.titles]
-    pattern = compile_pattern(group_by)
-    paths = [re.sub(r", tune \d+$", "", source) for source in catalogue.sources]
-    matches = [pattern.search(path.rpartition("/")[2]) or pattern.search(path) for path in paths]
-    if not any(matches):
-        raise UserError(f"group_by {group_by!r} is no column, and matches no file's name, such as {paths[0]}")
-    return [match[min(pattern.groups, 1)] if match else None for match in matches]
-
-
-def compile_pattern(group_by: str) -> re.Pattern[str]:
-    try:
-        return re.compile(group_by)
-    except re.error as error:
-        raise UserError(f"group_by {group_by!r} is not a regular expression: {error}") from error
+    return found_by_pattern("group_by", group_by, catalogue.sources)
 
 
 def shape_of(melody: Melody) -> str:

@@ -1,5 +1,6 @@
 """A prepared corpus on disk: what `DatasetDict.save_to_disk` writes, and a record of what was skipped."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from datasets import Dataset, DatasetDict, DatasetInfo
+from datasets import Dataset, DatasetDict, DatasetInfo, Features
 from tqdm.auto import tqdm
 
 from ..errors import ReadError, UserError, check_format_version
@@ -22,9 +23,9 @@ from ..formats.chords.names import unread_remark
 from ..formats.rows import BATCH_ROWS, FORMAT_VERSION, from_table, iterate_melodies, iterate_tables
 from ..measures.versions import Sketches, group_tunes
 from ..melody import Ints
-from .given_split import given_splits
 from .grouping import Catalogue, first_of_each, shape_of
-from .rows import FEATURES, to_table
+from .labels import given_splits
+from .rows import FEATURES, content_digest, to_table
 from .sources import FOLK_TERMS, INDEX
 from .split import SPLITS as SPLITS
 from .split import divide
@@ -143,25 +144,52 @@ def info_of(corpus: DatasetDict) -> DatasetInfo:
     return DatasetInfo(dataset_name=info.dataset_name, license=info.license)
 
 
+def features_of(corpus: DatasetDict) -> Features:
+    """The columns of a corpus, and after them any others that all these splits have."""
+    first, *rest = (split.features for split in corpus.values())
+    others = [name for name in first if name not in FEATURES and all(each.get(name) == first[name] for each in rest)]
+    return Features(FEATURES | {name: first[name] for name in others})
+
+
+def digest_of(corpus: DatasetDict) -> list[str]:
+    """A hash of everything in each split, for a cache key."""
+    others = [name for name in features_of(corpus) if name not in FEATURES]
+    return [name + content_digest(split) + columns_digest(split, others) for name, split in corpus.items()]
+
+
+def columns_digest(split: Dataset, columns: Sequence[str]) -> str:
+    digest = hashlib.sha256(ascii([split.features[name] for name in columns]).encode())
+    for table in iterate_tables(split) if columns else ():
+        digest.update(ascii(table.select(columns).to_pydict()).encode())
+    return digest.hexdigest()
+
+
 @contextmanager
-def spool(folder: Path, splits: Mapping[str, Iterable[pa.Table]]) -> Iterator[dict[str, Dataset]]:
+def spool(folder: Path, splits: Mapping[str, Iterable[pa.Table]], features: Features) -> Iterator[dict[str, Dataset]]:
     """Tables as datasets, kept for a while in files under `folder` so that they need no memory."""
+    schema = features.arrow_schema
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
         datasets = {}
         for number, (name, tables) in enumerate(splits.items()):
             file = str(Path(scratch, f"{number}.arrow"))
-            with pa.ipc.new_stream(file, FEATURES.arrow_schema) as writer:
+            with pa.ipc.new_stream(file, schema) as writer:
                 for table in tables:
-                    writer.write(table)
+                    writer.write(table.select(schema.names).cast(schema))
             datasets[name] = Dataset.from_file(file)
-        yield datasets
-        datasets.clear()  # Windows cannot delete files that are still mapped
+        try:
+            yield datasets
+        finally:
+            datasets.clear()  # Windows cannot delete files that are still mapped
 
 
 def save_splits(
-    folder: Path, splits: Mapping[str, Iterable[pa.Table]], info: DatasetInfo, given: Collection[str]
+    folder: Path,
+    splits: Mapping[str, Iterable[pa.Table]],
+    features: Features,
+    info: DatasetInfo,
+    given: Collection[str],
 ) -> None:
-    with spool(folder, splits) as corpus:
+    with spool(folder, splits, features) as corpus:
         for name in corpus:
             corpus[name].info.dataset_name = info.dataset_name
             corpus[name].info.license = info.license
@@ -177,8 +205,12 @@ def save_outcomes(
     info: DatasetInfo,
     group_names: Callable[[Catalogue], Sequence[Hashable | None]] | None = None,
     find_given: Callable[[Sequence[str]], list[str | None]] = given_splits,
+    other_columns: Callable[[], Dataset] | None = None,
 ) -> None:
-    """Split and save what was read, holding only a batch of melodies at a time."""
+    """Split and save what was read, holding only a batch of melodies at a time.
+
+    The three functions are called once all has been read, and each gives something for every melody.
+    """
     skipped: list[str] = []
     beatless: list[str] = []
     unread: list[str] = []
@@ -194,7 +226,7 @@ def save_outcomes(
                 catalogue.add([outcome for outcome in batch if outcome.melody is not None], melodies)
                 yield to_table(melodies, catalogue.sources[-len(melodies) :])
 
-    with spool(folder, {"all": tables()}) as read:
+    with spool(folder, {"all": tables()}, FEATURES) as read:
         if not catalogue.sources:
             raise UserError(f"no melody could be read: {summarize_skipped(skipped) or 'there are no music files'}")
         sources, sketches = catalogue.sources, catalogue.sketches()
@@ -203,8 +235,10 @@ def save_outcomes(
         originals = catalogue.originals(given)
         kept = np.unique(originals)
         division = divide(sketches.take(kept), groups[kept], [given[n] for n in kept], [sources[n] for n in kept])
-        splits = {name: rows_at(read["all"], kept[division.indices[name]]) for name in SPLITS}
-        save_splits(folder, splits, info, set(filter(None, given)))
+        others = other_columns() if other_columns else None
+        splits = {name: rows_at(read["all"], kept[division.indices[name]], others) for name in SPLITS}
+        features = Features(FEATURES | (others.features if others else {}))
+        save_splits(folder, splits, features, info, set(filter(None, given)))
     with_versions = np.flatnonzero(np.bincount(groups)[groups] > 1)
     save_groups(folder, {catalogue.shapes[n]: int(groups[n]) for n in with_versions})
     skipped += [f"{sources[n]}: an exact copy of {sources[first]}" for n, first in enumerate(originals) if n != first]
@@ -238,11 +272,16 @@ def sketch(*splits: Dataset) -> Sketches:
     return Sketches.join([Sketches.of(from_table(table)) for split in splits for table in iterate_tables(split)])
 
 
-def rows_at(split: Dataset, indices: Ints) -> Iterator[pa.Table]:
-    """The chosen rows of a spooled split. Its file is read rather than mapped, which keeps memory flat."""
+def rows_at(split: Dataset, indices: Ints, others: Dataset | None = None) -> Iterator[pa.Table]:
+    """The chosen rows of a spooled split, beside those of `others`. Its file is read and not mapped, to save memory."""
     start = 0
     with pa.OSFile(split.cache_files[0]["filename"]) as source:
         for batch in pa.ipc.open_stream(source):
-            first, last = np.searchsorted(indices, [start, start + len(batch)])
-            yield pa.table(batch.take(indices[first:last] - start))
+            chosen = indices[slice(*np.searchsorted(indices, [start, start + len(batch)]))]
+            table = pa.table(batch.take(chosen - start))
+            yield beside(table, others.with_format("arrow")[chosen.tolist()]) if others else table
             start += len(batch)
+
+
+def beside(table: pa.Table, others: pa.Table) -> pa.Table:
+    return pa.table([*table.columns, *others.columns], [*table.column_names, *others.column_names])

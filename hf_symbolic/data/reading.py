@@ -1,30 +1,47 @@
-"""Reading files and `datasets` objects, of melodies or of ABC text, into a prepared folder in the cache."""
+"""Reading files and `datasets` objects, of melodies or of their files, into a prepared folder in the cache."""
 
 import hashlib
+import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-from datasets import DatasetDict, DatasetInfo, load_dataset
+from datasets import Dataset, DatasetDict, DatasetInfo, List, concatenate_datasets, load_dataset
 from datasets.exceptions import DatasetsError
 
 from ..errors import ReadError, UserError
-from ..formats import Outcome, Reading, scan_files
+from ..formats import READ_SUFFIXES, Outcome, Reading, scan_files
+from ..formats.discovery.file_names import suffix_of
+from ..formats.discovery.file_types import suffix_of_content
+from ..formats.discovery.loading import load_file
 from ..formats.discovery.search import File
-from ..formats.rows import from_table, iterate_tables
+from ..formats.inputs import Music, outcomes_in
+from ..formats.rows import iterate_tables
 from ..measures.versions import group_tunes
+from ..melody import Melody
 from .cache import cache_key, cached
-from .given_split import split_named
 from .grouping import Catalogue, names_by
-from .prepared import Manifest, is_as_prepared, save_outcomes, save_splits, sketch, write_manifest
-from .rows import content_digest
-from .selection import Selection
+from .labels import split_named
+from .prepared import (
+    Manifest,
+    columns_digest,
+    digest_of,
+    features_of,
+    is_as_prepared,
+    save_outcomes,
+    save_splits,
+    sketch,
+    write_manifest,
+)
+from .rows import FEATURES, content_digest
+from .selection import ORIGINAL, Selection, cells_of
 from .split import SPLITS, crossing_notes
 
-_ROWS_SEARCHED_FOR_ABC = 20
+_ROWS_SEARCHED_FOR_MUSIC = 20
 
 
 @dataclass(frozen=True)
@@ -46,12 +63,12 @@ class Intake:
 
     def check_for_files(self, source: object) -> None:
         if self.column is not None:
-            raise UserError(f"{source} has no column to choose: column applies to a dataset of ABC text")
+            raise UserError(f"{source} has no column to choose: column applies to a dataset of ABC text or of files")
 
     def check_for_dataset(self, source: object, dataset: DatasetDict) -> None:
-        if self.reading != Reading():
-            raise UserError(f"{source} has no tracks or timing to choose: those apply when music files are read")
         if holds_melodies(dataset):
+            if self.reading != Reading():
+                raise UserError(f"{source} has no tracks, timing or chords to find: those apply when files are read")
             self.check_for_files(source)
         if self.group_by and is_corpus(dataset):
             raise UserError(f"{source} is already split, so group_by cannot apply")
@@ -85,78 +102,144 @@ def notes_on(corpus: DatasetDict) -> list[str]:
     return crossing_notes(groups, indices, sources)
 
 
-def read_files(
-    files: Callable[[], Iterator[File]], info: DatasetInfo, intake: Intake, names: list[str | None] | None = None
-) -> Path:
-    """`names` gives each file's group, where a dataset has a column for it."""
+def read_files(files: Callable[[], Iterator[File]], info: DatasetInfo, intake: Intake) -> Path:
+    def build(folder: Path) -> None:
+        save_outcomes(folder, scan_files(files(), replace(intake.reading, with_lines=True)), info, intake.group_names)
+
+    return cached("corpora", cache_key(_files_digest(files()), info.dataset_name, info.license, intake), build)
+
+
+def read_music(music: Music, info: DatasetInfo, intake: Intake) -> Path:
+    """A prepared folder, which lasts until exit, of a list of melodies or of whatever else gives melodies."""
+    outcomes = enumerate(outcomes_in(music, replace(intake.reading, with_lines=True)), 1)
+    named = (outcome._replace(source=outcome.source or f"melody {number}") for number, outcome in outcomes)
+    return cached("corpora", None, lambda folder: save_outcomes(folder, named, info, intake.group_names))
+
+
+def read_dataset(dataset: DatasetDict, info: DatasetInfo, intake: Intake) -> Path:
+    """A prepared folder that keeps the dataset's splits and other columns. A missing split is carved from train."""
+    if is_corpus(dataset) and len(dataset) == len(SPLITS):
+        return _copy_corpus(dataset, info)
+    table = _one_table(dataset)
+    splits = [
+        split_named(name) if len(dataset) > 1 else None for name, rows in dataset.items() for _ in range(len(rows))
+    ]
+    labels = [f"{name}/row {number + 1}" for name, rows in dataset.items() for number in range(len(rows))]
+    music = _music_of(table, labels, intake, info.dataset_name)
+    others = table.remove_columns([name for name in table.column_names if name in music.columns])
+    others = others.rename_columns({name: ORIGINAL + name for name in others.column_names if name in FEATURES})
+    groups = cells_of(table, intake.group_by) if intake.group_by and intake.group_by in table.column_names else None
+    rows: list[int] = []  # of the table, for each melody that has been read
+
+    def outcomes() -> Iterator[Outcome]:
+        for row, outcome in music.outcomes():
+            rows.extend([] if outcome.melody is None else [row])
+            yield outcome
+
+    def build(folder: Path) -> None:
+        save_outcomes(
+            folder,
+            outcomes(),
+            info,
+            (lambda _: [groups[row] for row in rows]) if groups else intake.group_names,
+            lambda _: [splits[row] for row in rows],
+            (lambda: others.select(rows, keep_in_memory=True)) if others.column_names else None,
+        )
+
+    contents = music.digest, columns_digest(others, others.column_names), dataset.num_rows
+    return cached("corpora", cache_key(info.dataset_name, info.license, contents, intake), build)
+
+
+def _copy_corpus(corpus: DatasetDict, info: DatasetInfo) -> Path:
+    def build(folder: Path) -> None:
+        splits = {name: map(Selection().apply, iterate_tables(corpus[name])) for name in SPLITS}
+        save_splits(folder, splits, features_of(corpus), info, ())
+        write_manifest(folder, Manifest([], notes_on(corpus)))
+
+    return cached("corpora", cache_key(info.dataset_name, info.license, digest_of(corpus)), build)
+
+
+def _one_table(dataset: DatasetDict) -> Dataset:
+    """All the splits, one after another."""
+    try:
+        return concatenate_datasets(list(dataset.with_format(None).values()))
+    except ValueError as error:
+        raise UserError(f"the splits of the dataset have columns of different types: {error}") from error
+
+
+class _MusicColumns(NamedTuple):
+    """The columns of a dataset that hold its music, a hash of that, and its tunes with the number of their rows."""
+
+    columns: Collection[str]
+    digest: str
+    outcomes: Callable[[], Iterable[tuple[int, Outcome]]]
+
+
+def _music_of(table: Dataset, labels: list[str], intake: Intake, name: str) -> _MusicColumns:
+    """Rows of a corpus, rows as `Melody.to_dict` gives them, or a column of files."""
+    if "format_version" in table.features:
+        return _MusicColumns(FEATURES, content_digest(table), lambda: enumerate(outcomes_in(table)))
+    if not intake.column and isinstance(table.features.get("notes"), List):
+        columns = [key for key in table.column_names if key in Melody.from_dict({"notes": []}).to_dict()]
+        melodies = map(Melody.from_dict, table.select_columns(columns))
+        return _MusicColumns(columns, columns_digest(table, columns), lambda: enumerate(map(Outcome, labels, melodies)))
+    column = _music_column(table, intake.column, name)
+    paths = [_path_of(cell) for cell in table[column]]
+    # The folders that all the paths share are the user's own business, and a corpus may be published.
+    shared = len(os.path.commonprefix([path.parts[:-1] for path in paths if path]))  # noqa: RUF071  (not of text)
+
+    def files() -> Iterator[File]:
+        for row, (cell, path) in enumerate(zip(table[column], paths, strict=True)):
+            data = _content_of(cell)
+            label = "/".join(path.parts[shared:]) if path else labels[row] + suffix_of_content(data or b"")
+            yield File(
+                f"{row}/{label}", partial(load_file, path) if path and data is None else partial(bytes, data or b"")
+            )
+
+    def outcomes() -> Iterator[tuple[int, Outcome]]:
+        for outcome in scan_files(files(), replace(intake.reading, with_lines=True)):
+            row, _, source = outcome.source.partition("/")
+            yield int(row), outcome._replace(source=source)
+
+    return _MusicColumns([column], _files_digest(files()), outcomes)
+
+
+def _music_column(table: Dataset, column: str | None, name: str) -> str:
+    """The one that is named, or else the only one with the content of music files, or else with their paths."""
+    if column in table.column_names:
+        return str(column)
+    first_rows = table.with_format("arrow")[:_ROWS_SEARCHED_FOR_MUSIC].to_pydict()
+    found = [each for each, cells in first_rows.items() if any(_is_music(_content_of(cell)) for cell in cells)]
+    found = found or [each for each, cells in first_rows.items() if any(map(_path_of, cells))]
+    if column or len(found) != 1:
+        columns = ", ".join(sorted(table.column_names))
+        raise UserError(f"name the column of {name} that holds ABC text, files or their paths: it has {columns}")
+    return str(found[0])
+
+
+def _path_of(cell: Any) -> Path | None:
+    """A cell is text, bytes, a path, or a dictionary with "bytes" and "path" as `datasets` gives a file."""
+    text = cell.get("path") if isinstance(cell, dict) else cell
+    return Path(text) if isinstance(text, str) and "\n" not in text and suffix_of(text) in READ_SUFFIXES else None
+
+
+def _content_of(cell: Any) -> bytes | None:
+    if isinstance(cell, str):
+        return None if _path_of(cell) else cell.encode()
+    content = cell.get("bytes") if isinstance(cell, dict) else cell
+    return content if isinstance(content, bytes) else None
+
+
+def _is_music(content: bytes | None) -> bool:
+    return content is not None and bool(re.search(rb"(?m)\A(MThd|PK\x03\x04)|^K:|<score-|\*\*kern", content))
+
+
+def _files_digest(files: Iterable[File]) -> str:
     digest = hashlib.sha256()
-    name_of_file = {}
-    for number, file in enumerate(files()):
+    for file in files:
         try:
             content = file.load()
         except ReadError as error:
             content = ascii(str(error)).encode()
         digest.update(ascii((file.name, len(content))).encode() + content)
-        if names:
-            name_of_file[file.name] = names[number]
-
-    def from_column(catalogue: Catalogue) -> list[str | None]:
-        return [name_of_file[source.partition(", tune ")[0]] for source in catalogue.sources]
-
-    def build(folder: Path) -> None:
-        outcomes = scan_files(files(), replace(intake.reading, with_lines=True))
-        save_outcomes(folder, outcomes, info, from_column if names else intake.group_names)
-
-    return cached("corpora", cache_key(digest.hexdigest(), info.dataset_name, info.license, intake, names), build)
-
-
-def read_dataset(dataset: DatasetDict, info: DatasetInfo, intake: Intake) -> Path:
-    """A prepared folder that keeps the dataset's splits, and carves any that is missing from train."""
-    dataset = dataset.with_format(None)
-    names = None
-    if all(intake.group_by in split.column_names for split in dataset.values()):
-        cells = (cell for split in dataset.values() for cell in split[intake.group_by])
-        names = [None if cell in (None, "") else str(cell) for cell in cells]
-    if holds_melodies(dataset):
-        return _read_rows(dataset, info, intake, names)
-    column = _abc_column(dataset, intake.column, info.dataset_name)
-
-    def files() -> Iterator[File]:
-        for name, split in dataset.items():
-            for number, text in enumerate(split[column], 1):
-                data = text if isinstance(text, bytes) else str(text or "").encode()
-                yield File(f"{name}/row {number}.abc", data.__bytes__)
-
-    return read_files(files, info, intake, names)
-
-
-def _read_rows(dataset: DatasetDict, info: DatasetInfo, intake: Intake, names: list[str | None] | None) -> Path:
-    def outcomes() -> Iterator[Outcome]:
-        for split in dataset.values():
-            for table in iterate_tables(split):
-                melodies = from_table(table)
-                yield from map(Outcome, table["source"].to_pylist(), melodies)
-
-    def build(folder: Path) -> None:
-        if set(dataset) == set(SPLITS):
-            splits = {name: map(Selection().apply, iterate_tables(dataset[name])) for name in SPLITS}
-            save_splits(folder, splits, info, ())
-            write_manifest(folder, Manifest([], notes_on(dataset)))
-            return
-        labels = [split_named(name) if len(dataset) > 1 else None for name in dataset]
-        given = [label for label, split in zip(labels, dataset.values(), strict=True) for _ in range(len(split))]
-        save_outcomes(folder, outcomes(), info, (lambda _: names) if names else intake.group_names, lambda _: given)
-
-    contents = {name: content_digest(split) for name, split in dataset.items()}
-    return cached("corpora", cache_key(info.dataset_name, info.license, contents, intake, names), build)
-
-
-def _abc_column(dataset: DatasetDict, column: str | None, name: str) -> str:
-    shared = set.intersection(*(set(split.column_names) for split in dataset.values()))
-    if column in shared:
-        return str(column)
-    first_rows = max(dataset.values(), key=len)[:_ROWS_SEARCHED_FOR_ABC]
-    with_abc = [each for each in shared if any(re.search(r"(?m)^K:", str(cell)) for cell in first_rows[each])]
-    if column or len(with_abc) != 1:
-        raise UserError(f"name the column of {name} that holds ABC text: it has {', '.join(sorted(shared))}")
-    return str(with_abc[0])
+    return digest.hexdigest()

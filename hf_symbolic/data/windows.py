@@ -4,10 +4,11 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import multiprocess
 import numpy as np
 import pyarrow as pa
 from datasets import (
@@ -29,6 +30,8 @@ from .cache import cached, tokens_key
 from .rows import content_digest, to_list_array
 
 _ROWS_PER_PROCESS = 10_000
+# Every tenth training melody is also learnt without its style, so that a model can take melodies that have none.
+_ROWS_PER_HIDDEN_STYLE = 10
 _WINDOW = Features(input_ids=List(Value("int32")), length=Value("int32"))
 # A window leads back to its melody by a number, which collators can batch. A stream has no row numbers.
 _OF_SPLIT = Features(_WINDOW, row=Value("int64"))
@@ -44,6 +47,7 @@ class Windower:
     max_length: int
     stride: int
     transpose: int
+    hides_styles: bool
 
     def __call__(self, melodies: pa.Table, row_numbers: Iterable[int]) -> pa.Table:
         windows: list[Ints] = []
@@ -52,7 +56,7 @@ class Windower:
         for row, original in zip(row_numbers, from_table(melodies), strict=True):
             melody, moved, dropped = original.quantize(self.tokenizer.settings.resolution)
             try:
-                windows += [window for version in self.versions(melody) for window in self.windows(version)]
+                windows += [window for version in self.versions(melody, row) for window in self.windows(version)]
                 reports.append((len(original), moved, dropped, None))
             except EncodingError as error:
                 windows.append(np.zeros(0, dtype=np.int64))
@@ -63,11 +67,14 @@ class Windower:
         columns |= {name: [report[index] for report in reports] for index, name in enumerate(_REPORT)}
         return pa.table(columns, schema=Features(_OF_SPLIT | _REPORT).arrow_schema)
 
-    def versions(self, melody: Melody) -> list[Melody]:
-        if not self.transpose or not len(melody):
-            return [melody]
-        lowest, highest = max(-self.transpose, -melody.pitches.min()), min(self.transpose, 127 - melody.pitches.max())
-        return [melody.transpose(shift) for shift in range(lowest, highest + 1)]
+    def versions(self, melody: Melody, row: int) -> list[Melody]:
+        versions = [melody]
+        if self.transpose and len(melody):
+            down, up = min(self.transpose, melody.pitches.min()), min(self.transpose, 127 - melody.pitches.max())
+            versions = [melody.transpose(shift) for shift in range(-down, up + 1)]
+        if self.hides_styles and melody.style and row % _ROWS_PER_HIDDEN_STYLE == 0:
+            versions.append(replace(melody, style=None))
+        return versions
 
     def windows(self, melody: Melody) -> list[Ints]:
         windows = []
@@ -110,8 +117,9 @@ def tokenize_with_counts(
     windows = IterableDatasetDict() if streams else DatasetDict()
     counts = dict.fromkeys(_COUNTS, 0)
     refusals: Counter[str] = Counter()
+    has_styles = bool(tokenizer.settings.styles) and not tokenizer.settings.default_style
     for name, split in corpus.items():
-        settings = (stride or max_length - 1, transpose) if name == "train" else (max_length - 1, 0)
+        settings = (stride or max_length - 1, transpose, has_styles) if name == "train" else (max_length - 1, 0, False)
         windower = Windower(tokenizer, max_length, *settings)
         if isinstance(split, IterableDataset):
             unwanted = split.column_names and [column for column in split.column_names if column != "source"]
@@ -149,7 +157,9 @@ def _map_cached(split: Dataset, windower: Windower) -> Dataset:
     features = Features(_OF_SPLIT | _REPORT)
     if not len(split):
         return Dataset(features.arrow_schema.empty_table())
-    processes = min(len(split) // _ROWS_PER_PROCESS, os.cpu_count() or 1)
+    # A worker that is not forked runs the user's script again, and would wait for the cache entry that it is to fill.
+    can_fork = multiprocess.get_start_method() == "fork"
+    processes = min(len(split) // _ROWS_PER_PROCESS, os.cpu_count() or 1) if can_fork else 1
 
     def build(folder: Path) -> None:
         # The file is named, or datasets would write it into a folder that the user prepared.
@@ -166,8 +176,7 @@ def _map_cached(split: Dataset, windower: Windower) -> Dataset:
             desc="Tokenizing",
         )
 
-    key = tokens_key(
-        windower.tokenizer, content_digest(split), windower.max_length, windower.stride, windower.transpose
-    )
+    settings = windower.max_length, windower.stride, windower.transpose, windower.hides_styles
+    key = tokens_key(windower.tokenizer, content_digest(split), settings)
     shards = sorted(cached("windows", key, build).glob("windows*.arrow"))
     return concatenate_datasets([Dataset.from_file(str(shard)) for shard in shards])

@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from helpers import made_up_tunes
 from huggingface_hub import cached_assets_path
 
 import hf_symbolic as hs
@@ -188,7 +187,7 @@ def test_a_setting_that_cannot_apply_is_named(tunes, tmp_path, options):
 
 
 def test_wrong_types_get_one_sentence(tunes):
-    for source in (None, 3, "", made_up_tunes(1), {}, {"train": [1]}, "~nobody-here", "x" * 5000):
+    for source in (None, 3, "", [3], {}, {"train": [1]}, "~nobody-here", "x" * 5000):
         with pytest.raises(hs.UserError):
             hs.load_corpus(source)
     corpus, tokenizer = hs.load_corpus(tunes), hs.MelodyTokenizer()
