@@ -100,7 +100,7 @@ def _without_pickup(melody: Melody) -> Ints:
     """The pitches from the first downbeat on. Splits and fingerprints depend on this, so `analysis` is not asked."""
     if not len(melody):
         return melody.pitches
-    downbeat = melody.onsets[0] + melody.pickup
+    downbeat = melody.onsets[0] + melody.lead_in
     return melody.pitches[np.searchsorted(melody.onsets, downbeat) :]
 
 
