@@ -34,9 +34,11 @@ if TYPE_CHECKING:
     from .models.loading import load_checkpoint as load_checkpoint
     from .models.lstm import LSTMConfig as LSTMConfig
     from .models.lstm import LSTMForCausalLM as LSTMForCausalLM
+    from .models.lstm import LSTMForSequenceClassification as LSTMForSequenceClassification
     from .models.lstm import LSTMModel as LSTMModel
     from .models.transformer_xl import TransformerXLConfig as TransformerXLConfig
     from .models.transformer_xl import TransformerXLForCausalLM as TransformerXLForCausalLM
+    from .models.transformer_xl import TransformerXLForSequenceClassification as TransformerXLForSequenceClassification
     from .models.transformer_xl import TransformerXLModel as TransformerXLModel
     from .scoring.likelihood import bits_per_note as bits_per_note
     from .scoring.surprisal import surprisal as surprisal
@@ -70,8 +72,13 @@ _WITH_TRANSFORMERS = {
     "generation.editing.harmonizing": ["harmonize"],
     "scoring.likelihood": ["bits_per_note"],
     "scoring.surprisal": ["surprisal"],
-    "models.lstm": ["LSTMConfig", "LSTMForCausalLM", "LSTMModel"],
-    "models.transformer_xl": ["TransformerXLConfig", "TransformerXLForCausalLM", "TransformerXLModel"],
+    "models.lstm": ["LSTMConfig", "LSTMForCausalLM", "LSTMForSequenceClassification", "LSTMModel"],
+    "models.transformer_xl": [
+        "TransformerXLConfig",
+        "TransformerXLForCausalLM",
+        "TransformerXLForSequenceClassification",
+        "TransformerXLModel",
+    ],
     "generation.pipeline": ["MelodyPipeline", "pipeline"],
     "tokenizer": ["MelodyTokenizer"],
     "workflows.train": ["train"],

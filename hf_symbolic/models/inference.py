@@ -77,7 +77,7 @@ class Decoder:
         output = self.model(input_ids=ids.clamp(min=0), cache=self.cache, use_cache=True, **mask)
         self.cache = output.get("cache")
         if self.rounds_cache:
-            self.cache.to(torch.float16)
+            self.cache.keys, self.cache.values = self.cache.keys.half(), self.cache.values.half()
         self.held += fresh
         logits: Tensor = output.logits[:, -1]
         return logits

@@ -9,13 +9,16 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from transformers import GenerationMixin, PreTrainedConfig, PreTrainedModel, initialization
-from transformers.modeling_outputs import CausalLMOutputWithPast
-from transformers.utils.generic import ModelOutput, can_return_tuple
-
-_NO_LABEL = -100
-# On a CPU, rows go through the head and the loss in groups whose logits stay in cache.
-_CPU_LOGITS_PER_GROUP = 2**19
+from transformers import (
+    DynamicCache,
+    GenerationMixin,
+    GradientCheckpointingLayer,
+    PreTrainedConfig,
+    PreTrainedModel,
+    initialization,
+)
+from transformers.modeling_outputs import BaseModelOutputWithPast, CausalLMOutputWithPast, SequenceClassifierOutput
+from transformers.utils import can_return_tuple
 
 
 class LSTMConfig(PreTrainedConfig):
@@ -51,14 +54,7 @@ class LSTMCache:
         self.state = self.state.index_select(2, beam_idx.to(self.state.device))
 
 
-@dataclass
-class LSTMOutput(ModelOutput):
-    last_hidden_state: Tensor | None = None  # (rows, columns, size)
-    cache: LSTMCache | None = None
-    hidden_states: tuple[Tensor, ...] | None = None  # the embeddings, and then each layer's output
-
-
-class LSTMLayer(nn.Module):
+class LSTMLayer(GradientCheckpointingLayer):
     """Gates are in the order input, forget, output, candidate. With no `input_size`, the input is the gates' own."""
 
     def __init__(self, input_size: int | None, size: int) -> None:
@@ -103,28 +99,14 @@ def _accept_bare_recurrent_name(layer: nn.Module, weights: dict[str, Tensor], pr
 
 
 class LSTMPreTrainedModel(PreTrainedModel):
-    """The body of both models. They inherit it and do not wrap it, so a weight has one name in every checkpoint.
-
-    It holds its state over padding, so a token's output does not depend on it.
-    With one-hot input, `embedding` is the first layer's input weights: a row for each token.
-    """
-
     config: LSTMConfig
-    _is_stateful = True
+    base_model_prefix = "model"
+    supports_gradient_checkpointing = True
     _input_embed_layer = "embedding"
-
-    def __init__(self, config: LSTMConfig) -> None:
-        super().__init__(config)
-        if not 0 <= config.dropout < 1:
-            raise ValueError("dropout must be from 0 to 1")
-        size = config.hidden_size
-        self.embedding = nn.Embedding(config.vocab_size, config.embedding_size or 4 * size)
-        input_sizes = [config.embedding_size] + [size] * (config.num_hidden_layers - 1)
-        self.layers = nn.ModuleList(LSTMLayer(input_size, size) for input_size in input_sizes)
 
     def _init_weights(self, module: nn.Module) -> None:
         """As Keras does, in which the paper's model was written."""
-        is_recurrent = any(module is layer.recurrent for layer in self.layers)
+        is_recurrent = any(isinstance(layer, LSTMLayer) and module is layer.recurrent for layer in self.modules())
         if isinstance(module, nn.Linear | nn.Embedding) and not is_recurrent:
             initialization.xavier_uniform_(module.weight)
         if isinstance(module, nn.Linear) and module.bias is not None:
@@ -139,54 +121,32 @@ class LSTMPreTrainedModel(PreTrainedModel):
         renamed = {r"\.recurrent(?!\.)": ".recurrent.weight"} | (kwargs.pop("key_mapping", None) or {})
         return super().from_pretrained(*args, key_mapping=renamed, **kwargs)
 
-    def _run_body(
-        self,
-        input_ids: Tensor | None,
-        attention_mask: Tensor | None,
-        cache: LSTMCache | None,
-        use_cache: bool | None,
-        inputs_embeds: Tensor | None,
-        output_hidden_states: bool | None,
-        others: dict[str, Any],
-    ) -> LSTMOutput:
-        if any(others.get(name) is not None for name in ("past_key_values", "mems", "state")):
-            raise TypeError("pass the state of an earlier call as `cache`")
-        if (input_ids is None) == (inputs_embeds is None):
-            raise ValueError("pass either input_ids or inputs_embeds")
-        if output_hidden_states is None:
-            output_hidden_states = self.config.output_hidden_states
-        if use_cache is None:
-            use_cache = self.config.use_cache and not self.training
-        # An exported program and a replica under nn.DataParallel can return only tensors.
-        if torch.compiler.is_exporting() or getattr(self, "_is_replica", False):
-            use_cache = False
-
-        hidden = self.embedding(input_ids) if inputs_embeds is None else inputs_embeds  # (rows, columns, size)
-        rows, columns, _ = hidden.shape
-        real = _real_tokens(attention_mask, columns, use_cache)
-        if cache is None:
-            cache = LSTMCache(hidden.new_zeros(len(self.layers), 2, rows, self.config.hidden_size))
-        activations, states = [hidden], []
-        for layer, previous in zip(self.layers, cache.state, strict=True):
-            hidden, state = layer(hidden, previous, real)
-            activations.append(hidden)
-            states.append(state)
-            if self.training and self.config.dropout:
-                hidden = _dropout(hidden, self.config.dropout)
-        return LSTMOutput(
-            last_hidden_state=hidden,
-            cache=LSTMCache(torch.stack(states), cache.columns_seen + columns) if use_cache else None,
-            hidden_states=tuple(activations) if output_hidden_states else None,
-        )
+    def save_pretrained(self, *args: Any, **kwargs: Any) -> None:
+        """Name the body and both heads in the saved `auto_map`, where the library names only this class."""
+        if self.is_remote_code():
+            heads = "", "ForCausalLM", "ForSequenceClassification"
+            self.config.auto_map = {f"AutoModel{head}": f"lstm.LSTM{head or 'Model'}" for head in heads}
+        super().save_pretrained(*args, **kwargs)
 
 
 class LSTMModel(LSTMPreTrainedModel):
-    """Hidden states, with no head. It opens the checkpoints of `LSTMForCausalLM`."""
+    """The body. It holds its state over padding, so a token's output does not depend on it.
+
+    With one-hot input, `embedding` is the first layer's input weights: a row for each token.
+    `hidden_states` holds the embeddings, and then each layer's output.
+    """
 
     _keys_to_ignore_on_load_unexpected = ["lm_head"]  # noqa: RUF012
 
     def __init__(self, config: LSTMConfig) -> None:
         super().__init__(config)
+        if not 0 <= config.dropout < 1:
+            raise ValueError("dropout must be from 0 to 1")
+        size = config.hidden_size
+        self.embedding = nn.Embedding(config.vocab_size, config.embedding_size or 4 * size)
+        input_sizes = [config.embedding_size] + [size] * (config.num_hidden_layers - 1)
+        self.layers = nn.ModuleList(LSTMLayer(input_size, size) for input_size in input_sizes)
+        self.dropout = nn.Dropout(config.dropout)
         self.post_init()
 
     @can_return_tuple  # type: ignore[untyped-decorator]
@@ -194,13 +154,33 @@ class LSTMModel(LSTMPreTrainedModel):
         self,
         input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
-        cache: LSTMCache | None = None,
+        cache: Any = None,
         use_cache: bool | None = None,
         inputs_embeds: Tensor | None = None,
-        output_hidden_states: bool | None = None,
         **kwargs: Any,
-    ) -> LSTMOutput:
-        return self._run_body(input_ids, attention_mask, cache, use_cache, inputs_embeds, output_hidden_states, kwargs)
+    ) -> BaseModelOutputWithPast:
+        if any(kwargs.get(name) is not None for name in ("past_key_values", "mems", "state")):
+            raise TypeError("pass the state of an earlier call as `cache`")
+        if (input_ids is None) == (inputs_embeds is None):
+            raise ValueError("pass either input_ids or inputs_embeds")
+        all_states = kwargs.get("output_hidden_states", self.config.output_hidden_states)
+        use_cache = self.config.use_cache and not self.training if use_cache is None else use_cache
+        # An exported program and a replica under nn.DataParallel can return only tensors.
+        use_cache = use_cache and not torch.compiler.is_exporting() and not getattr(self, "_is_replica", False)
+
+        hidden = self.embedding(input_ids) if inputs_embeds is None else inputs_embeds  # (rows, columns, size)
+        rows, columns, _ = hidden.shape
+        real = _real_tokens(attention_mask, columns, use_cache)
+        if cache is None or isinstance(cache, DynamicCache):  # `generate` starts with an empty one of its own
+            cache = LSTMCache(hidden.new_zeros(len(self.layers), 2, rows, self.config.hidden_size))
+        activations, states = [hidden], []
+        for layer, previous in zip(self.layers, cache.state, strict=True):
+            hidden, state = layer(hidden, previous, real)
+            activations.append(hidden)
+            states.append(state)
+            hidden = self.dropout(hidden)
+        cache = LSTMCache(torch.stack(states), cache.columns_seen + columns) if use_cache else None
+        return BaseModelOutputWithPast(hidden, cache, tuple(activations) if all_states else None)
 
 
 class LSTMForCausalLM(LSTMPreTrainedModel, GenerationMixin):
@@ -208,55 +188,57 @@ class LSTMForCausalLM(LSTMPreTrainedModel, GenerationMixin):
 
     def __init__(self, config: LSTMConfig) -> None:
         super().__init__(config)
+        self.model = LSTMModel(config)
         self.lm_head = nn.Linear(config.hidden_size, config.vocab_size)
+        self.register_load_state_dict_pre_hook(_rename_format_1_weights)
         self.post_init()
         self.generation_config.update(do_sample=True, top_k=0)  # the library's top-k of 50 would truncate
-
-    @classmethod
-    def _supports_default_dynamic_cache(cls) -> bool:
-        return False
-
-    def save_pretrained(self, *args: Any, **kwargs: Any) -> None:
-        """Name the headless model too in the saved `auto_map`, where the library names only this class."""
-        if self.is_remote_code():
-            base = {"AutoModel": f"{__name__.rpartition('.')[2]}.{LSTMModel.__name__}"}
-            self.config.auto_map = getattr(self.config, "auto_map", {}) | base
-        super().save_pretrained(*args, **kwargs)
 
     @can_return_tuple  # type: ignore[untyped-decorator]
     def forward(
         self,
         input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
-        cache: LSTMCache | None = None,
+        cache: Any = None,
         labels: Tensor | None = None,
         use_cache: bool | None = None,
-        output_hidden_states: bool | None = None,
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> CausalLMOutputWithPast:
-        if use_cache is None and labels is not None:
-            use_cache = False
-        body: Any = self._run_body(
-            input_ids, attention_mask, cache, use_cache, inputs_embeds, output_hidden_states, kwargs
-        )
-        logits, loss = self._predict(body.last_hidden_state, labels, **kwargs)  # (rows, columns, vocabulary)
-        return CausalLMOutputWithPast(loss=loss, logits=logits, cache=body.cache, hidden_states=body.hidden_states)
+        use_cache = use_cache if labels is None else bool(use_cache)
+        body = self.model(input_ids, attention_mask, cache, use_cache, inputs_embeds, return_dict=True, **kwargs)
+        logits = self.lm_head(body.last_hidden_state)  # (rows, columns, vocabulary)
+        loss = None if labels is None else self.loss_function(logits, labels, self.config.vocab_size, **kwargs)
+        return CausalLMOutputWithPast(loss, logits, body.cache, body.hidden_states)
 
-    def _predict(
-        self, hidden: Tensor, labels: Tensor | None, num_items_in_batch: Tensor | int | None = None, **_: Any
-    ) -> tuple[Any, Any]:
-        """The logits, and the loss if there are labels."""
-        if labels is None:
-            return self.lm_head(hidden), None
-        count = (labels[:, 1:] != _NO_LABEL).sum() if num_items_in_batch is None else num_items_in_batch
-        size = self.config.vocab_size
-        rows = max(_CPU_LOGITS_PER_GROUP // (hidden.shape[1] * size), 1) if hidden.is_cpu else len(hidden)
-        logits, losses = [], []
-        for group, targets in zip(hidden.split(rows), labels.split(rows), strict=True):
-            logits.append(self.lm_head(group))
-            losses.append(self.loss_function(logits[-1], targets, size, num_items_in_batch=count))
-        return torch.cat(logits), sum(losses)
+
+class LSTMForSequenceClassification(LSTMPreTrainedModel):
+    """Labels or scores a whole row, from the mean of its tokens' states."""
+
+    def __init__(self, config: LSTMConfig) -> None:
+        super().__init__(config)
+        self.model = LSTMModel(config)
+        self.score = nn.Linear(config.hidden_size, config.num_labels)
+        self.accepts_loss_kwargs = False  # the loss is a mean over rows, so the Trainer scales it when accumulating
+        self.post_init()
+
+    @can_return_tuple  # type: ignore[untyped-decorator]
+    def forward(
+        self, input_ids: Tensor | None = None, attention_mask: Tensor | None = None, labels: Any = None, **kwargs: Any
+    ) -> SequenceClassifierOutput:
+        body = self.model(input_ids, attention_mask, **kwargs | {"use_cache": False, "return_dict": True})
+        hidden = body.last_hidden_state
+        real = torch.ones_like(hidden[:, :, :1]) if attention_mask is None else attention_mask[:, :, None]
+        logits = self.score((hidden * real).sum(1) / real.sum(1).clamp(min=1))
+        loss = None if labels is None else self.loss_function(labels=labels, pooled_logits=logits, config=self.config)
+        return SequenceClassifierOutput(loss, logits, body.hidden_states)
+
+
+def _rename_format_1_weights(_: nn.Module, weights: dict[str, Tensor], prefix: str, *__: Any) -> None:
+    """Checkpoints of format 1 name the body's weights without `model.`."""
+    for name in [name.removeprefix(prefix) for name in weights if name.startswith(prefix)]:
+        if not name.startswith(("model.", "lm_head.")):
+            weights[f"{prefix}model.{name}"] = weights.pop(prefix + name)
 
 
 def _real_tokens(attention_mask: Tensor | None, columns: int, use_cache: bool) -> Tensor | None:
@@ -314,7 +296,7 @@ def _run_torch_lstm(
     return outputs, torch.where(lengths[:, None] > 0, torch.cat(last).detach(), state)
 
 
-# The recurrence and dropout on a CPU
+# The recurrence on a CPU
 
 
 class _Recurrence(torch.autograd.Function):
@@ -376,10 +358,3 @@ class _Recurrence(torch.autograd.Function):
                 by_cell = torch.where(real[step], total.mul_(keep), by_cell)
         by_weight = by_input.flatten(0, 1).T @ outputs[:-1].transpose(0, 1).flatten(0, 1)
         return by_input, by_weight, by_input.sum((0, 1)), None, None
-
-
-def _dropout(inputs: Tensor, rate: float) -> Tensor:
-    """On a CPU, torch spends a whole random word on each element. Here four share one."""
-    words = inputs.new_empty(inputs.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
-    kept = words.view(torch.int16)[: inputs.numel()].view_as(inputs) >= round((rate - 0.5) * 2**16)
-    return inputs * kept.to(inputs.dtype).div_(1 - rate)

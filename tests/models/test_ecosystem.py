@@ -90,9 +90,9 @@ def test_every_lora_tensor_learns_and_merging_changes_nothing(model):
     assert torch.equal(generated, merged.generate(IDS[:, :3], max_new_tokens=20, do_sample=False, use_cache=False))
 
 
-def test_every_module_is_called_and_its_output_left_alone(model):
-    model.config.dropout = 0.5
-    seen = {}
+@pytest.mark.parametrize("name", SETTINGS)
+def test_every_module_is_called_and_its_output_left_alone(name):
+    model, seen = build(name, dropout=0.5), {}
     leaves = [module for module in model.modules() if not list(module.children())]
     for module in leaves:
         module.register_forward_hook(lambda module, _, output: seen.update({module: (output, output.clone())}))
@@ -125,17 +125,16 @@ def test_auto_model_gives_the_hidden_states(model, tmp_path):
     states = model(IDS, MASK, output_hidden_states=True).hidden_states
     assert not any(loading.values())
     assert [state.shape[:2] for state in states] == [IDS.shape] * (model.config.num_hidden_layers + 1)
-    assert_close(base(IDS, MASK).last_hidden_state, states[-1])
+    assert_close(model.lm_head(base(IDS, MASK).last_hidden_state)[REAL], model(IDS, MASK).logits[REAL])
     assert json.loads((tmp_path / "config.json").read_text())["auto_map"]["AutoModel"].endswith(type(base).__name__)
 
 
 @pytest.mark.parametrize("name", ["xl", "xl-pre-norm"])
-def test_attention_weights_follow_the_segments_and_the_cache(name):
+def test_attention_weights_follow_the_segments(name):
     model = build(name)
     whole = model(IDS, MASK, output_attentions=True).attentions
-    cache = model(IDS[:, :7], MASK[:, :7], output_attentions=True).cache
-    later = model(IDS[:, 7:], MASK, cache=cache, output_attentions=True).attentions
-    assert_close(later, tuple(weights[:, :, 7:] for weights in whole))
+    with pytest.raises(ValueError, match="use_cache=False"):
+        model(IDS[:, 7:], MASK, cache=model(IDS[:, :7], MASK[:, :7]).cache, output_attentions=True)
     assert_close(whole[0].sum(-1), MASK[:, None].expand(-1, 3, -1).float())
     assert whole[0][4, 0, 18].nonzero().flatten().tolist() == list(range(16 - model.config.memory_length, 19))
 
@@ -164,6 +163,7 @@ def test_an_exported_program_is_right_for_other_inputs(name, masked):
 
 
 def test_a_replica_returns_only_tensors(model):
+    model.model = model.model._replicate_for_data_parallel()
     output = model._replicate_for_data_parallel()(IDS, MASK)
     assert list(output) == ["logits"]
 

@@ -70,7 +70,7 @@ def in_our_names(tensors, kind):
         ours |= {layer + new: theirs[layer + old] for new, old in renamed.items()}
         query, key_value = theirs[layer + "dec_attn.qkv_net.weight"].split([24, 48])
         ours |= {layer + "query.weight": query, layer + "key_value.weight": key_value}
-    return ours
+    return {name if name.startswith("lm_head") else f"model.{name}": weights for name, weights in ours.items()}
 
 
 def test_transformer_xl_matches_the_reference_implementation():
@@ -80,7 +80,7 @@ def test_transformer_xl_matches_the_reference_implementation():
     weights, gradients = ({n: t for n, t in reference.items() if n.startswith(kind)} for kind in ("weights", "grads"))
     weights, gradients = in_our_names(weights, "weights"), in_our_names(gradients, "grads")
     model = transformer_xl()
-    model.load_state_dict(weights | {"lm_head.weight": weights["embedding.weight"]})
+    model.load_state_dict(weights | {"lm_head.weight": weights["model.embedding.weight"]})
 
     output = model(reference["input_ids"], labels=reference["input_ids"])
     output.loss.backward()
@@ -96,7 +96,7 @@ def test_default_transformer_xl_has_the_papers_size():
 
 
 def test_large_batches_match_single_short_rows():
-    """Large inputs take the convolution and are split into groups; small ones do neither."""
+    """Large inputs take the convolution, and small ones do not."""
     torch.manual_seed(0)
     model = hs.TransformerXLForCausalLM(hs.TransformerXLConfig(num_hidden_layers=1)).eval()
     ids = random_ids(10, 260)
@@ -107,14 +107,14 @@ def test_large_batches_match_single_short_rows():
 def test_lstm_matches_torch_on_one_hot_input(left_padding):
     torch.manual_seed(0)
     model, ids = lstm(), random_ids(3, 12)
-    (layer,) = model.layers
+    (layer,) = model.model.layers
 
     def in_torch_order(weight):
         enter, keep, show, candidate = weight.chunk(4)
         return torch.cat([enter, keep, candidate, show])
 
     weights = {
-        "weight_ih_l0": model.embedding.weight.T,
+        "weight_ih_l0": model.model.embedding.weight.T,
         "weight_hh_l0": layer.recurrent.weight,
         "bias_ih_l0": layer.bias,
     }
@@ -156,7 +156,7 @@ def test_padding_changes_nothing(model, prefill):
 
 def test_ended_rows_cost_nothing():
     model, tokens = transformer_xl(), []
-    model.layers[0].register_forward_pre_hook(lambda _, arguments: tokens.append(arguments[0].shape[:2].numel()))
+    model.model.layers[0].register_forward_pre_hook(lambda _, arguments: tokens.append(arguments[0].shape[:2].numel()))
     model(random_ids(3, 64), torch.arange(64) < torch.tensor([[8], [64], [16]]))
     assert sum(tokens) == 8 + 64 + 16
 
@@ -167,7 +167,7 @@ def test_save_and_load_keep_logits_settings_and_ties(model, tmp_path):
     ids = random_ids(2, 30)
     assert type(loaded) is type(model)
     assert_close(loaded(ids).logits, model(ids).logits)
-    assert (loaded.lm_head.weight is loaded.embedding.weight) == isinstance(model, hs.TransformerXLForCausalLM)
+    assert (loaded.lm_head.weight is loaded.model.embedding.weight) == isinstance(model, hs.TransformerXLForCausalLM)
 
 
 @pytest.mark.parametrize("search", [{}, {"num_beams": 3, "num_return_sequences": 2}])
@@ -233,9 +233,9 @@ def test_mixed_precision_stays_near_full_precision(build):
 
 
 def test_dropout_has_its_rate_and_the_right_gradient():
-    from hf_symbolic.models.transformer_xl import _dropout
+    from hf_symbolic.models.transformer_xl import _Dropout
 
-    dropped = _dropout(torch.ones(999, 1001), 0.1)
+    dropped = _Dropout(0.1)(torch.ones(999, 1001))
     assert (dropped == 0).float().mean().item() == pytest.approx(0.1, abs=0.002)
     assert dropped.mean().item() == pytest.approx(1, abs=0.002)
 
@@ -243,6 +243,6 @@ def test_dropout_has_its_rate_and_the_right_gradient():
 
     def logits(bias):
         torch.manual_seed(0)
-        return torch.func.functional_call(model, {"layers.0.expand.bias": bias}, ids).logits.sum()
+        return torch.func.functional_call(model, {"model.layers.0.expand.bias": bias}, ids).logits.sum()
 
     assert torch.autograd.gradcheck(logits, torch.randn(40, dtype=torch.double, requires_grad=True))

@@ -13,7 +13,7 @@ def build():
     torch.manual_seed(0)
     sizes = {"embedding_size": 8, "hidden_size": 24, "intermediate_size": 40, "num_attention_heads": 3}
     model = hs.TransformerXLForCausalLM(hs.TransformerXLConfig(vocab_size=23, num_hidden_layers=2, **sizes))
-    model.layers[0].query.requires_grad_(False)
+    model.model.layers[0].query.requires_grad_(False)
     return model
 
 
