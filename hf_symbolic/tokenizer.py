@@ -1,11 +1,14 @@
 """One Hugging Face tokenizer for every encoding."""
 
 import operator
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import get_close_matches
+from itertools import takewhile
+from typing import Any, NamedTuple, NoReturn
 
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, processors
-from transformers import TokenizersBackend
+from transformers import BatchEncoding, TokenizersBackend
 
 from .encodings import Grammar, Settings, get_grammar
 from .encodings.base import BOS, EOS, PAD
@@ -13,7 +16,7 @@ from .encodings.chords.tokens import WithChords
 from .encodings.finding import check_saved_encoding, known_encoding
 from .encodings.registry import PickledEncoding, is_built_in, source_of
 from .errors import EncodingError, UserError, check_format_version
-from .formats.given import as_music
+from .formats.inputs import as_melodies, is_single
 from .melody import Ints, Melody, Meter
 
 FORMAT_VERSION = 1
@@ -117,18 +120,39 @@ class MelodyTokenizer(TokenizersBackend):
         return " ".join(tokens[1:] if with_end else tokens[1:-1])
 
     def _encode_plus(self, text: Any, *args: Any, **kwargs: Any) -> Any:
-        music = None if kwargs.get("is_split_into_words") else as_music(text)
-        with_end = kwargs.get("add_special_tokens", True)
-        if isinstance(music, Melody):
-            text = self._as_text(music, with_end)
-        elif music is not None:
-            text = [self._as_text(melody, with_end) for melody in music]
+        with_special, is_words = kwargs.get("add_special_tokens", True), kwargs.get("is_split_into_words")
+        if not is_words and not _is_text(text):
+            texts = [self._as_text(melody, with_special) for melody in as_melodies(text)]
+            text = texts[0] if is_single(text) else texts
+        elif with_special and not is_words:
+            text = _without_start(text)
         try:
             return super()._encode_plus(text, *args, **kwargs)
         except Exception as error:  # the tokenizers library raises nothing narrower
             if "Missing [UNK]" not in str(error):
                 raise
-            raise UserError(f"the text holds a word that is not a token of {self.encoding}") from error
+            self._ids_of_text(" ".join(_strings(text)))  # which names the word
+            raise
+
+    def _ids_of_text(self, text: str, strict: bool = True) -> list[int]:
+        vocabulary = self.get_vocab()
+        # An added token needs no space round it, and TRL joins the end token to the last word.
+        added = "|".join(map(re.escape, sorted(self.get_added_vocab(), key=len, reverse=True)))
+        words = [
+            word for part in re.split(f"({added})", text) for word in ([part] if part in vocabulary else part.split())
+        ]
+        unknown = next((word for word in words if word not in vocabulary), None)
+        if strict and unknown is not None:
+            hint = "".join(f": did you mean {match}?" for match in get_close_matches(unknown, vocabulary, 1))
+            raise UserError(f"{unknown[:40]!r} is not a token of {self.encoding}{hint}")
+        return [vocabulary[word] for word in words if word in vocabulary]
+
+    def train_new_from_iterator(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Refused: the library would give back the same vocabulary."""
+        raise UserError(
+            f"the vocabulary of {self.encoding} is fixed by its grammar, and cannot be learnt from a corpus: "
+            "make a MelodyTokenizer with other settings, or use add_tokens"
+        )
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -166,7 +190,7 @@ class MelodyTokenizer(TokenizersBackend):
         return [notes, encoding.encode(melody), encoding.encode_for_harmonizing(melody)]
 
     def encode_melodies(self, melodies: Iterable[Melody], chords: bool = False) -> Encoded:
-        """The quickest way to the ids of many melodies. By default they are of the notes alone, as scoring needs."""
+        """The quickest way to what `encode_melody` gives for many melodies. Without `chords`, of the notes alone."""
         rounded = [melody.quantize(self.settings.resolution).melody for melody in melodies]
         results = self.grammar.encoding.encode_each(rounded if chords else [each.without_chords() for each in rounded])
         encoded = Encoded([], [], [])
@@ -190,10 +214,47 @@ class MelodyTokenizer(TokenizersBackend):
         """The ids that start a melody, in a meter and a style if they are given."""
         return self.grammar.opening(meter, style)
 
-    def decode_melody(self, ids: Iterable[int] | Any) -> Melody:
-        """The melody that ids play. They may be padded or unfinished; `EncodingError` if they break the grammar."""
+    def decode_melody(self, ids: str | Iterable[int] | Any, strict: bool = True) -> Melody:
+        """The melody that ids or token text play. They may be padded or unfinished, and added tokens are passed over.
+
+        A token that breaks the grammar raises `EncodingError`. If not `strict`, it is left out and the rest is played.
+        """
         try:
-            tokens = list(map(operator.index, ids.tolist() if hasattr(ids, "tolist") else ids))
+            given = self._ids_of_text(ids, strict) if isinstance(ids, str) else ids
+            given = given["input_ids"] if isinstance(given, BatchEncoding) else given
+            tokens = list(map(operator.index, given.tolist() if hasattr(given, "tolist") else given))
         except TypeError as error:
-            raise UserError("decode_melody takes one row of token ids, which are whole numbers") from error
-        return self.grammar.decode(tokens)
+            raise UserError("decode_melody takes token text, or one row of ids, which are whole numbers") from error
+        added = range(len(self._token_ids), len(self))
+        tokens = [token for token in tokens if token not in added]
+        return self.grammar.decode(tokens if strict else _grammatical(self.grammar, tokens))
+
+
+def _is_text(given: Any) -> bool:
+    """A string, or a batch of strings, pairs or split words, as any tokenizer takes."""
+    return isinstance(given, str) or (isinstance(given, Sequence) and len(given) > 0 and all(map(_is_text, given)))
+
+
+def _without_start(text: Any) -> Any:
+    """Decoded text opens with the start token, which encoding would add a second time."""
+    if isinstance(text, str):
+        return re.sub(rf"\A\s*{BOS}", "", text)
+    return [_without_start(each) if isinstance(each, str) else each for each in text]
+
+
+def _strings(text: Any) -> Iterator[str]:
+    if isinstance(text, str):
+        yield text
+    else:
+        for part in text:
+            yield from _strings(part)
+
+
+def _grammatical(grammar: Grammar, ids: list[int]) -> list[int]:
+    """The tokens that can stand where they are, up to the end token."""
+    cursor, kept = grammar.start, []
+    for token in takewhile(lambda token: token != grammar.eos, grammar.content(ids)):
+        if move := grammar.step(cursor, token):
+            cursor = move[0]
+            kept.append(token)
+    return kept

@@ -55,7 +55,7 @@ def test_what_cannot_be_tokenized_is_named(tunes):
     tokenizer, waltz = hs.MelodyTokenizer(meter="4/4"), melody([[0, 1, 60]], "3/4", title="Waltz")
     for given, message in [
         ([*made_up_tunes(1), waltz], "'Waltz': not wholly"),
-        ([waltz, "bar"], "not a str"),
+        ([waltz, 3], "int is not a melody"),
         (hs.load_corpus(tunes), "one split"),
         ([], "empty"),
     ]:
