@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from .training.callbacks import FreezePitchCallback as FreezePitchCallback
     from .training.callbacks import OverlapCallback as OverlapCallback
     from .training.callbacks import SLDCallback as SLDCallback
+    from .training.callbacks import connect_callbacks as connect_callbacks
     from .training.recipe import Recipe as Recipe
     from .workflows.train import train as train
 
@@ -64,7 +65,7 @@ _LIGHT = {
 # Using any of these also registers our classes with the Auto classes.
 _WITH_TRANSFORMERS = {
     "models.auto": ["register"],
-    "training.callbacks": ["FreezePitchCallback", "OverlapCallback", "SLDCallback"],
+    "training.callbacks": ["FreezePitchCallback", "OverlapCallback", "SLDCallback", "connect_callbacks"],
     "models.loading": ["load_checkpoint"],
     "generation.decoding.processor": ["GrammarLogitsProcessor"],
     "generation.sample": ["sample"],

@@ -4,14 +4,12 @@ What they need to remember goes into `state.log_history`, so a resumed run carri
 """
 
 import math
-import traceback
 import warnings
 from typing import Any, Literal
 
 import torch
-from transformers import PreTrainedModel, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
+from transformers import PreTrainedModel, Trainer, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
-from transformers.trainer_callback import CallbackHandler
 
 from ..errors import UserError
 from ..formats.sets import Melodies, gather
@@ -54,41 +52,56 @@ def frozen_step(log_history: list[dict[str, float]]) -> int | None:
     return next((int(entry["step"]) for entry in log_history if entry.get("pitch_frozen")), None)
 
 
-def _log(values: dict[str, float], args: TrainingArguments, state: TrainerState, control: TrainerControl) -> None:
-    state.log_history.append(values | {"epoch": state.epoch or 0.0, "step": state.global_step})
-    _report(values, args, state, control)
+class _LoggingCallback(TrainerCallback):
+    """Logs values of its own. A Trainer calls its `report_to` integrations first, so they must be sent the values."""
+
+    trainer: Trainer | None = None
+
+    def _log(
+        self, values: dict[str, float], args: TrainingArguments, state: TrainerState, control: TrainerControl
+    ) -> None:
+        state.log_history.append(values | {"epoch": state.epoch or 0.0, "step": state.global_step})
+        self._report(values, args, state, control)
+
+    def _report(
+        self, values: dict[str, float], args: TrainingArguments, state: TrainerState, control: TrainerControl
+    ) -> None:
+        if self.trainer is None:
+            if args.report_to:
+                warnings.warn(
+                    "to send our callbacks' logs to report_to, call hs.connect_callbacks(trainer)", stacklevel=1
+                )
+            return
+        integrations: tuple[Any, ...] = tuple(INTEGRATION_TO_CALLBACK.values())
+        for callback in self.trainer.callback_handler.callbacks:
+            if isinstance(callback, integrations):
+                callback.on_log(args, state, control, logs=dict(values), model=self.trainer.model)
 
 
-def _report(values: dict[str, float], args: TrainingArguments, state: TrainerState, control: TrainerControl) -> None:
-    """Send values to the Trainer's own `report_to` integrations, which hear each log before a user's callbacks do.
-
-    A callback is not told who calls it, and new integrations would open logs of their own, so the caller is looked up.
-    """
-    callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
-    handler = next((caller for caller in callers if isinstance(caller, CallbackHandler)), None)
-    integrations: tuple[Any, ...] = tuple(INTEGRATION_TO_CALLBACK.values())
-    for callback in handler.callbacks if handler else ():
-        if handler and isinstance(callback, integrations):
-            callback.on_log(args, state, control, logs=dict(values), model=handler.model)
+def connect_callbacks(trainer: Trainer) -> None:
+    """Let this package's callbacks on a Trainer send what they log to its `report_to` integrations."""
+    for callback in trainer.callback_handler.callbacks:
+        if isinstance(callback, _LoggingCallback):
+            callback.trainer = trainer
 
 
-class SLDCallback(TrainerCallback):
+class SLDCallback(_LoggingCallback):
     """Adds `sld`, the unevenness of the pitch embeddings, to every log, and logs it before the first step."""
 
     def on_train_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
         if not state.global_step:
-            _log({"sld": _current_sld(**kwargs)}, args, state, control)
+            self._log({"sld": _current_sld(**kwargs)}, args, state, control)
 
     def on_log(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         # The closing summary may come after an earlier, better model has been loaded.
         if "train_runtime" not in kwargs["logs"]:
             kwargs["logs"]["sld"] = state.log_history[-1]["sld"] = _current_sld(**kwargs)
-            _report({"sld": kwargs["logs"]["sld"]}, args, state, control)
+            self._report({"sld": kwargs["logs"]["sld"]}, args, state, control)
 
 
-class FreezePitchCallback(TrainerCallback):
+class FreezePitchCallback(_LoggingCallback):
     """Holds the pitch (and octave) rows of the input embedding bit for bit constant, and logs `pitch_frozen`.
 
     Zeroing their gradients would not: momentum, weight decay and a tied head all move them. So they are
@@ -130,12 +143,12 @@ class FreezePitchCallback(TrainerCallback):
             due = epoch >= self.epoch
         elif due := int(epoch) > self._epochs_seen:
             self._epochs_seen = int(epoch)
-            _log({"epoch_sld": _current_sld(**kwargs)}, args, state, control)
+            self._log({"epoch_sld": _current_sld(**kwargs)}, args, state, control)
             trace = [entry["epoch_sld"] for entry in state.log_history if "epoch_sld" in entry]
             due = trace.index(min(trace)) < len(trace) - self.patience
         if due:
             self._freeze(**kwargs)
-            _log({"pitch_frozen": 1}, args, state, control)
+            self._log({"pitch_frozen": 1}, args, state, control)
 
     def _freeze(self, model: PreTrainedModel, processing_class: MelodyTokenizer, **_: Any) -> None:
         table = _table(model).detach()
@@ -143,7 +156,7 @@ class FreezePitchCallback(TrainerCallback):
         self._frozen = ids, table[ids]
 
 
-class OverlapCallback(TrainerCallback):
+class OverlapCallback(_LoggingCallback):
     """After each epoch, samples `n` melodies and logs their two entropy OAs against `reference`.
 
     Other arguments go to `sample`. It draws from a seed of its own, so training is unchanged.
@@ -165,7 +178,7 @@ class OverlapCallback(TrainerCallback):
             scores = {
                 f"{name}_oa": overlapping_area(values, self.reference[name]) for name, values in generated.items()
             }
-            _log(scores, args, state, control)
+            self._log(scores, args, state, control)
 
 
 class StopOnNaNCallback(TrainerCallback):

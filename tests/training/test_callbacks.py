@@ -35,6 +35,7 @@ def fit(tunes, out, extra, kind="transformer-xl", tokenizer=None, resume=None, *
         data_collator=DataCollatorForLanguageModeling(tokenizer, mlm=False),
         callbacks=[*extra, watch],
     )
+    hs.connect_callbacks(trainer)
     trainer.train(resume)
     return trainer, watch.tables
 
