@@ -13,6 +13,7 @@ from ..errors import ReadError
 from ..melody import Melody
 from .beats import beat_ticks
 from .grid import Grid, find_grid
+from .page import page_of
 from .played import Performance, PlayedTrack, possible_tempo
 from .rhythm import written_line
 from .tracks.melody_track import choose_melody_track
@@ -55,6 +56,8 @@ def interpret(
     melody = Melody(
         *line, meters, performance.key, performance.title, label, performance.kind, tempo, performance.chords
     )
+    if page := page_of(performance, performance.tracks[index], grid, melody):
+        melody = replace(melody, page=page)
     if find_chords and not melody.chords:
         melody = _with_found_chords(melody, [grid.retimed(each) for each in performance.tracks])
     return Interpretation(melody, tuple(remarks), has_steady_beat)
@@ -75,7 +78,7 @@ def _with_found_chords(melody: Melody, tracks: list[PlayedTrack]) -> Melody:
 
 def _main_tempo(performance: Performance, start: int, stop: int) -> float | None:
     """The median tempo between two ticks, so that neither a slow opening nor a closing ritardando decides it."""
-    if len(performance.tempos) < 2:
+    if len(performance.tempos) < 2 or performance.is_written:  # a written file's changes go on its page
         return next((possible_tempo(speed) for tick, speed in performance.tempos if tick < stop), None)
     ticks, speeds = np.array(performance.tempos).T
     if ticks[0] >= stop:

@@ -1,6 +1,7 @@
 """Music as it was played. Times are ticks from the start of the file, at `QUARTER` to its quarter note."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..key import Key
 from ..melody import MAX_TEMPO, MIN_TEMPO, Ints, Meter
 
 DEFAULT_VOLUME, CENTRE_PAN = 100, 64
+ACCOMPANIMENT = "Accompaniment"  # the track on which written MIDI plays the chord symbols
 NO_TIMES = np.zeros(0, dtype=np.int64)
 
 
@@ -46,6 +48,13 @@ class Tempo(NamedTuple):
     quarters_a_minute: float
 
 
+class Lyrics(NamedTuple):
+    """The words of one track. A syllable ends in "-" if its word goes on."""
+
+    ticks: Ints
+    syllables: list[str]
+
+
 @dataclass(frozen=True)
 class Performance:
     """`meters` and `tempos` are the file's own, which may be wrong or missing."""
@@ -56,11 +65,18 @@ class Performance:
     tempos: tuple[Tempo, ...]
     clock: int  # the file's own ticks to a quarter note, which is as exact as its times can be
     key: Key | None = None
-    syllables: Ints = field(default_factory=_no_times)  # when the lyrics are sung
+    lyrics: tuple[Lyrics, ...] = ()
     is_written: bool = False  # the file says that its times are the written ones
     title: str = ""
     kind: str | None = None
     chords: tuple[Chord, ...] = ()
+    keys: tuple[tuple[int, Key], ...] = ()  # the tick and the key of every signature
+    fields: tuple[tuple[str, str], ...] = ()  # as a `Page` has them
+
+    @cached_property
+    def syllables(self) -> Ints:
+        """When any lyrics are sung."""
+        return np.unique(np.concatenate([each.ticks for each in self.lyrics])) if self.lyrics else NO_TIMES
 
 
 def possible_tempo(quarters_a_minute: float | None) -> float | None:

@@ -91,7 +91,7 @@ def web_examples(folder: Path) -> list[Example]:
                 source = "web, named" if len(performance.tracks) + len(performance.drums) >= 4 else "web, few tracks"
                 examples.append(example(source, song, performance, melody))
             elif (melody := sung_melody(performance)) is not None:
-                without_lyrics = replace(performance, syllables=performance.syllables[:0])
+                without_lyrics = replace(performance, lyrics=())
                 examples.append(example("web, by hidden lyrics", song, without_lyrics, melody))
             else:
                 unlabelled.append(performance)

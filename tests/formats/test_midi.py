@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 import hf_symbolic as hs
 from hf_symbolic.errors import ReadError
 from hf_symbolic.formats.midi.messages import read_messages
-from hf_symbolic.formats.midi.reader import from_object, parse_midi
+from hf_symbolic.formats.midi.reader import parse_midi
+from hf_symbolic.formats.midi.scores import from_object
 from hf_symbolic.formats.midi.writer import WRITTEN_MARK
 from hf_symbolic.melody import QUARTER
 

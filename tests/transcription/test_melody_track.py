@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from hf_symbolic.melody import QUARTER
-from hf_symbolic.transcription.played import Performance, PlayedTrack
+from hf_symbolic.transcription.played import Lyrics, Performance, PlayedTrack
 from hf_symbolic.transcription.tracks.melody_track import choose_melody_track
 from hf_symbolic.transcription.tracks.track_features import track_features
 from hf_symbolic.transcription.tracks.track_names import choose_track
@@ -87,7 +87,7 @@ def test_a_hymn_has_its_tune_on_top_in_any_order(voices):
 
 def test_lyrics_tell_which_of_two_lines_is_sung():
     other = track([67, 69, 71, 72, 71, 69] * 4, [0.75, 1.5, 1.75])
-    assert [chosen([TUNE, other], syllables=sung.onsets) for sung in (TUNE, other)] == [0, 1]
+    assert [chosen([TUNE, other], lyrics=(Lyrics(sung.onsets, []),)) for sung in (TUNE, other)] == [0, 1]
 
 
 def test_features_are_finite_for_one_silent_note():

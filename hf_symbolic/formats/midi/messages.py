@@ -14,7 +14,8 @@ HEADER_BYTES = 14
 DAMAGED = "the file is truncated or damaged: download or export it again"
 NOTE_OFF, NOTE_ON, CONTROL, PROGRAM, PRESSURE, SYSTEM = 0x80, 0x90, 0xB0, 0xC0, 0xD0, 0xF0
 SYSEX, SYSEX_CONTINUED, META = 0xF0, 0xF7, 0xFF
-TEXT, LYRIC, END_OF_TRACK = 0x01, 0x05, 0x2F
+# The kinds of meta event.
+TEXT, COPYRIGHT, NAME, LYRIC, MARKER, END_OF_TRACK, TEMPO, METER, KEY = 1, 2, 3, 5, 6, 0x2F, 0x51, 0x58, 0x59
 _TOP_BIT, _SEVEN_BITS = 0x80, 0x7F
 _SYSTEM_DATA_BYTES = {0xF1: 1, 0xF2: 2, 0xF3: 1}
 _LONGEST_NUMBER_BYTES = 4
@@ -36,7 +37,7 @@ class Messages(NamedTuple):
 
 
 class Word(NamedTuple):
-    kind: int  # `LYRIC` or `TEXT`
+    kind: int  # of meta event
     time: int
     text: bytes
 

@@ -4,6 +4,7 @@ symusic reads each track chunk. Where that loses something, the chunk is read ag
 """
 
 import re
+from contextlib import suppress
 
 import symusic
 
@@ -12,30 +13,24 @@ from ...melody import QUARTER
 from ...transcription.played import Performance, PlayedTrack
 from ..discovery.loading import MEGABYTE, check_size
 from .events import DRUM_CHANNEL, channels_with_keys, played_channel
+from .lyrics import lyrics_of_words, may_have_lyrics
 from .messages import (
     DAMAGED,
     HEADER_BYTES,
-    LYRIC,
     META,
     NOTE_OFF,
     NOTE_ON,
-    TEXT,
     Word,
     read_messages,
     read_number,
     track_chunks,
 )
-from .scores import clock_of, from_object, listed, name_of, performance_of, played_track
-from .writer import LONGEST_WAIT_TICKS, TITLE_EVENT
-
-__all__ = ["from_object", "parse_midi"]
+from .scores import clock_of, listed, name_of, performance_of, played_track
+from .writer import LONGEST_WAIT_TICKS
 
 MAX_MIDI_BYTES = 16 * MEGABYTE
 # A whole system-exclusive message, a delta time, then a data byte where a status byte must be.
 _STATUS_MISSING_AFTER_SYSEX = re.compile(rb"\xf0([\x01-\x7f])([\x00-\x7f]{0,126}\xf7)[\x80-\xff]{0,3}[\x00-\x7f]{2}")
-_LYRIC_EVENT, _TEXT_EVENT = bytes([META, LYRIC]), bytes([META, TEXT])
-_FEWEST_KARAOKE_SYLLABLES = 16  # fewer text events than this are remarks
-_LONGEST_SYLLABLE_BYTES = 16
 
 # symusic drops a note that is never let go. So that it shows, a chunk is given an ending that waits
 # as long as MIDI can, and then lets go of every key.
@@ -48,7 +43,7 @@ _LET_GO = {NOTE_ON + channel: bytes([0, NOTE_OFF + channel]) + _EVERY_KEY for ch
 def parse_midi(data: bytes) -> Performance:
     data = _checked(data)
     chunks = list(track_chunks(data))
-    songs, syllables = [], []
+    songs, lyrics = [], []
     tracks: list[PlayedTrack] = []
     drums: list[PlayedTrack] = []
     for index, chunk in enumerate(chunks):
@@ -56,7 +51,7 @@ def parse_midi(data: bytes) -> Performance:
         songs.append(song)
         clock = clock_of(song)
         pieces = [piece for piece in listed(song.tracks) if piece.note_num()]
-        may_have_words = _may_have_words(chunk)
+        may_have_words = may_have_lyrics(chunk)
         if not pieces and not may_have_words:
             continue
         if len(pieces) == 1 and chunk.endswith(_END_OF_TRACK) and not may_have_words:
@@ -66,7 +61,7 @@ def parse_midi(data: bytes) -> Performance:
                 continue
 
         messages, words = read_messages(chunk)
-        syllables += _syllables(words)
+        lyrics += lyrics_of_words(words, clock)
         channels = channels_with_keys(messages)
         # The first chunk's name is the song's title, unless that chunk is one instrument's.
         is_title = index == 0 and len(channels) > 1
@@ -76,14 +71,18 @@ def parse_midi(data: bytes) -> Performance:
                 (drums if channel == DRUM_CHANNEL else tracks).append(played)
     if not songs:
         raise ReadError("no pitched notes")
-    return performance_of(songs, tracks, drums, syllables, _opening_name(chunks[0]))
+    return performance_of(songs, tracks, drums, lyrics, _opening_texts(chunks[0]))
 
 
-def _opening_name(chunk: bytes) -> bytes:
-    if not chunk.startswith(TITLE_EVENT):
-        return b""
-    length, start = read_number(chunk, len(TITLE_EVENT))
-    return chunk[start : start + length]
+def _opening_texts(chunk: bytes) -> list[Word]:
+    """The meta events that open a track, such as its name and a copyright notice."""
+    texts, position = [], 0
+    with suppress(IndexError):
+        while chunk[position] == 0 and chunk[position + 1] == META:
+            length, start = read_number(chunk, position + 3)
+            texts.append(Word(chunk[position + 2], 0, chunk[start : start + length]))
+            position = start + length
+    return texts
 
 
 def _checked(data: bytes) -> bytes:
@@ -124,18 +123,3 @@ def _parse_chunk(header: bytes, chunk: bytes) -> symusic.Score:
 
 def _is_left_sounding(track: PlayedTrack, clock: int) -> bool:
     return int(track.ends[track.ends.argmax()]) >= LONGEST_WAIT_TICKS * QUARTER // clock
-
-
-def _may_have_words(chunk: bytes) -> bool:
-    return _LYRIC_EVENT in chunk or chunk.count(_TEXT_EVENT) >= _FEWEST_KARAOKE_SYLLABLES
-
-
-def _syllables(words: list[Word]) -> list[int]:
-    """When words are sung. Karaoke files have them as text events, after headings that start with @ or %."""
-    lyrics = [time for kind, time, text in words if kind == LYRIC and text.strip()]
-    karaoke = [
-        time
-        for kind, time, text in words
-        if kind == TEXT and 0 < len(text.strip()) <= _LONGEST_SYLLABLE_BYTES and not text.startswith((b"@", b"%"))
-    ]
-    return lyrics or (karaoke if len(set(karaoke)) >= _FEWEST_KARAOKE_SYLLABLES else [])

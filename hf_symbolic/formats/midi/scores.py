@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,31 +13,33 @@ import symusic
 from ...errors import ReadError, UserError
 from ...key import MAX_SIGNATURE, Key
 from ...melody import QUARTER, Meter, to_ticks
-from ...transcription.played import NO_TIMES, Performance, PlayedTrack, Tempo
+from ...transcription.played import Lyrics, Performance, PlayedTrack, Tempo
 from ..chords.names import chord_named
 from ..discovery.loading import decode_text
 from .events import PAN, SUSTAIN_PEDAL, VOLUME, Controls, controls_of, settings_of
+from .lyrics import lyrics_of
+from .messages import COPYRIGHT, NAME, TEXT, Word
 from .writer import CHORD_MARK, KEY_MARK, KIND_MARK, WRITTEN_MARK
 
 if TYPE_CHECKING:
     import miditoolkit
+
+_MODES = ("major", "minor")
 
 
 def is_midi_object(midi: object) -> bool:
     return isinstance(midi, symusic.Score) or (hasattr(midi, "instruments") and hasattr(midi, "ticks_per_beat"))
 
 
-def from_object(midi: Any) -> Performance:
+def from_object(midi: symusic.Score | miditoolkit.MidiFile) -> Performance:
     if isinstance(midi, symusic.Score):
         song = midi.to("tick")
-        return _from_symusic(song, [lyric.time for track in song.tracks for lyric in track.lyrics])
-    if is_midi_object(midi):
-        try:
-            song = _miditoolkit_to_symusic(midi)
-        except TypeError as error:
-            raise ReadError("a time or a pitch is not a whole number within MIDI's range") from error
-        return _from_symusic(song, [lyric.time for lyric in midi.lyrics])
-    raise UserError(f"expected a symusic.Score or a miditoolkit.MidiFile, not a {type(midi).__name__}")
+        return _from_symusic(song, [listed(track.lyrics) for track in song.tracks])
+    try:
+        song = _miditoolkit_to_symusic(midi)
+    except TypeError as error:
+        raise ReadError("a time or a pitch is not a whole number within MIDI's range") from error
+    return _from_symusic(song, [midi.lyrics])
 
 
 def _miditoolkit_to_symusic(midi: miditoolkit.MidiFile) -> symusic.Score:
@@ -65,7 +66,7 @@ def _miditoolkit_to_symusic(midi: miditoolkit.MidiFile) -> symusic.Score:
     return song
 
 
-def _from_symusic(song: symusic.Score, syllables: list[int]) -> Performance:
+def _from_symusic(song: symusic.Score, lyric_events: list[list[Any]]) -> Performance:
     clock = clock_of(song)
     tracks: list[PlayedTrack] = []
     drums = []
@@ -79,7 +80,10 @@ def _from_symusic(song: symusic.Score, syllables: list[int]) -> Performance:
             tracks[-1] = _joined(tracks[-1], played)
         else:
             tracks.append(played)
-    return performance_of([song], tracks, drums, syllables)
+    lyrics = []
+    for events in lyric_events:
+        lyrics += lyrics_of([event.time for event in events], list(map(_event_text, events)), clock)
+    return performance_of([song], tracks, drums, lyrics)
 
 
 def _is_split_by_program(first: PlayedTrack, second: PlayedTrack) -> bool:
@@ -119,28 +123,38 @@ def performance_of(
     songs: Sequence[symusic.Score],
     tracks: list[PlayedTrack],
     drums: list[PlayedTrack],
-    syllables: list[int],
-    name: bytes = b"",
+    lyrics: list[Lyrics],
+    opening: Sequence[Word] = (),
 ) -> Performance:
-    """The tracks, with the meters, tempos, key and markers of `songs`, which are the parts of one file."""
+    """The tracks, with the meters, tempos, keys and markers of `songs`, which are the parts of one file.
+
+    `opening` holds the meta events that the file starts with.
+    """
     clock = clock_of(songs[0])
-    meters, tempos, signatures, marks = [], [], [], []
+    meters, tempos, markers = [], [], []
+    keys: dict[int, Key] = {}
     for song in songs:
         for meter in listed(song.time_signatures):
             if meter.numerator and meter.denominator:
                 meters.append(Meter(meter.numerator, meter.denominator, _tick(meter.time, clock)))
         tempos += [Tempo(_tick(tempo.time, clock), tempo.qpm) for tempo in listed(song.tempos) if tempo.mspq]
-        signatures += listed(song.key_signatures)
-        marks += [(_marker_text(marker), marker.time) for marker in listed(song.markers)]
-    key = _key(min(signatures, key=lambda signature: signature.time)) if signatures else None
-    is_written, kind, chords = any(mark == WRITTEN_MARK for mark, _ in marks), None, []
-    for mark, time in marks if is_written else ():
-        if mark.startswith(CHORD_MARK) and (chord := chord_named(mark.removeprefix(CHORD_MARK))):
-            chords.append(chord.at(_tick(time, clock)))
-        elif mark.startswith(KIND_MARK):
-            kind = mark.removeprefix(KIND_MARK)
-        elif mark.startswith(KEY_MARK):
-            key = _marked_key(mark, signatures) or key
+        for signature in listed(song.key_signatures):
+            if abs(signature.key) <= MAX_SIGNATURE and signature.tonality in (0, 1):
+                keys.setdefault(_tick(signature.time, clock), Key(signature.key, _MODES[signature.tonality]))
+        markers += [(_tick(marker.time, clock), _event_text(marker)) for marker in listed(song.markers)]
+    is_written = any(text == WRITTEN_MARK for _, text in markers)
+
+    def marked(prefix: str) -> list[tuple[int, str]]:
+        return [(tick, text.removeprefix(prefix)) for tick, text in markers if is_written and text.startswith(prefix)]
+
+    # C major counts as unknown: sequencers write it whatever the music is in.
+    key = keys[min(keys)] if keys and keys[min(keys)] != Key(0) else None
+    for tick, name in marked(KEY_MARK):
+        with suppress(UserError):
+            # A marker gives the mode, unless an editor has since changed the signature.
+            if keys.setdefault(tick, named := Key.parse(name)).fifths == named.fifths:
+                keys[tick], key = named, key if tick else named
+    names = [word.text for word in opening if word.kind == NAME and is_written]
     return Performance(
         tracks=tracks,
         drums=drums,
@@ -148,13 +162,27 @@ def performance_of(
         tempos=tuple(sorted(tempos, key=lambda tempo: tempo.tick)),
         clock=clock,
         key=key,
-        kind=kind,
-        chords=tuple(chords),
-        syllables=np.unique(to_ticks(syllables, clock)) if syllables else NO_TIMES,
+        lyrics=tuple(lyrics),
         is_written=is_written,
         # In other programs' files the name is as often "Track 1" or "untitled", and the file's name says more.
-        title=_text(name.decode) if is_written else "",
+        title=_text(names[0].decode) if names else "",
+        kind=next((kind for _, kind in marked(KIND_MARK)), None),
+        chords=tuple(chord.at(tick) for tick, name in marked(CHORD_MARK) if (chord := chord_named(name))),
+        keys=tuple(sorted(keys.items())),
+        fields=_fields(opening, is_written),
     )
+
+
+def _fields(opening: Sequence[Word], is_written: bool) -> tuple[tuple[str, str], ...]:
+    """A copyright notice; and in this package's own files, texts such as "composer: Trad."."""
+    fields = []
+    for kind, _, data in opening:
+        if kind == COPYRIGHT and (notice := _text(data.decode).strip("\0 ")):
+            fields.append(("rights", notice))
+        elif kind == TEXT and is_written and b": " in data:
+            name, _, text = _text(data.decode).partition(": ")
+            fields.append((name, text))
+    return tuple(fields)
 
 
 def listed(events: Any) -> list[Any]:
@@ -198,20 +226,8 @@ def name_of(track: symusic.Track) -> str:
     return _text(lambda: track.name)
 
 
-def _marker_text(marker: symusic.TextMeta) -> str:
-    return _text(lambda: marker.text)
-
-
-_parse_key = lru_cache(Key.parse)
-
-
-def _marked_key(mark: str, signatures: list[symusic.KeySignature]) -> Key | None:
-    """The key in our own marker, unless an editor has since changed the signature."""
-    with suppress(UserError):
-        key = _parse_key(mark.removeprefix(KEY_MARK))
-        if all(signature.key == key.fifths for signature in signatures):
-            return key
-    return None
+def _event_text(event: symusic.TextMeta) -> str:
+    return _text(lambda: event.text)
 
 
 def _text(get: Callable[[], object]) -> str:
@@ -219,10 +235,3 @@ def _text(get: Callable[[], object]) -> str:
         return str(get())
     except UnicodeDecodeError as error:
         return decode_text(error.object)
-
-
-def _key(signature: symusic.KeySignature) -> Key | None:
-    """C major counts as unknown: sequencers write it whatever the music is in."""
-    if abs(signature.key) <= MAX_SIGNATURE and signature.tonality in (0, 1) and (signature.key or signature.tonality):
-        return Key(signature.key, "minor" if signature.tonality else "major")
-    return None

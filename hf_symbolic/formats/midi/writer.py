@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import math
 import struct
+from collections import Counter
 from functools import lru_cache
 from operator import itemgetter
 from typing import TYPE_CHECKING
@@ -14,10 +15,14 @@ import symusic
 
 from ...analysis.beats import beat_lines
 from ...errors import UserError
-from ...key import MAX_SIGNATURE
-from ...melody import QUARTER, Ints, Melody, Meter, to_steps
+from ...key import MAX_SIGNATURE, Key
+from ...melody import MIN_TEMPO, QUARTER, Ints, Melody, Meter, to_steps
+from ...page import Page
+from ...page.markings import GRACES
+from ...transcription.played import ACCOMPANIMENT
 from ..render.accompaniment import accompany
-from .messages import END_OF_TRACK, META, TEXT, track_chunks
+from .lyrics import as_event_text
+from .messages import COPYRIGHT, END_OF_TRACK, KEY, MARKER, META, METER, NAME, TEMPO, TEXT, track_chunks
 
 if TYPE_CHECKING:
     import miditoolkit
@@ -28,24 +33,25 @@ WRITTEN_MARK = "written rhythm"
 KEY_MARK, KIND_MARK, CHORD_MARK = "key: ", "kind: ", "chord: "
 DEFAULT_TEMPO = 120
 _MELODY_VELOCITY, _ACCOMPANIMENT_VELOCITY = 80, 48
-TITLE_EVENT = b"\x00\xff\x03"  # at time 0, the name of the first track, which is that of the piece
 LONGEST_WAIT_TICKS = 2**28 - 1  # between two events of a track
-# The kinds of meta event.
-_NAME, _MARKER, _TEMPO, _METER, _KEY = 0x03, 0x06, 0x51, 0x58, 0x59
 _MICROSECONDS_A_MINUTE = 60_000_000
 _CLICK_CLOCKS_A_QUARTER, _THIRTY_SECONDS_A_QUARTER = 24, 8
 _END_OF_TRACK = bytes([META, END_OF_TRACK, 0])
+# The markings that MIDI has no event for, by what users call them.
+_NOT_HELD = dict.fromkeys(GRACES, "grace notes") | dict.fromkeys(("words", "tempo", "part"), "directions in words")
+_NOT_HELD |= {"slur-start": "slurs", "decoration": "ornaments", "dynamic": "dynamics", "hairpin-start": "dynamics"}
 
 _Event = tuple[int, int, bytes]  # a meta event's tick, kind and data
 
 
 def to_midi(melody: Melody, accompaniment: bool = False) -> bytes:
-    """The first track has the title, tempo, meters, key and chord symbols, and each other has an instrument's notes.
+    """The first track has the header, tempos, meters, keys and chord symbols. The second has the notes and lyrics.
 
     Every track ends on the last bar line, so that the file loops in time.
     """
     backing = np.array(accompany(melody) if accompaniment else [], dtype=np.int64).reshape(-1, 3)
-    events, end = _meta_events(melody), int(melody.bar_lines[-1])
+    page = melody.written_out
+    events, end = _meta_events(melody, page), int(melody.bar_lines[-1])
     # The usual 480 ticks a quarter, or the least multiple that holds this melody exactly.
     times = np.concatenate(
         [melody.onsets, melody.ends, [end, *(tick for tick, _, _ in events)], backing[:, :2].ravel()]
@@ -53,13 +59,16 @@ def to_midi(melody: Melody, accompaniment: bool = False) -> bytes:
     clock = min(QUARTER // math.gcd(QUARTER // 480, int(np.gcd.reduce(times))), QUARTER // 2)
     song = symusic.Score(clock)
     song.tracks.append(_track("Melody", _MELODY_VELOCITY, clock, melody.onsets, melody.ends, melody.pitches))
+    for marking in page.between(0, melody.end):
+        if marking.kind == "syllable" and marking.number == 1:
+            song.tracks[0].lyrics.append(symusic.TextMeta(_steps(marking.tick, clock), as_event_text(marking.text)))
     last_events = [melody.end]
     if len(backing):
-        song.tracks.append(_track("Accompaniment", _ACCOMPANIMENT_VELOCITY, clock, *backing.T))
+        song.tracks.append(_track(ACCOMPANIMENT, _ACCOMPANIMENT_VELOCITY, clock, *backing.T))
         last_events.append(int(backing[:, 1].max()))
     # MuseScore takes the key only from the track that has the notes, which is where symusic puts these.
     for tick, kind, data in events:
-        if kind == _KEY:
+        if kind == KEY:
             song.key_signatures.append(symusic.KeySignature(_steps(tick, clock), *struct.unpack("bb", data)))
 
     # symusic has no title, and ends a track one tick after its last event.
@@ -69,6 +78,16 @@ def to_midi(melody: Melody, accompaniment: bool = False) -> bytes:
         tracks.append(track[: -len(_END_OF_TRACK) - 1] + wait + _END_OF_TRACK)
     header = struct.pack(">4sIHHH", b"MThd", 6, 1, len(tracks), clock)
     return header + b"".join(b"MTrk" + len(track).to_bytes(4, "big") + track for track in tracks)
+
+
+def not_in_midi(melody: Melody) -> Counter[str]:
+    """How many of each kind of marking `to_midi` leaves out."""
+    written = melody.written.markings
+    lost = Counter(_NOT_HELD[each.kind] for each in written if each.kind in _NOT_HELD)
+    sung = {each.text for each in melody.written_out.markings if each.kind == "syllable" and each.number == 1}
+    if verses := {each.number for each in written if each.kind == "syllable" and each.text not in sung}:
+        lost["further verses"] = len(verses)
+    return lost
 
 
 def to_miditoolkit(melody: Melody, accompaniment: bool = False) -> miditoolkit.MidiFile:
@@ -103,20 +122,29 @@ def _steps(tick: int, clock: int) -> int:
     return (tick * clock + QUARTER // 2) // QUARTER
 
 
-def _meta_events(melody: Melody) -> list[_Event]:
-    microseconds = round(_MICROSECONDS_A_MINUTE / (melody.tempo or DEFAULT_TEMPO))
-    events = [(0, _NAME, melody.title.encode())] if melody.title else []
-    events.append((0, _TEMPO, microseconds.to_bytes(3, "big")))
-    events += [(meter.tick, _METER, _meter_bytes(meter)) for meter in melody.meters]
-    marks = [(0, WRITTEN_MARK)]
-    if melody.key:
-        marks.append((0, f"{KEY_MARK}{melody.key}"))
-        if abs(melody.key.fifths) <= MAX_SIGNATURE:
-            events.append((0, _KEY, struct.pack("b?", melody.key.fifths, melody.key.mode == "minor")))
+def _meta_events(melody: Melody, page: Page) -> list[_Event]:
+    """The events of the first track, in order of time."""
+    events = [(0, NAME, melody.title.encode())] if melody.title else []
+    for name, text in page.fields:
+        events.append((0, COPYRIGHT, text.encode()) if name == "rights" else (0, TEXT, f"{name}: {text}".encode()))
+    events += [(meter.tick, METER, _meter_bytes(meter)) for meter in melody.meters]
+
+    tempos, keys = {0: melody.tempo or DEFAULT_TEMPO}, {0: melody.key} if melody.key else {}
+    for marking in page.between(0, melody.end):
+        if marking.kind == "key":
+            keys[marking.tick] = Key.parse(marking.text)
+        elif marking.kind == "metronome" and marking.number >= MIN_TEMPO:
+            tempos[marking.tick] = marking.number
+    events += [(tick, TEMPO, round(_MICROSECONDS_A_MINUTE / tempo).to_bytes(3)) for tick, tempo in tempos.items()]
+    for tick, key in keys.items():
+        if abs(key.fifths) <= MAX_SIGNATURE:
+            events.append((tick, KEY, struct.pack("b?", key.fifths, key.mode == "minor")))
+
+    marks = [(0, WRITTEN_MARK), *((tick, f"{KEY_MARK}{key}") for tick, key in keys.items())]
     if melody.kind:
         marks.append((0, f"{KIND_MARK}{melody.kind}"))
     marks += [(chord.tick, f"{CHORD_MARK}{chord}") for chord in melody.chords]
-    return sorted(events + [(tick, _MARKER, mark.encode()) for tick, mark in marks], key=itemgetter(0))
+    return sorted(events + [(tick, MARKER, mark.encode()) for tick, mark in marks], key=itemgetter(0))
 
 
 def _meta_track(events: list[_Event], end: int, clock: int) -> bytes:
