@@ -9,6 +9,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,12 @@ def contents(folder: Path) -> list[Path]:
 
 def is_unused(folder: Path) -> bool:
     return not contents(folder) and (folder.is_dir() or not os.path.lexists(folder))
+
+
+def unused_path(stem: str, suffix: str = "") -> Path:
+    """A name in the working folder that nothing has yet: the stem, or else the stem with -2, -3 and so on."""
+    names = (f"{stem}-{number}{suffix}" if number > 1 else stem + suffix for number in count(1))
+    return Path(next(name for name in names if not os.path.lexists(name)))
 
 
 @contextmanager

@@ -1,27 +1,25 @@
 """Reading and writing music files, by suffix."""
 
 import os
-import warnings
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..errors import ReadError, UserError
+from ..errors import UserError
 from ..files import describe, write_whole
 from ..melody import Melody
 from .abc.writer import to_abc, to_tunebook
-from .discovery.search import File
-from .midi.reader import from_object
+from .inputs import Music, as_melodies, beat_warning, outcomes_in_content, summarize_skipped
 from .midi.writer import to_midi
 from .musicxml.writer import to_musicxml, to_mxl
 from .reading import Reading, Track, Tracks
 from .render.audio import to_wav
 from .render.svg import to_svg
-from .scanning import READ_SUFFIXES, Outcome, outcome_of, scan, scan_files
+from .scanning import READ_SUFFIXES, Outcome, scan, scan_files
 
 __all__ = [
     "READ_SUFFIXES",
+    "TUNEBOOK_FORMATS",
     "WRITE_FORMATS",
     "Outcome",
     "Reading",
@@ -60,18 +58,18 @@ _WRITERS: dict[str, Callable[[Melody], str | bytes]] = {
 }
 WRITE_FORMATS = tuple(_WRITERS)
 _SOUND_WRITERS = {"mid": to_midi, "midi": to_midi, "wav": to_wav}
-_UNNAMED = "the data"
+TUNEBOOK_FORMATS = ("abc",)
 
 
 def read(
-    source: str | os.PathLike[str] | Any,
+    source: Music | Any,
     track: Track = None,
     *,
     tracks: Tracks = None,
     as_played: bool = False,
     find_chords: bool = False,
 ) -> list[Melody]:
-    """The melodies in a file, folder or zip archive, or in a symusic or miditoolkit object.
+    """The melodies in a file, folder or zip archive, in ABC text, or in a symusic or miditoolkit object.
 
     Raises `ReadError` when nothing can be read, and warns when only some of it can.
 
@@ -81,12 +79,7 @@ def read(
         as_played: leave the timing of MIDI exactly as it is, rather than finding its beat and written rhythm.
         find_chords: where no chord symbols are written, find them from the other tracks, parts or voices.
     """
-    reading = Reading.of(track, tracks, as_played, find_chords)
-    if not isinstance(source, str | os.PathLike):
-        return _melodies([outcome_of("", from_object(source), reading)])
-    if source == "":
-        raise ReadError("the path is empty")
-    return _melodies(list(scan(Path(source), reading)))
+    return as_melodies(source, Reading.of(track, tracks, as_played, find_chords))
 
 
 def loads(
@@ -98,13 +91,9 @@ def loads(
     [Melody('Scale', 4 notes, 1 bars of 4/4)]
     """
     suffix = f".{_format(format, [suffix[1:] for suffix in READ_SUFFIXES], 'read')}"
-    if isinstance(data, str):
-        data = data.encode("utf-8-sig", errors="replace")  # the mark outweighs any encoding that the text declares
-    if not isinstance(data, bytes | bytearray | memoryview):
+    if not isinstance(data, str | bytes | bytearray | memoryview):
         raise UserError(f"loads takes text or bytes, not a {type(data).__name__}")
-    file = File(f"{_UNNAMED}{suffix}", partial(bytes, data))
-    melodies = _melodies(list(scan_files([file], Reading.of(track, None, as_played, find_chords))))
-    return [melody.titled("") if melody.title == _UNNAMED else melody for melody in melodies]
+    return as_melodies(outcomes_in_content(data, suffix, Reading.of(track, None, as_played, find_chords)))
 
 
 def dumps(melody: Melody | Sequence[Melody], format: str, *, accompaniment: bool = False) -> Any:
@@ -142,22 +131,6 @@ def _format(name: str, known: Sequence[str], verb: str) -> str:
     return plain
 
 
-def _melodies(outcomes: list[Outcome]) -> list[Melody]:
-    skipped = [f"{outcome.source}: {outcome.reason}" for outcome in outcomes if outcome.melody is None]
-    if len(skipped) == len(outcomes):
-        raise ReadError(summarize_skipped(skipped))
-    if skipped:
-        warnings.warn(f"skipped {len(skipped)} of {len(outcomes)}: {summarize_skipped(skipped)}", stacklevel=3)
-    if beatless := [outcome.source for outcome in outcomes if not outcome.has_steady_beat]:
-        warnings.warn(beat_warning(beatless), stacklevel=3)
-    return [outcome.melody for outcome in outcomes if outcome.melody is not None]
-
-
-def beat_warning(sources: list[str]) -> str:
-    named = summarize_skipped(sources) if any(sources) else "the music"
-    return f"no steady beat was found in {named}, so the bars and lengths there are not the written ones"
-
-
 def write(melody: Melody | Sequence[Melody], path: str | os.PathLike[str], *, accompaniment: bool = False) -> None:
     """Save as MIDI, ABC, MusicXML, SVG, WAV or a piano-roll PNG, by the suffix. A list makes an ABC tunebook.
 
@@ -184,7 +157,3 @@ def write_numbered(melodies: list[Melody], folder: Path, suffix: str = "mid") ->
 def numbered_files(count: int, suffix: str = "mid") -> list[str]:
     digits = max(3, len(str(count)))
     return [f"{index:0{digits}}.{suffix}" for index in range(count)]
-
-
-def summarize_skipped(skipped: list[str], most: int = 3) -> str:
-    return "; ".join(skipped[:most]) + (f"; and {len(skipped) - most} more" if len(skipped) > most else "")

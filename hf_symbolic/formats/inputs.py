@@ -59,7 +59,7 @@ def each_melody(music: Music, failures: list[str]) -> Iterator[Melody]:
 
     A file in a format that has no reader is only warned of, so that it never counts against a generator.
     """
-    for outcome in outcomes_in(music):
+    for outcome in outcomes_in(music, with_pages=False):
         if outcome.melody is not None:
             yield outcome.melody
         elif suffix_of(outcome.source) in UNREAD_SUFFIXES:
@@ -68,8 +68,11 @@ def each_melody(music: Music, failures: list[str]) -> Iterator[Melody]:
             failures.append(_failure(outcome))
 
 
-def outcomes_in(music: Music, reading: Reading = _DEFAULT_READING) -> Iterator[Outcome]:
-    """Each tune in turn: where it is from, and its melody or the reason that it has none."""
+def outcomes_in(music: Music, reading: Reading = _DEFAULT_READING, with_pages: bool = True) -> Iterator[Outcome]:
+    """Each tune in turn: where it is from, and its melody or the reason that it has none.
+
+    A corpus is read more quickly without its pages, which only writing the music needs.
+    """
     if isinstance(music, Melody):
         yield Outcome("", music)
     elif isinstance(music, Outcome):
@@ -86,7 +89,7 @@ def outcomes_in(music: Music, reading: Reading = _DEFAULT_READING) -> Iterator[O
         from .rows import from_table, iterate_tables  # importing pyarrow would slow the reading of files
 
         for table in iterate_tables(music):
-            melodies = from_table(table)
+            melodies = from_table(table, with_pages)
             yield from map(Outcome, table["source"].to_pylist(), melodies)
     elif hasattr(music, "to_pydict"):
         yield from outcomes_in(music.to_pydict())
@@ -94,7 +97,7 @@ def outcomes_in(music: Music, reading: Reading = _DEFAULT_READING) -> Iterator[O
         yield from (Outcome(row.get("source") or "", _from_row(row)) for row in _rows(music))
     elif isinstance(music, Iterable):
         for item in music:
-            yield from outcomes_in(item, reading)
+            yield from outcomes_in(item, reading, with_pages)
     else:
         raise UserError(f"a {type(music).__name__} is not a melody, a path, ABC text or a split of a corpus")
 

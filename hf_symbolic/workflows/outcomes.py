@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..data.sources import folk_files, is_plain_path
 from ..formats import Outcome, Reading, scan, scan_files
+from ..formats.inputs import outcomes_in
 
 
 def outcomes_of(source: str, reading: Reading) -> Iterable[Outcome]:
@@ -14,7 +15,6 @@ def outcomes_of(source: str, reading: Reading) -> Iterable[Outcome]:
     if source == "folk":
         return scan_files(folk_files())
     from ..data.corpus import load_corpus
-    from ..formats.rows import iterate_melodies
 
-    splits = load_corpus(source, track=reading.track, tracks=reading.tracks, as_played=reading.as_played).values()
-    return (Outcome(*row) for split in splits for row in zip(split["source"], iterate_melodies(split), strict=True))
+    corpus = load_corpus(source, track=reading.track, tracks=reading.tracks, as_played=reading.as_played)
+    return outcomes_in(corpus.values())

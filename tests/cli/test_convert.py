@@ -61,3 +61,77 @@ def test_loads_reads_what_dumps_gives(format):
     assert hs.loads(hs.dumps(tune, format), format) == [tune]
     with pytest.raises(hs.UserError, match="can read only"):
         hs.loads("", "mp3")
+
+
+SONG = 'X:1\nT:Song\nM:4/4\nL:1/4\nK:Em\n"Em"EFGA|"B7"B2^d2|\n'
+
+
+@pytest.fixture
+def song(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "song.abc").write_text(SONG)
+
+
+@pytest.mark.usefixtures("song")
+def test_the_suffix_names_the_format(tmp_path):
+    assert main(["convert", "song.abc", "--out", "new/song.musicxml"]) == 0
+    assert "<score-partwise" in (tmp_path / "new/song.musicxml").read_text()
+    assert hs.read("new/song.musicxml") == hs.read("song.abc")
+
+
+def test_several_tunes_make_a_tunebook_and_what_is_lost_is_counted(songs, tmp_path, capsys):
+    assert main(f"convert {songs} --out {tmp_path}/book.abc".split()) == 0
+    assert hs.read(tmp_path / "book.abc") == hs.read(songs)
+    assert "Not kept: other parts (2)." in capsys.readouterr().out
+    assert main(f"convert {songs} --out {tmp_path}/book.mid".split()) == 2
+    assert "can hold one melody, not 2" in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("song")
+@pytest.mark.parametrize(
+    ("flags", "key", "first", "chords"),
+    [
+        ("--transpose 2", "F# minor", 66, "F#m C#7"),
+        ("--transpose -12", "E minor", 52, "Em B7"),
+        ("--key F", "F minor", 65, "Fm C7"),
+        ("--key Cm", "C minor", 60, "Cm G7"),
+        ("--key Eb", "Eb minor", 63, "Ebm Bb7"),
+        ("--key D#", "D# minor", 63, "D#m A#7"),
+        ("--lowest A2 --highest E4", "E minor", 52, "Em B7"),
+        ("--lowest A2 --highest C#4", "D minor", 50, "Dm A7"),
+        ("--key G --highest G4", "G minor", 55, "Gm D7"),
+    ],
+)
+def test_a_tune_is_transposed(flags, key, first, chords):
+    assert main(f"convert song.abc --out moved.abc {flags}".split()) == 0
+    (tune,) = hs.read("moved.abc")
+    assert (str(tune.key), " ".join(map(str, tune.chords))) == (key, chords)
+    assert (tune.pitches - first).tolist() == [0, 2, 3, 5, 7, 11]
+
+
+@pytest.mark.usefixtures("song")
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--out song.abc", "never overwritten"),
+        ("--out x.mp3", "the formats are"),
+        ("--out x.abc --format mid", "does not match"),
+        ("--out x.abc --key F --transpose 1", "not both"),
+        ("--out x.abc --key Fmajor", "keeps the mode"),
+        ("--out x.abc --lowest C4 --highest G4", "spans 11 semitones"),
+        ("--out x --key A --lowest C4 --highest C5", "does not fit C4 to C5"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_and_writes_nothing(flags, cause, tmp_path, capsys):
+    assert main(f"convert song.abc {flags}".split()) == 2
+    assert cause in capsys.readouterr().err
+    assert [file.read_text() for file in tmp_path.iterdir()] == [SONG]
+
+
+@pytest.mark.parametrize("names", [("song.abc", "song.mid/a.abc"), ("song.mid/a.abc", "song.txt")])
+def test_a_file_and_a_folder_of_one_name_are_both_written(names, tmp_path):
+    with zipfile.ZipFile(tmp_path / "in.zip", "w") as archive:
+        for name in names:
+            archive.writestr(name, SONG)
+    assert main(f"convert {tmp_path}/in.zip --out {tmp_path}/out".split()) == 0
+    assert len(hs.read(tmp_path / "out")) == 2

@@ -1,6 +1,6 @@
 """Every way of giving a tune leads to the same melody."""
 
-import pyarrow as pa
+import pandas as pd
 import pytest
 import symusic
 
@@ -16,8 +16,8 @@ def test_every_kind_of_input_gives_the_tune(tmp_path):
     (file := tmp_path / "a|b.abc").write_text(ABC)
     midi, row = hs.dumps(TUNE, "mid"), TUNE.to_dict()
     contents = [ABC, ABC.encode("utf-16"), midi, hs.dumps(TUNE, "musicxml"), hs.dumps(TUNE, "mxl")]
-    columns = {"notes": [row["notes"]], "meter": ["3/4"]}
-    tables = [row, columns, pa.table(columns), pa.table(columns).to_pandas()]
+    columns = {"notes": [row["notes"]], "meter": ["3/4"], "chords": [row["chords"]]}
+    tables = [row, columns, pd.DataFrame(columns)]
     inputs = [TUNE, file, str(file), tmp_path, *contents, *tables, symusic.Score.from_midi(midi), [[TUNE]]]
     assert [as_melody(each) for each in inputs] == as_melodies(iter(inputs)) == [TUNE] * len(inputs)
     assert [is_single(each) for each in (TUNE, row, columns, [TUNE])] == [True, True, False, False]
