@@ -21,17 +21,19 @@ _COARSEST_CLOCK_FOR_TUPLETS = 96
 _FINE_CLOCK = 480
 EXACT_SHARE = 0.9
 
-_WRITTEN_STEPS = (24, 16, 5, 7, 9)  # to a quarter note, the commonest first
+_WRITTEN_STEPS = (24, 16, 5, 7, 9, 11, 13)  # to a quarter note, the commonest first
 _WRITTEN_SHARE = 0.8
 _FEW_LENGTHS = 12
 
 
 def is_on_written_grid(times: Ints, clock: int) -> bool:
     """Whether most times are ones that notation can spell, as nearly as the file's clock can say them."""
-    slack = QUARTER // (2 * clock) if clock % _WRITTEN_STEPS[0] else 0
     is_written = np.zeros(len(times), dtype=bool)
     for steps in _WRITTEN_STEPS:
-        is_written |= (times + slack) % (QUARTER // steps) <= 2 * slack
+        # Half a tick of rounding is allowed, unless the clock is so coarse that any time would then pass.
+        is_rounded = clock % _WRITTEN_STEPS[0] or (clock % steps and clock > 2 * _COARSEST_CLOCK_FOR_TUPLETS)
+        slack = steps * (QUARTER // (2 * clock) + 1) if is_rounded else 0
+        is_written |= (times * steps + slack) % QUARTER <= 2 * slack
         if np.count_nonzero(is_written) >= _WRITTEN_SHARE * len(times):
             return True
     return False
@@ -72,6 +74,8 @@ def is_written(line: Line, clock: int) -> bool:
 def _has_exact_times(line: Line, clock: int, divisions: tuple[int, ...]) -> bool:
     """Whether all times are exact, except a few where one note meets the next, as inside a rare tuplet."""
     exact_onsets = are_exact(line.onsets, clock, divisions)
+    if not exact_onsets.all():
+        exact_onsets |= _are_inside_tuplets(line, clock)
     if exact_onsets.mean() < EXACT_SHARE:
         return False
     # Rounding a tuplet's onset and its length apart can leave a tick between two notes.
@@ -83,6 +87,17 @@ def _has_exact_times(line: Line, clock: int, divisions: tuple[int, ...]) -> bool
     good_onsets = exact_onsets | np.append(False, meets)
     good_ends = are_exact(line.ends, clock, divisions) | np.append(meets, False)
     return bool(good_onsets.all() and good_ends.all())
+
+
+def _are_inside_tuplets(line: Line, clock: int) -> Bools:
+    """Whether each onset is inside a run of equal notes that starts and ends on a step, as in a tuplet of 11."""
+    tick = QUARTER // clock + 1
+    lengths, gaps = line.ends - line.onsets, line.onsets[1:] - line.ends[:-1]
+    continues = np.append(False, (np.abs(np.diff(lengths)) <= 2 * tick) & (gaps <= tick))
+    run = np.cumsum(~continues) - 1
+    starts, stops = line.onsets[~continues], line.ends[np.append(~continues[1:], True)]
+    is_anchored = (starts % STEP == 0) & (-stops % STEP <= tick)
+    return np.asarray(continues & is_anchored[run])
 
 
 def _has_exact_lengths(line: Line, clock: int, divisions: tuple[int, ...]) -> bool:

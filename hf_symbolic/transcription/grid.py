@@ -1,13 +1,15 @@
-"""Where the beats and the bar lines are. A file's own stand unless its notes speak clearly against them."""
+"""Where the beats and the bar lines are. Those of the file are kept unless its notes clearly show others."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from ..analysis.beats import pulse_ticks
 from ..melody import MAX_QUARTERS, QUARTER, Floats, Ints, Meter
 from .bar_lines import Barring, bar_scores, find_barring
 from .beat_tracking import track_beats
-from .beats import Phase, beat_ticks, find_phase, pulse_clarity, share_on_beat
+from .beats import Phase, find_phase, pulse_clarity, share_on_beat
 from .downbeats import downbeat_odds
 from .ensemble import Ensemble
 from .exactness import is_notated, is_on_written_grid
@@ -66,43 +68,73 @@ class Grid:
         )
 
 
+class _Evidence(NamedTuple):
+    """What all the notes say about the file's own beats."""
+
+    ensemble: Ensemble
+    meter: Meter  # the one that holds longest
+    clarity: float  # of a pulse at the file's tempo, wherever its beats fall
+    is_on_click: bool  # many of the accents are on the file's beats
+    phase: Phase  # where in the file's beat the accents gather
+    accents: int  # how many there are
+
+
 def find_grid(performance: Performance, melody_track: PlayedTrack) -> Grid:
+    """The file's own grid, unless the notes show another and were not placed by a notation program."""
     own = _own_grid(performance)
     is_lone_line = _is_lone_line(performance)
     if is_lone_line and is_on_written_grid(melody_track.onsets, performance.clock):
         return own
+    evidence = _evidence(performance, melody_track, own)
+    if evidence is None or (is_lone_line and evidence.is_on_click):
+        return own
+
+    # Three questions in turn: is the file's tempo the music's, are its beats, and are its bar lines?
+    is_unclear = evidence.clarity < (_FAINT_PULSE if is_lone_line else _CLEAR_PULSE)
+    if is_unclear and (grid := _check_tempo(performance, evidence, own)):
+        return grid
+    if _is_off_the_beat(evidence.phase, evidence.meter, is_lone_line):
+        return _check_beats(performance, evidence, own)
+    return own if is_lone_line else _check_bar_lines(performance, evidence, own)
+
+
+def _evidence(performance: Performance, melody_track: PlayedTrack, own: Grid) -> _Evidence | None:
+    """None where there are too few notes to judge by, or their times are absurd."""
     ensemble = Ensemble.of(performance, melody_track.onsets)
     end = int(ensemble.ends.max())
     meter = _main_meter(own.meters, end)
-    beat = beat_ticks(meter)
-    is_outlandish = end > MAX_QUARTERS * beat or meter.bar_ticks > _MOST_BEATS_IN_BAR * beat
-    if len(ensemble.onsets) < _FEWEST_ONSETS or is_outlandish or ensemble.onsets.min() < 0:
-        return own
-
+    beat = pulse_ticks(meter.signature)
+    is_absurd = end > MAX_QUARTERS * beat or meter.bar_ticks > _MOST_BEATS_IN_BAR * beat
+    if len(ensemble.onsets) < _FEWEST_ONSETS or is_absurd or ensemble.onsets.min() < 0:
+        return None
     times, weights = ensemble.accents()
-    in_bars = _since_meter(times + own.shift, own.meters)
-    clarity = pulse_clarity(in_bars, beat)
-    is_on_click = share_on_beat(in_bars, weights, beat) >= _CLICK_SHARE
-    if is_lone_line and is_on_click:
-        return own
-    if clarity < (_FAINT_PULSE if is_lone_line else _CLEAR_PULSE):
-        if is_notated(performance):
-            return own
-        tracked = _tracked_grid(performance, ensemble, meter, clarity)
-        if tracked:
-            return tracked
-    if clarity < _FAINT_PULSE:
-        is_free = not is_on_click and len(times) >= _FEWEST_FREE_ONSETS
-        return replace(own, has_steady_beat=not is_free)
+    times = _since_meter(times + own.shift, own.meters)
+    is_on_click = share_on_beat(times, weights, beat) >= _CLICK_SHARE
+    phase = find_phase(times, weights, beat)
+    return _Evidence(ensemble, meter, pulse_clarity(times, beat), is_on_click, phase, len(times))
 
-    phase = find_phase(in_bars, weights, beat)
-    if _is_off_the_beat(phase, beat, meter, is_lone_line):
-        if _could_be_syncopation(phase) and is_notated(performance):
-            return own
-        return _moved_grid(ensemble, meter, find_phase(times, weights, beat).ticks)
-    if is_lone_line:
+
+def _check_tempo(performance: Performance, evidence: _Evidence, own: Grid) -> Grid | None:
+    """For an unclear pulse: beats at a better tempo, or the file's own. None if the pulse is clear enough to go on."""
+    if is_notated(performance):
         return own
-    found = _grid_on_own_beats(performance, ensemble, own, meter)
+    if tracked := _tracked_grid(performance, evidence.ensemble, evidence.meter, evidence.clarity):
+        return tracked
+    if evidence.clarity >= _FAINT_PULSE:
+        return None
+    return replace(own, has_steady_beat=evidence.is_on_click or evidence.accents < _FEWEST_FREE_ONSETS)
+
+
+def _check_beats(performance: Performance, evidence: _Evidence, own: Grid) -> Grid:
+    """For accents that are off the file's beats: beats moved to them, unless they are written syncopation."""
+    if _could_be_syncopation(evidence.phase) and is_notated(performance):
+        return own
+    from_start = find_phase(*evidence.ensemble.accents(), pulse_ticks(evidence.meter.signature))
+    return _moved_grid(evidence.ensemble, evidence.meter, from_start.ticks)
+
+
+def _check_bar_lines(performance: Performance, evidence: _Evidence, own: Grid) -> Grid:
+    found = _grid_on_own_beats(performance, evidence.ensemble, own, evidence.meter)
     return own if found is own or is_notated(performance) else found
 
 
@@ -137,13 +169,13 @@ def _since_meter(times: Ints, meters: tuple[Meter, ...]) -> Ints:
     return np.asarray(times - starts[np.searchsorted(starts, times, "right") - 1])
 
 
-def _is_off_the_beat(phase: Phase, beat: int, meter: Meter, is_lone_line: bool) -> bool:
-    distance = abs(phase.ticks) / beat
+def _is_off_the_beat(phase: Phase, meter: Meter, is_lone_line: bool) -> bool:
+    distance = abs(phase.ticks) / pulse_ticks(meter.signature)
     if is_lone_line:
         return _MOST_LAG < distance < 1 / 2 - _MOST_LAG and phase.support_for_file < _NO_SUPPORT
     if distance <= _MOST_LAG:
-        # With a true meter, a small lag is the players' feel. With a stand-in, the file never knew the beat.
-        return _is_stand_in(meter) and distance > _LEAST_MOVE and (phase.is_tight or meter.beats == 1)
+        # With a true meter, a small lag is the players' feel. With a placeholder, the file never knew the beat.
+        return _is_placeholder(meter) and distance > _LEAST_MOVE and (phase.is_tight or meter.beats == 1)
     return phase.support_for_file < _DOUBTFUL_SUPPORT or meter.beats == 1
 
 
@@ -152,7 +184,7 @@ def _could_be_syncopation(phase: Phase) -> bool:
     return any((phase.ticks + QUARTER // 200) % (QUARTER // steps) <= QUARTER // 100 for steps in (3, 4))
 
 
-def _is_stand_in(meter: Meter) -> bool:
+def _is_placeholder(meter: Meter) -> bool:
     """Whether this is a meter that programs write when they know none. Two beats count only once the beat is off."""
     return meter.beats == 1 or meter.signature == (2, 4)
 
@@ -162,7 +194,7 @@ def _moved_grid(ensemble: Ensemble, meter: Meter, phase: int) -> Grid:
     remarks = (
         [f"beats moved {abs(phase) / QUARTER:.2f} quarters {'later' if phase > 0 else 'earlier'}"] if phase else []
     )
-    shift = -phase if phase <= 0 else beat_ticks(meter) - phase
+    shift = -phase if phase <= 0 else pulse_ticks(meter.signature) - phase
     return _with_bar_lines(Grid((), shift, tuple(remarks)), ensemble, meter)
 
 
@@ -182,9 +214,9 @@ def _tracked_grid(performance: Performance, ensemble: Ensemble, meter: Meter, ow
 
 def _with_bar_lines(grid: Grid, ensemble: Ensemble, meter: Meter) -> Grid:
     """Add bar lines to beats that are not the file's. Its meter then may well be a default, and is checked."""
-    beat = beat_ticks(meter)
+    beat = pulse_ticks(meter.signature)
     odds = downbeat_odds(ensemble.retimed(grid.ticks), beat)
-    if _is_stand_in(meter) or meter.signature == (4, 4):
+    if _is_placeholder(meter) or meter.signature == (4, 4):
         three, four = find_barring(odds, 3), find_barring(odds, 4)
         barring = three if three.score > four.score + _WALTZ_GAIN * len(odds) else four
         meter = Meter(barring.beats_in_bar, 4)
@@ -206,7 +238,7 @@ def _grid_on_own_beats(performance: Performance, ensemble: Ensemble, own: Grid, 
 def _rebarred_grid(ensemble: Ensemble, own: Grid) -> Grid:
     """Keep the file's beats, and its bar lines too unless others fit far better. Changes of meter show care."""
     meter = own.meters[0]
-    beat = beat_ticks(meter)
+    beat = pulse_ticks(meter.signature)
     beats_in_bar = meter.bar_ticks // beat
     if len(own.meters) > 1 or beats_in_bar < 2 or ensemble.onsets.max() < _FEWEST_BARS * meter.bar_ticks:
         return own
@@ -223,7 +255,7 @@ def _rebarred_grid(ensemble: Ensemble, own: Grid) -> Grid:
 
 def _barred(grid: Grid, barring: Barring, meter: Meter, first_onset: int) -> Grid:
     """The grid with these bar lines, counted from the last that comes before any note."""
-    beat = beat_ticks(meter)
+    beat = pulse_ticks(meter.signature)
     restarts = [restart * beat for restart in barring.restarts]
     opening = first_onset + int(_MOST_LAG * beat)
     origin = max(tick for tick in restarts if tick <= opening)

@@ -1,17 +1,17 @@
 """The one step from a `Performance` to a `Melody`."""
 
-from bisect import bisect_right
 from dataclasses import replace
 from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from ..analysis.bars import Bars
+from ..analysis.beats import pulse_ticks
 from ..analysis.harmony import Notes, find_harmony
 from ..chord import chord_changes
 from ..errors import ReadError
 from ..melody import Melody
-from .beats import beat_ticks
 from .grid import Grid, find_grid
 from .page import page_of
 from .played import Performance, PlayedTrack, possible_tempo
@@ -66,10 +66,9 @@ def interpret(
 def _with_found_chords(melody: Melody, tracks: list[PlayedTrack]) -> Melody:
     """Chords start in the bar of the first note, since an introduction is no part of the melody."""
     notes = Notes(*(np.concatenate([getattr(track, name) for track in tracks]) for name in Notes._fields))
-    meter_ticks = [meter.tick for meter in melody.meters]
     bars = [
-        range(start, end, beat_ticks(melody.meters[bisect_right(meter_ticks, start) - 1]))
-        for start, end in pairwise(melody.bar_lines.tolist())
+        range(start, end, pulse_ticks(meter.signature))
+        for (start, end), meter in zip(pairwise(melody.bar_lines.tolist()), Bars(melody).meters, strict=True)
         if end > melody.onsets[0]
     ]
     found = find_harmony(notes, bars, int(melody.bar_lines[-1]), melody.key)

@@ -1,5 +1,7 @@
 """Written lengths for held ones. A note's span runs from its onset to the next; its gate is the share that is held."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..melody import QUARTER, Floats, Ints
@@ -34,6 +36,14 @@ _TINY_NOTE_COST = 50.0
 _TIED_LENGTH_COST = 1.0  # for a length that no plain or dotted note has
 _PLAIN_LENGTHS = [round(QUARTER * length) for length in (1 / 6, 1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 1, 1.5, 2, 3, 4)]
 _IS_PLAIN = np.isin(np.arange(4 * 24 + 2) * STEP, _PLAIN_LENGTHS)  # by steps; the last stands for all longer ones
+
+
+class MeterOfNotes(NamedTuple):
+    """For each note, where its meter starts, and the lengths of a bar and a beat."""
+
+    origins: Ints
+    bars: Ints
+    beats: Ints
 
 
 def with_pedal(line: Line, track: PlayedTrack) -> Line:
@@ -104,42 +114,56 @@ def _tolerance(lengths: Floats, tick: float) -> Floats:
     return np.asarray(np.minimum(2.1 * tick, 0.7 * STEP) + 0.006 * lengths)
 
 
-def likely_ends(onsets: Ints, held: Floats, origins: Ints, bars: Ints, beats: Ints) -> Ints:
+def likely_ends(onsets: Ints, held: Floats, meters: MeterOfNotes) -> Ints:
     """A note lasts until the next, unless it was held too briefly for this player: then a rest follows.
 
-    For each note, `origins` gives the start of its meter, and `bars` and `beats` their lengths.
+    For each such note, the cheapest end near its release is weighed against having no rest after all.
     """
-    following = np.append(onsets[1:], onsets[-1] + 2 * int(held[-1]) + 4 * max(bars[-1], QUARTER))
+    following = np.append(onsets[1:], onsets[-1] + 2 * int(held[-1]) + 4 * max(meters.bars[-1], QUARTER))
     gates = _gates(held[:-1] / np.diff(onsets))
     lenient_gates = min(gates[0], _USUAL_GATES[0]), gates[1]
     is_short = held < _shortest_hold(following - onsets, gates[0]) + _TIME_DOUBT
     is_short[-1] = True
     short = np.flatnonzero(is_short)
     ends = following.copy()
-    onsets, held, origins, following = onsets[short], held[short], origins[short], following[short]
+    onsets, held, following = onsets[short], held[short], following[short]
 
-    # The candidates are the next onset, and the positions of each kind on both sides of the release.
-    units = np.vstack([bars[short], beats[short], np.repeat(np.array(list(_FINER_COSTS))[:, None], len(short), 1)])
-    costs = np.repeat(np.array([_BAR_COST, _BEAT_COST, *_FINER_COSTS.values()])[:, None], len(short), 1)
-    in_triplets = ((onsets - origins) % (QUARTER // 8) != 0) | ((following - origins) % (QUARTER // 8) != 0)
-    costs[-2:, ~in_triplets] = np.inf
     usual_gate = (max(gates[0], _USUAL_GATES[0]) + gates[1]) / 2
-    before = origins + (onsets + held / usual_gate - origins).astype(np.int64) // units * units
-    candidates = np.vstack([before, before + units])  # (candidates, notes)
-    lengths, rests = candidates - onsets, following - candidates
+    meters = MeterOfNotes(*(column[short] for column in meters))
+    candidates, costs = _positions_around(onsets + held / usual_gate, onsets, following, meters)
+    costs += _cost_of_rhythm(candidates - onsets, following - candidates)
+    costs += _misfit(held, np.maximum(candidates - onsets, STEP), gates)
+    best = candidates[costs.argmin(axis=0), np.arange(len(short))]
 
-    costs = np.vstack([costs, costs]) + _REST_COST + np.where(rests < EIGHTH, _SHORT_REST_COST, 0.0)
-    costs += np.where(_IS_PLAIN[np.clip(lengths // STEP, 0, len(_IS_PLAIN) - 1)], 0.0, _TIED_LENGTH_COST)
-    costs += _misfit(held, np.maximum(lengths, STEP), gates)
-    costs[lengths < TRIPLET // 2] += _TINY_NOTE_COST
-    costs[(lengths <= 0) | (rests < SIXTEENTH)] = np.inf
     spans = following - onsets
     cost_of_no_rest = np.minimum(_misfit(held, spans, gates), _misfit(held, spans, lenient_gates) + _LIFT_COST)
     has_rest = costs.min(axis=0) < cost_of_no_rest
     has_rest[-1] = True
-    best = candidates[costs.argmin(axis=0), np.arange(len(short))]
     ends[short] = np.where(has_rest, best, following)
     return ends
+
+
+def _positions_around(times: Floats, onsets: Ints, following: Ints, meters: MeterOfNotes) -> tuple[Ints, Floats]:
+    """The bar line, beat and each finer position before and after each time, with the cost of ending a note there.
+
+    Both are shaped (candidates, notes). Triplet positions are open only to a note that is next to a triplet.
+    """
+    finer = np.repeat(np.array(list(_FINER_COSTS))[:, None], len(times), 1)
+    units = np.vstack([meters.bars, meters.beats, finer])
+    costs = np.repeat(np.array([_BAR_COST, _BEAT_COST, *_FINER_COSTS.values()])[:, None], len(times), 1)
+    is_straight = (np.stack([onsets, following]) - meters.origins) % (QUARTER // 8) == 0
+    costs[-2:, is_straight.all(axis=0)] = np.inf
+    before = meters.origins + (times - meters.origins).astype(np.int64) // units * units
+    return np.vstack([before, before + units]), np.vstack([costs, costs])
+
+
+def _cost_of_rhythm(lengths: Ints, rests: Ints) -> Floats:
+    """The cost of writing notes of these lengths, each followed by such a rest."""
+    costs = _REST_COST + np.where(rests < EIGHTH, _SHORT_REST_COST, 0.0)
+    costs += np.where(_IS_PLAIN[np.clip(lengths // STEP, 0, len(_IS_PLAIN) - 1)], 0.0, _TIED_LENGTH_COST)
+    costs[lengths < TRIPLET // 2] += _TINY_NOTE_COST
+    costs[(lengths <= 0) | (rests < SIXTEENTH)] = np.inf
+    return costs
 
 
 def _gates(ratios: Floats) -> tuple[float, float]:

@@ -1,28 +1,28 @@
 """Written onsets and lengths for notes that were played."""
 
-from typing import NamedTuple
-
 import numpy as np
 
+from ..analysis.beats import pulse_ticks
 from ..melody import QUARTER, Floats, Ints, Meter
-from .beats import beat_ticks
 from .exactness import EXACT_SHARE, STEP, are_exact, are_plain, is_on_steps, is_written
-from .lengths import EIGHTH, SIXTEENTH, has_clear_gate, likely_ends, restored_ends, steady_lengths, with_pedal
+from .lengths import (
+    EIGHTH,
+    SIXTEENTH,
+    MeterOfNotes,
+    has_clear_gate,
+    likely_ends,
+    restored_ends,
+    steady_lengths,
+    with_pedal,
+)
 from .onsets import find_timing, written_onsets
 from .played import Line, PlayedTrack
 from .swing import Swing, find_swing, straightened
 from .tracks.top_line import played_top_line, top_line
 
 _SEQUENCED_DEVIATION = 0.004  # in quarters; no hand is this steady
+_WRITTEN_PAIRS = (3 / 5, 4 / 7)  # exact pairs of 3:2 and 4:3 are tuplets, and any others are a sequencer's swing
 _MOST_NEAR_MISSES = 0.03  # the share of onsets that may miss an eighth by a step or less
-
-
-class _Bars(NamedTuple):
-    """For each note, where its meter starts, and the lengths of a bar and a beat."""
-
-    origins: Ints
-    bars: Ints
-    beats: Ints
 
 
 def written_line(track: PlayedTrack, meters: tuple[Meter, ...], clock: int) -> tuple[Line, list[str]]:
@@ -51,11 +51,12 @@ def _needs_no_change(line: Line, meters: tuple[Meter, ...], clock: int) -> bool:
         return not has_clear_gate(line, clock)
     if not is_written(line, clock) or has_clear_gate(line, clock):
         return False
-    # Fifths of a quarter are exact, but a line full of pauses there was gated, and one full of pairs was swung.
+    # Fifths of a quarter are exact, but a line full of pauses there was gated.
     pauses_between_steps = (line.ends[:-1] % STEP != 0) & (line.ends[:-1] != line.onsets[1:])
     if 2 * pauses_between_steps.sum() > len(pauses_between_steps):
         return False
-    return _swing(line.onsets / QUARTER, meters) is None
+    swing = _swing(line.onsets / QUARTER, meters)
+    return swing is None or any(abs(swing.place - place) * swing.pair * clock < 1 for place in _WRITTEN_PAIRS)
 
 
 def _interpreted(played: Line, meters: tuple[Meter, ...], clock: int) -> tuple[Line, list[str]]:
@@ -104,7 +105,7 @@ def _onsets(played: Line, deviation: float, meters: tuple[Meter, ...], clock: in
     )
     if is_sequenced and is_exact.all() and _is_rising(ticks):
         return _unrounded(ticks, clock)
-    onsets = written_onsets(ticks / QUARTER, _bars(ticks, meters).origins % QUARTER, deviation)
+    onsets = written_onsets(ticks / QUARTER, _meter_of_notes(ticks, meters).origins % QUARTER, deviation)
     if is_sequenced:
         mended = np.where((ticks % (QUARTER // 16) == 0) | (ticks % (QUARTER // 12) == 0), ticks, onsets)
         if _is_rising(mended):
@@ -141,14 +142,14 @@ def _sequenced_ends(line: Line, guesses: Ints, clock: int) -> Ints:
 
 
 def _likely_ends(line: Line, meters: tuple[Meter, ...]) -> Ints:
-    return likely_ends(line.onsets, (line.ends - line.onsets).astype(float), *_bars(line.onsets, meters))
+    return likely_ends(line.onsets, (line.ends - line.onsets).astype(float), _meter_of_notes(line.onsets, meters))
 
 
-def _bars(onsets: Ints, meters: tuple[Meter, ...]) -> _Bars:
-    rows = [(meter.tick, meter.bar_ticks, beat_ticks(meter)) for meter in (Meter(), *meters)]
+def _meter_of_notes(onsets: Ints, meters: tuple[Meter, ...]) -> MeterOfNotes:
+    rows = [(meter.tick, meter.bar_ticks, pulse_ticks(meter.signature)) for meter in (Meter(), *meters)]
     table = np.array(sorted(rows, key=lambda row: row[0]))
     in_force = np.maximum(np.searchsorted(table[:, 0], onsets, "right") - 1, 0)
-    return _Bars(*table[in_force].T)
+    return MeterOfNotes(*table[in_force].T)
 
 
 def _counted(count: int | np.integer, noun: str, what: str) -> list[str]:

@@ -101,7 +101,9 @@ def test_a_written_shuffle_with_a_gate_is_not_swing(tmp_path):
     assert notes(read_back(tmp_path, starts, lengths * 0.9, melody.pitches)) == notes(melody)
 
 
-@pytest.mark.parametrize(("place", "deviation", "gate"), [(0.6, 0, 1), (0.58, 0.01, 0.9), (0.66, 0.02, 0.9)])
+@pytest.mark.parametrize(
+    ("place", "deviation", "gate"), [(0.65, 0, 1), (0.6, 0, 0.9), (0.58, 0.01, 0.9), (0.66, 0.02, 0.9)]
+)
 def test_swing_is_straightened_and_its_triplets_stay(tmp_path, place, deviation, gate):
     melody = written(EIGHTHS + "1/3 1/3 1/3 1 2")
     starts, ends = (
@@ -109,6 +111,16 @@ def test_swing_is_straightened_and_its_triplets_stay(tmp_path, place, deviation,
     )
     errors = np.random.default_rng(0).normal(0, deviation, len(melody))
     assert notes(read_back(tmp_path, starts + errors, (ends - starts) * gate, melody.pitches)) == notes(melody)
+
+
+@pytest.mark.parametrize("clock", [220, 384, 480, 960, 10080])
+@pytest.mark.parametrize(
+    "bar", ["3/5 2/5 " * 4, "4/7 3/7 " * 4, "3/10 1/5 " * 8, "1/11 " * 11 + "1 2", "2/11 " * 22, "1 z1 " + "2/13 " * 13]
+)
+def test_exact_tuplets_are_unchanged(tmp_path, bar, clock):
+    melody = written(f"{bar} " * 8)
+    saved = (tmp_path, *times(melody), melody.pitches, clock)
+    assert read_back(*saved) == read_back(*saved, as_played=True)
 
 
 def test_a_dotted_rhythm_is_not_swing(tmp_path):
