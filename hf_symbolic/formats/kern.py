@@ -10,7 +10,7 @@ from ..kind import kind_named
 from ..melody import QUARTER, Melody, Meter
 from ..transcription.tracks.track_names import choose_track
 from .discovery.loading import MEGABYTE, check_size, decode_text
-from .score.bars import Bar, Note, Score
+from .score.bars import Note, Score, ScoreBar
 from .score.harmony import add_found_chords, timed_notes
 from .score.repeats import check_played_length, unfold
 
@@ -141,8 +141,8 @@ class _Part:
     """Gathers a spine's tokens into bars."""
 
     def __init__(self) -> None:
-        self.bars: list[Bar] = []
-        self.sections: defaultdict[str, list[Bar]] = defaultdict(list)
+        self.bars: list[ScoreBar] = []
+        self.sections: defaultdict[str, list[ScoreBar]] = defaultdict(list)
         self.section = ""
         self.expansion: list[str] = []  # the sections in playing order
         self.meter = Meter()
@@ -166,12 +166,12 @@ class _Part:
             self._read_interpretation(token)
         elif note := _top_note(token):
             if not self.is_in_bar:
-                self.bars.append(Bar(self.meter, starts_repeat=self.starts_repeat))
+                self.bars.append(ScoreBar(self.meter, starts_repeat=self.starts_repeat))
                 self.sections[self.section].append(self.bars[-1])
                 self.is_in_bar, self.starts_repeat = True, False
             self.bars[-1].notes.append(note)
 
-    def as_played(self) -> list[Bar]:
+    def as_played(self) -> list[ScoreBar]:
         """An expansion list such as *>[A,A,B] gives the order. Without one, the repeat signs do."""
         if not self.expansion:
             return unfold(self.bars)

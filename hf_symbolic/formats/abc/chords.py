@@ -9,7 +9,7 @@ from itertools import accumulate
 from ...chord import Chord
 from ...melody import Meter
 from ..chords.names import chord_named, share
-from ..score.bars import HALF_TICK, Bar
+from ..score.bars import HALF_TICK, ScoreBar
 from .fields import parse_text
 
 ANNOTATION_SIGNS = ("^", "_", "<", ">", "@")
@@ -78,7 +78,7 @@ class ChordLine:
             self._on_notes.setdefault(self._before_spacers, [None]).extend(self._on_spacers)
         self._on_spacers, self._before_spacers = [], None
 
-    def add_to(self, bars: list[Bar]) -> None:
+    def add_to(self, bars: list[ScoreBar]) -> None:
         self._join_note_before()
         by_bar: dict[int, list[Chord]] = {}
         starts: dict[int, list[float]] = {}
@@ -97,7 +97,7 @@ class ChordLine:
             bars[number].chords = tuple(found)
 
 
-def copy_chords(source: list[Bar], target: list[Bar]) -> None:
+def copy_chords(source: list[ScoreBar], target: list[ScoreBar]) -> None:
     """Give one voice the chords of another, by written time, since a rest may stand for many bars."""
     source_starts = accumulate((bar.ticks for bar in source), initial=0.0)
     starts = list(accumulate((bar.ticks for bar in target), initial=0.0))

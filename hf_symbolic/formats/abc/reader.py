@@ -13,7 +13,7 @@ from ...key import Key
 from ...kind import kind_named
 from ...melody import MAX_NOTES, QUARTER, Melody, Meter
 from ..chords.names import as_sounding
-from ..score.bars import DOWNBEAT_REMARK, JUMPS, Bar, Mark, Note, Score, Sign, fills_bars
+from ..score.bars import DOWNBEAT_REMARK, JUMPS, Note, RouteMark, Score, ScoreBar, Sign, fills_bars
 from ..score.harmony import add_found_chords, timed_notes
 from ..score.jumps import place_marks, read_words
 from ..score.repeats import check_played_length, unfold
@@ -98,11 +98,11 @@ def _parse_note(text: str) -> tuple[int | None, str, int, float]:
     return fields.ACCIDENTALS.get(text[: -len(body)]), letter.upper(), natural, fields.parse_length(length)
 
 
-def _open_repeats_at_double_bars(bars: list[Bar]) -> None:
+def _open_repeats_at_double_bars(bars: list[ScoreBar]) -> None:
     """A repeat with no opening sign goes back to the latest double bar, except the first, which starts the tune."""
-    implied: Bar | None = None
+    implied: ScoreBar | None = None
     is_open = True
-    for previous, bar in pairwise([Bar(None), *bars]):
+    for previous, bar in pairwise([ScoreBar(None), *bars]):
         if previous.closes_section and not bar.ending:
             implied = bar
         if bar.starts_repeat:
@@ -114,12 +114,12 @@ def _open_repeats_at_double_bars(bars: list[Bar]) -> None:
             is_open = 1 in bar.ending and not bar.plays
 
 
-def _end_at_fermata(bars: list[Bar], fermatas: list[Bar]) -> None:
+def _end_at_fermata(bars: list[ScoreBar], fermatas: list[ScoreBar]) -> None:
     """Older books have no Fine: after the jump, the tune ends at the fermata on a double bar."""
     ending = next((bar for bar in fermatas if bar.closes_section), None)
     signs = {mark.sign for bar in bars for mark in bar.marks} if ending else set()
     if ending and signs & JUMPS and not signs & {Sign.FINE, Sign.CODA, Sign.TO_CODA}:
-        ending.marks += (Mark(Sign.FINE),)
+        ending.marks += (RouteMark(Sign.FINE),)
 
 
 @dataclass(slots=True)
@@ -151,10 +151,12 @@ class _Tune:
     part_order: str = ""
     part_starts: dict[str, int] = field(default_factory=dict)
 
-    bars: list[Bar] = field(default_factory=list)
-    bar: Bar = field(default_factory=lambda: Bar(None))
-    marks: list[tuple[int, Mark]] = field(default_factory=list)  # of this bar, each with the number of notes before it
-    fermatas: list[Bar] = field(default_factory=list)
+    bars: list[ScoreBar] = field(default_factory=list)
+    bar: ScoreBar = field(default_factory=lambda: ScoreBar(None))
+    marks: list[tuple[int, RouteMark]] = field(
+        default_factory=list
+    )  # each with the count of notes before it
+    fermatas: list[ScoreBar] = field(default_factory=list)
     overlaid_bars: float = 0.0  # how many more bar lines a second voice runs for
     in_long_overlay: bool = False
     overlay_time: float | None = None  # in a second voice that starts with this bar
@@ -234,7 +236,7 @@ class _Tune:
     def play(self) -> Score:
         return Score(self._played_bars(), self.sounding_key, self.title, "", self.kind, self.tempo, tuple(self.unread))
 
-    def _played_bars(self) -> list[Bar]:
+    def _played_bars(self) -> list[ScoreBar]:
         _open_repeats_at_double_bars(self.bars)
         if not self.part_order or not set(self.part_order) <= set(self.part_starts):
             _end_at_fermata(self.bars, self.fermatas)
@@ -454,7 +456,7 @@ class _Tune:
             fitting = (meter for meter in self.meters if fills_bars(self.bar.ticks, meter))
             self.meter = self.bar.meter = max(fitting, key=lambda meter: meter.bar_ticks, default=self.meter)
         self.bars.append(self.bar)
-        self.bar = Bar(None)
+        self.bar = ScoreBar(None)
         check_played_length(len(self.bars))
 
     def _attach_marks(self) -> None:

@@ -11,7 +11,7 @@ from ...errors import ReadError
 from ...key import OCTAVE, Key
 from ...melody import MAX_BARS, Meter
 from ..abc.fields import parse_ending
-from ..score.bars import Bar
+from ..score.bars import ScoreBar
 from ..score.repeats import unfold
 from .chart_lines import TIMES, chart_lines
 from .languages import english_names
@@ -71,8 +71,8 @@ class _WrittenBars:
 
     def __init__(self) -> None:
         self.words: list[list[str]] = []
-        self.signs: list[Bar] = []
-        self.next_signs = Bar(None)
+        self.signs: list[ScoreBar] = []
+        self.next_signs = ScoreBar(None)
 
     def read_line(self, line: str) -> None:
         """A line's end is a bar line too. Only between two bar lines is a gap a bar."""
@@ -96,7 +96,7 @@ class _WrittenBars:
             raise ReadError(f"bar 1: {words[0]!r} repeats the bar before, and there is none")
         self.words.append(self.words[-1] if repeats_bar else words)
         self.signs.append(self.next_signs)
-        self.next_signs = Bar(None)
+        self.next_signs = ScoreBar(None)
 
     def as_played(self) -> list[list[str]]:
         words = {id(signs): words for signs, words in zip(self.signs, self.words, strict=True)}

@@ -14,12 +14,12 @@ from ...melody import QUARTER, Melody
 from ...transcription.tracks.track_names import choose_track
 from ..discovery.file_names import is_litter, suffix_of
 from ..discovery.loading import MEGABYTE, check_size, decode_text, load_member, open_zip
-from ..score.bars import Bar, Score
+from ..score.bars import Score, ScoreBar
 from ..score.harmony import TimedNote, add_found_chords
 from ..score.jumps import place_marks
 from ..score.repeats import check_played_length, unfold
 from .navigation import add_navigation
-from .part import TYPE_TICKS, Part
+from .part import TYPE_TICKS, PartReader
 
 MAX_XML_BYTES = 64 * MEGABYTE
 _DECIMAL = re.compile(r"\d{1,9}(?:\.\d+)?")
@@ -42,7 +42,7 @@ def read_musicxml(data: bytes, track: str | int | None = None, find_chords: bool
     elements = list(parts.values())[index]
     check_played_length(len(elements))
 
-    part = Part(elements)
+    part = PartReader(elements)
     bars = [part.read_bar(element) for element in elements]
     unread = part.unread
     if with_chords and list(parts)[index] not in with_chords:
@@ -57,18 +57,18 @@ def read_musicxml(data: bytes, track: str | int | None = None, find_chords: bool
     return Score(unfold(bars), part.key, title, label, kind, _opening_tempo(top[:2] + elements[:2]), tuple(unread))
 
 
-def _take_chords(elements: list[Element], bars: list[Bar]) -> list[str]:
+def _take_chords(elements: list[Element], bars: list[ScoreBar]) -> list[str]:
     """Give bars the chords of another part. Returns the symbols that were not read."""
-    part = Part(elements)
+    part = PartReader(elements)
     with suppress(ReadError):  # a mistake in another part does not cost the melody
         for bar, element in zip(bars, elements, strict=False):
             bar.chords = part.read_bar(element).chords
     return part.unread
 
 
-def _timed_notes(elements: list[Element], bars: list[Bar]) -> Iterator[TimedNote]:
+def _timed_notes(elements: list[Element], bars: list[ScoreBar]) -> Iterator[TimedNote]:
     """Every note of a part, in every voice and staff, timed by the melody's bars."""
-    part, start = Part(elements), 0.0
+    part, start = PartReader(elements), 0.0
     with suppress(ReadError):
         for bar, element in zip(bars, elements, strict=False):
             part.read_bar(element)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from ..abc.fields import parse_ending
-from ..score.bars import Bar, Mark, Sign, split_bar
+from ..score.bars import RouteMark, ScoreBar, Sign, split_bar
 from ..score.jumps import read_words
 from ..score.repeats import check_played_length
 from .part import number
@@ -20,9 +20,9 @@ _SOUND_SIGNS = _LANDINGS | {
 _STEERING = frozenset({"barline", "direction", "sound"})
 
 
-def add_navigation(bars: list[Bar], parts: list[list[Element]]) -> list[Bar]:
+def add_navigation(bars: list[ScoreBar], parts: list[list[Element]]) -> list[ScoreBar]:
     """The bars with the signs of all the given parts. A bar line in mid-bar divides its bar."""
-    pieces: list[Bar] = []
+    pieces: list[ScoreBar] = []
     signs: list[tuple[int, float, Element]] = []  # the piece, and the position in it
     for index, bar in enumerate(bars):
         found = [each for part in parts if index < len(part) for each in _steering_elements(part[index])]
@@ -50,7 +50,7 @@ def add_navigation(bars: list[Bar], parts: list[list[Element]]) -> list[Bar]:
 
 
 def _steering_elements(measure: Element) -> Iterator[tuple[float, Element]]:
-    """Bar lines and directions that steer a player, each with its position in the bar, from 0 to 1."""
+    """ScoreBar lines and directions that steer a player, each with its position in the bar, from 0 to 1."""
     steering = {child for child in measure if child.tag in _STEERING and _steers(child)}
     if not steering:
         return
@@ -85,7 +85,7 @@ def _bar_line_position(bar_line: Element, written_at: float) -> float:
     return 0.0 if location is None and written_at == 0 and not closes else 1.0
 
 
-def _read_bar_line(bar_line: Element, bars: list[Bar], index: int, after: int) -> None:
+def _read_bar_line(bar_line: Element, bars: list[ScoreBar], index: int, after: int) -> None:
     """`index` is the bar that holds the bar line, and `after` the bar that follows it."""
     before = bars[max(after - 1, 0)]
     for repeat in bar_line.findall("repeat"):
@@ -103,7 +103,7 @@ def _read_bar_line(bar_line: Element, bars: list[Bar], index: int, after: int) -
             bars[index].closes_ending = True
 
 
-def _read_marks(element: Element) -> list[Mark]:
+def _read_marks(element: Element) -> list[RouteMark]:
     """What the element says for playback, or else in words, or else as a symbol."""
     texts = [words.text or "" for words in element.iter("words")]
     readings = (read_words(text) for text in [" ".join(texts), *"\n".join(texts).splitlines()])
@@ -113,16 +113,16 @@ def _read_marks(element: Element) -> list[Mark]:
         for attribute, value in sound.items():
             if attribute in _SOUND_SIGNS and value != "no":
                 sign = _SOUND_SIGNS[attribute]
-                mark = worded if worded and worded.sign is sign else Mark(sign)
+                mark = worded if worded and worded.sign is sign else RouteMark(sign)
                 marks.append(mark._replace(name=value, passes=parse_ending(sound.get("time-only", ""))))
     if marks:
         return marks
     if worded:
         return [worded]
-    return [Mark(sign) for tag, sign in _LANDINGS.items() if next(element.iter(tag), None) is not None]
+    return [RouteMark(sign) for tag, sign in _LANDINGS.items() if next(element.iter(tag), None) is not None]
 
 
-def _merged(marks: tuple[Mark, ...], further: list[Mark]) -> tuple[Mark, ...]:
+def _merged(marks: tuple[RouteMark, ...], further: list[RouteMark]) -> tuple[RouteMark, ...]:
     """A bar often gives one sign twice: in two parts, or in words and again for playback."""
     by_sign = {mark.sign: mark for mark in marks}
     for mark in further:

@@ -14,7 +14,7 @@ from ...key import MODES, NATURAL_PITCH_CLASSES, Key
 from ...melody import QUARTER, Meter
 from ..abc.fields import sum_meters
 from ..chords.names import as_sounding, share
-from ..score.bars import DOWNBEAT_REMARK, HALF_TICK, Bar, Note
+from ..score.bars import DOWNBEAT_REMARK, HALF_TICK, Note, ScoreBar
 from .harmony import read_harmony, text_of
 
 _WHOLE = 4 * QUARTER
@@ -66,7 +66,7 @@ class _Clock:
             self.time = self.true_times.get(round(self.counted), max(self.time + ticks, 0.0))
 
 
-class Part:
+class PartReader:
     """Reads the first voice of a part's top staff, and the chord symbols of all its staves."""
 
     def __init__(self, bars: list[Element]) -> None:
@@ -87,7 +87,7 @@ class Part:
         )
         self.first_voice = voice.strip()
 
-    def read_bar(self, element: Element) -> Bar:
+    def read_bar(self, element: Element) -> ScoreBar:
         voices: defaultdict[str, _Line] = defaultdict(list)
         other_staves: defaultdict[str, _Line] = defaultdict(list)
         taken: defaultdict[str, float] = defaultdict(float)  # how much of the bar each voice fills
@@ -137,7 +137,7 @@ class Part:
         self.open_tie = notes[-1] if notes and notes[-1].tied else None
         remarks = (remark.text for remark in element.iter("other-direction"))
         chords = _spread(symbols, [*edges, length], self.meter or Meter()) if symbols else ()
-        return Bar(self.meter, notes, forces_downbeat=DOWNBEAT_REMARK in remarks, chords=chords)
+        return ScoreBar(self.meter, notes, forces_downbeat=DOWNBEAT_REMARK in remarks, chords=chords)
 
     def _read_chord(self, harmony: Element, time: float) -> Chord | None:
         if harmony.get("type") == "alternate":

@@ -37,7 +37,7 @@ class Sign(Enum):
 JUMPS = frozenset({Sign.DA_CAPO, Sign.DAL_SEGNO})
 
 
-class Mark(NamedTuple):
+class RouteMark(NamedTuple):
     """A sign as it stands in a bar."""
 
     sign: Sign
@@ -65,7 +65,7 @@ class Note:
 
 
 @dataclass(slots=True)
-class Bar:
+class ScoreBar:
     """What stands between two bar lines, with the signs that steer a player."""
 
     meter: Meter | None
@@ -76,7 +76,7 @@ class Bar:
     repeats_after_jump: bool = False
     closes_section: bool = False  # a double bar
     closes_ending: bool = False  # the end of an ending's bracket
-    marks: tuple[Mark, ...] = ()
+    marks: tuple[RouteMark, ...] = ()
     ticks_cut_off: float = 0.0  # how much more of the written bar follows, if a sign divides it
     forces_downbeat: bool = False
     chords: tuple[Chord, ...] = ()  # with ticks from the start of this bar
@@ -89,7 +89,7 @@ class Bar:
 class Score(NamedTuple):
     """A tune's bars in playing order. `unread` is the text that stood where a chord would, but is none."""
 
-    bars: Sequence[Bar]
+    bars: Sequence[ScoreBar]
     key: Key | None
     title: str
     track: str = ""
@@ -101,11 +101,11 @@ class Score(NamedTuple):
         return perform(self.bars, self.key, self.title, self.track, self.kind, self.tempo)
 
 
-def split_bar(bar: Bar, positions: Sequence[float]) -> list[Bar]:
+def split_bar(bar: ScoreBar, positions: Sequence[float]) -> list[ScoreBar]:
     """The pieces between rising positions from 0 to 1, with no marks. A note across a cut is tied."""
     length = bar.ticks
     cuts = [position * length for position in reversed(positions)]
-    pieces = [Bar(bar.meter, starts_repeat=bar.starts_repeat, ending=bar.ending)]
+    pieces = [ScoreBar(bar.meter, starts_repeat=bar.starts_repeat, ending=bar.ending)]
     time = 0.0
     for note in bar.notes:
         end = time + note.ticks
@@ -115,17 +115,17 @@ def split_bar(bar: Bar, positions: Sequence[float]) -> list[Bar]:
                 pieces[-1].notes.append(replace(note, ticks=cut - time, tied=True))
                 note, time = replace(note, ticks=end - cut, is_struck=False), cut
             pieces[-1].ticks_cut_off = length - time + bar.ticks_cut_off
-            pieces.append(Bar(bar.meter))
+            pieces.append(ScoreBar(bar.meter))
         pieces[-1].notes.append(note)
         time = end
-    pieces += [Bar(bar.meter) for _ in cuts]
+    pieces += [ScoreBar(bar.meter) for _ in cuts]
     pieces[-1] = replace(bar, notes=pieces[-1].notes, starts_repeat=False, ending=frozenset(), marks=())
     if bar.chords:
         _divide_chords(bar.chords, pieces)
     return pieces
 
 
-def _divide_chords(chords: Sequence[Chord], pieces: list[Bar]) -> None:
+def _divide_chords(chords: Sequence[Chord], pieces: list[ScoreBar]) -> None:
     starts = [round(start) for start in accumulate((piece.ticks for piece in pieces[:-1]), initial=0.0)]
     divided: list[list[Chord]] = [[] for _ in pieces]
     for chord in chords:
@@ -136,7 +136,7 @@ def _divide_chords(chords: Sequence[Chord], pieces: list[Bar]) -> None:
 
 
 def perform(
-    bars: Sequence[Bar],
+    bars: Sequence[ScoreBar],
     key: Key | None,
     title: str,
     track: str = "",

@@ -10,12 +10,12 @@ from ...errors import ReadError
 from ...key import Key
 from ...melody import HIGHEST_PITCH, MAX_QUARTERS, QUARTER, Meter
 from ...transcription.beats import beat_ticks
-from .bars import Bar
+from .bars import ScoreBar
 
 TimedNote = tuple[float, float, int]  # its onset and end in ticks from the start of the page, and its pitch
 
 
-def timed_notes(bars: Iterable[Bar]) -> Iterator[TimedNote]:
+def timed_notes(bars: Iterable[ScoreBar]) -> Iterator[TimedNote]:
     """Every note of a voice's written bars, those under the top of a chord too."""
     time = 0.0
     for note in (note for bar in bars for note in bar.notes):
@@ -24,7 +24,7 @@ def timed_notes(bars: Iterable[Bar]) -> Iterator[TimedNote]:
         time += note.ticks
 
 
-def add_found_chords(bars: Sequence[Bar], notes: Iterable[TimedNote], key: Key | None) -> None:
+def add_found_chords(bars: Sequence[ScoreBar], notes: Iterable[TimedNote], key: Key | None) -> None:
     """Give written bars the chords of the notes. Each bar states its own, since a repeat or jump may lead to it."""
     lines = [round(line) for line in accumulate((bar.ticks for bar in bars), initial=0.0)]
     if lines[-1] > MAX_QUARTERS * QUARTER:

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from .bars import JUMPS, Bar, Mark, Sign, split_bar
+from .bars import JUMPS, RouteMark, ScoreBar, Sign, split_bar
 
 _MAX_INSTRUCTION_CHARACTERS = 120
 _WHEN = r"(?:(?:last|\w+(?:st|nd|rd)) time|\d ?x)\W+"
@@ -22,7 +22,7 @@ _WORDS = {
 
 
 @lru_cache(maxsize=1024)
-def read_words(text: str) -> Mark | None:
+def read_words(text: str) -> RouteMark | None:
     """The mark that a piece of text stands for, if it is an instruction.
 
     >>> read_words("D.S. al Coda").until.name, read_words("(no repeat on D.C.)")
@@ -33,24 +33,24 @@ def read_words(text: str) -> Mark | None:
     text = re.sub(r"^[\W_]+", "", " ".join(text.lower().split()))
     sign = next((sign for sign, pattern in _WORDS.items() if re.fullmatch(pattern, text)), None)
     if sign not in JUMPS:
-        return Mark(sign) if sign else None
+        return RouteMark(sign) if sign else None
     until = None
     if "coda" in text:
         until = Sign.TO_CODA
     elif "fine" in text:
         until = Sign.FINE
-    return Mark(sign, until=until, with_repeats=bool(re.search(r"\b(?:con|with|w)\W+(?:all )?r[ei]p", text)))
+    return RouteMark(sign, until=until, with_repeats=bool(re.search(r"\b(?:con|with|w)\W+(?:all )?r[ei]p", text)))
 
 
-def place_marks(bars: list[Bar]) -> list[Bar]:
+def place_marks(bars: list[ScoreBar]) -> list[ScoreBar]:
     """The bars, changed so that a player lands at the start of a marked bar, and leaves at the end of one."""
     signs = {mark.sign for bar in bars for mark in bar.marks}
     if Sign.CODA in signs:
         _place_codas(bars, has_exit=Sign.TO_CODA in signs)
     if not {Sign.DAL_SEGNO, Sign.SEGNO} <= signs:
         return bars
-    placed: list[Bar] = []
-    carried: tuple[Mark, ...] = ()
+    placed: list[ScoreBar] = []
+    carried: tuple[RouteMark, ...] = ()
     for bar in bars:
         segnos = tuple(mark for mark in bar.marks if mark.sign is Sign.SEGNO and mark.position > 0)
         bar.marks = (*carried, *(mark for mark in bar.marks if mark.sign is not Sign.SEGNO or mark.position == 0))
@@ -68,7 +68,7 @@ def place_marks(bars: list[Bar]) -> list[Bar]:
     return placed
 
 
-def _place_codas(bars: list[Bar], has_exit: bool) -> None:
+def _place_codas(bars: list[ScoreBar], has_exit: bool) -> None:
     """The coda sign marks both where to leave and where to land: before the jump, it is where to leave."""
     codas = [(index, mark) for index, bar in enumerate(bars) for mark in bar.marks if mark.sign is Sign.CODA]
     jumps = (index for index, bar in enumerate(bars) if any(mark.sign in JUMPS for mark in bar.marks))

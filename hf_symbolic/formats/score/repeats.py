@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ...errors import ReadError
-from .bars import HALF_TICK, JUMPS, Bar, Mark, Sign, fills_bars
+from .bars import HALF_TICK, JUMPS, RouteMark, ScoreBar, Sign, fills_bars
 
 MAX_PASSES = 100
 MAX_PLAYED_BARS = 50_000
@@ -25,7 +25,7 @@ def check_played_length(bars: int) -> None:
         raise ReadError(f"with its repeats, longer than the limit of {MAX_PLAYED_BARS:,} bars")
 
 
-def unfold(bars: Sequence[Bar]) -> list[Bar]:
+def unfold(bars: Sequence[ScoreBar]) -> list[ScoreBar]:
     """The bars as played. After a D.C. or D.S., sections are played once unless the score says otherwise."""
     check_played_length(len(bars))
     order: list[int] = []
@@ -46,7 +46,7 @@ def unfold(bars: Sequence[Bar]) -> list[Bar]:
     return [bars[index] for index in order]
 
 
-def _final_ending(bars: Sequence[Bar], endings: Sequence[range]) -> range:
+def _final_ending(bars: Sequence[ScoreBar], endings: Sequence[range]) -> range:
     """The ending that holds Fine, or else the last."""
     for ending in reversed(endings):
         if any(mark.sign is Sign.FINE for index in ending for mark in bars[index].marks):
@@ -54,7 +54,7 @@ def _final_ending(bars: Sequence[Bar], endings: Sequence[range]) -> range:
     return endings[-1] if endings else _NO_ENDING
 
 
-def _sections(bars: Sequence[Bar]) -> Iterator[_Section]:
+def _sections(bars: Sequence[ScoreBar]) -> Iterator[_Section]:
     start = index = 0
     while index < len(bars):
         bar = bars[index]
@@ -73,7 +73,7 @@ def _sections(bars: Sequence[Bar]) -> Iterator[_Section]:
     yield _Section(range(start, index))
 
 
-def _endings(bars: Sequence[Bar], start: int) -> list[range]:
+def _endings(bars: Sequence[ScoreBar], start: int) -> list[range]:
     """The run of endings that begins at `start`. Brackets are often sloppy, so repeat signs decide."""
     endings: list[range] = []
     taken: set[int] = set()
@@ -92,7 +92,7 @@ def _endings(bars: Sequence[Bar], start: int) -> list[range]:
         return [*endings, range(start, stop)]
 
 
-def _end_of_last_ending(bars: Sequence[Bar], run: range, usual_bars: int) -> int:
+def _end_of_last_ending(bars: Sequence[ScoreBar], run: range, usual_bars: int) -> int:
     """It runs to the end of its bracket, or to a double bar nearby, or else as long as the first ending."""
     usual = run.start + usual_bars
     for index in run:
@@ -101,13 +101,13 @@ def _end_of_last_ending(bars: Sequence[Bar], run: range, usual_bars: int) -> int
     return run.stop if run.stop <= usual + 1 else usual
 
 
-def _reached(bars: Sequence[Bar], endings: Sequence[range]) -> int:
+def _reached(bars: Sequence[ScoreBar], endings: Sequence[range]) -> int:
     """How many of the endings a repeat leads to. A first ending implies one even if its sign is missing."""
     sent_back = [number for number, ending in enumerate(endings, 1) if bars[ending[-1]].plays]
     return min(max(sent_back, default=1) + 1, len(endings))
 
 
-def _ending_of_each_pass(bars: Sequence[Bar], endings: Sequence[range]) -> list[range]:
+def _ending_of_each_pass(bars: Sequence[ScoreBar], endings: Sequence[range]) -> list[range]:
     endings = endings[: _reached(bars, endings)]
     numbered = {number: ending for ending in endings for number in bars[ending.start].ending}
     if 1 not in numbered or len(numbered) < sum(len(bars[ending.start].ending) for ending in endings):
@@ -119,7 +119,7 @@ def _ending_of_each_pass(bars: Sequence[Bar], endings: Sequence[range]) -> list[
     return [*played, _NO_ENDING] if len(endings) == 1 and bars[endings[0][-1]].plays else played
 
 
-def _holds_pickup(last: Bar, pickup: Bar) -> bool:
+def _holds_pickup(last: ScoreBar, pickup: ScoreBar) -> bool:
     """Whether a full bar ends with its own notes in place of the short bar that it sends a player to."""
     if not last.meter or not pickup.meter or pickup.ticks_cut_off or pickup.ticks >= pickup.meter.bar_ticks - HALF_TICK:
         return False
@@ -145,7 +145,7 @@ class _Route:
 class _Player:
     """Follows jumps. `order` has all the repeats, and `once` those that are taken after a jump."""
 
-    def __init__(self, bars: Sequence[Bar], order: list[int], once: list[int]) -> None:
+    def __init__(self, bars: Sequence[ScoreBar], order: list[int], once: list[int]) -> None:
         self.bars = bars
         self.route, self.short_route = _Route(order), _Route(once)
         self.played: list[int] = []
@@ -175,7 +175,7 @@ class _Player:
                 place = max(place, self.route.place_of(resume))
         return self.played
 
-    def _visit(self, route: _Route, place: int) -> dict[Sign, Mark]:
+    def _visit(self, route: _Route, place: int) -> dict[Sign, RouteMark]:
         """Play a bar, and give its marks that count now: on the passes that they name, or else on the last."""
         index = route.order[place]
         self.played.append(index)
@@ -185,7 +185,7 @@ class _Player:
         marks = self.bars[index].marks
         return {mark.sign: mark for mark in marks if self.visits[index] in mark.passes or (is_last and not mark.passes)}
 
-    def _go_back(self, origin: int, jump: Mark) -> int | None:
+    def _go_back(self, origin: int, jump: RouteMark) -> int | None:
         """Play from the jump's target. Gives the bar to go on from, or None for the one that was next anyway."""
         target = 0 if jump.sign is Sign.DA_CAPO else self._segno_before(origin, jump)
         if target is None:
@@ -215,12 +215,12 @@ class _Player:
     def _bars_marked(self, sign: Sign, name: str) -> list[int]:
         return self.marked[sign, name] or self.marked[sign, ""]
 
-    def _segno_before(self, index: int, jump: Mark) -> int | None:
+    def _segno_before(self, index: int, jump: RouteMark) -> int | None:
         segnos = self._bars_marked(Sign.SEGNO, jump.name)
         earlier = bisect_right(segnos, index)
         return segnos[earlier - 1] if earlier else None
 
-    def _coda_after(self, index: int, to_coda: Mark) -> int | None:
+    def _coda_after(self, index: int, to_coda: RouteMark) -> int | None:
         codas = self._bars_marked(Sign.CODA, to_coda.name)
         earlier = bisect_right(codas, index)
         return codas[earlier] if earlier < len(codas) else None
