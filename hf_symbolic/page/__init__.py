@@ -8,7 +8,11 @@ from typing import NamedTuple, Self
 from ..key import Key
 from .markings import GRACES, Marking, fifths_moved, transposed_name
 
-__all__ = ["Marking", "Page", "WrittenBar"]
+__all__ = ["PART_ORDER", "Marking", "Page", "WrittenBar"]
+
+# The name of the header field, such as "AABA", by which the bars are played part by part. Only ABC can say that.
+PART_ORDER = "part order"
+_HOLDING = ("key", "tempo", "metronome")  # each holds until the next
 
 
 class WrittenBar(NamedTuple):
@@ -70,7 +74,8 @@ class Page(NamedTuple):
             if not any(each.kind == "key" and each.tick == start for each in moved):
                 moved.insert(0, Marking(start, "key", opening))  # a repeat or jump may lead back to another key
             markings += [each for each in moved if each.kind != "key" or sounding != (sounding := each.text)]
-        return self._replace(bars=(), markings=tuple(markings))
+        fields = tuple(field for field in self.fields if field[0] != PART_ORDER)
+        return self._replace(fields=fields, bars=(), markings=tuple(markings))
 
     def transpose(self, semitones: int, key: Key | None) -> Self:
         return self._replace(markings=tuple(_transposed(self.markings, semitones, key)))
@@ -78,12 +83,15 @@ class Page(NamedTuple):
     def cut(self, start: int, stop: int | None, key: Key | None) -> Self:
         """From one tick up to another, or to the end. The bars are kept unless a repeat or jump is cut in two."""
         is_inside = [[start <= tick and (stop is None or tick < stop) for tick in bar.starts] for bar in self.bars]
-        is_whole = all(all(playings) or not any(playings) for playings in is_inside)
+        may_shorten = not self.texts(PART_ORDER)
+        is_whole = all(all(playings) or (may_shorten and not any(playings)) for playings in is_inside)
         page = self if is_whole else self.written_out(key)
-        keys = [each._replace(tick=start) for each in page.between(0, start) if each.kind == "key"]
+        holding = {each.kind: each._replace(tick=start) for each in page.between(0, start) if each.kind in _HOLDING}
+        for each in page.between(start, start + 1):
+            holding.pop(each.kind, None)
         kept = [each for each in page.markings if start <= each.tick and (stop is None or each.tick < stop)]
         bars = tuple(bar for bar, playings in zip(page.bars, is_inside, strict=False) if playings[0])
-        return page._replace(bars=bars, markings=(*keys[-1:], *kept)).retimed(lambda tick: tick - start)
+        return page._replace(bars=bars, markings=(*holding.values(), *kept)).retimed(lambda tick: tick - start)
 
     def retimed(self, move: Callable[[int], int]) -> Self:
         bars = tuple(

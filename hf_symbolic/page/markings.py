@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from ..key import NATURAL_PITCH_CLASSES, OCTAVE, Key, fifths_of, fifths_of_name, name_of, spell
@@ -28,7 +29,7 @@ MarkingKind = Literal[
 GRACES = ("grace", "slashed-grace", "after-grace")
 # These belong to a note and go with it. The others belong to a time.
 ON_NOTES = frozenset({"syllable", "slur-start", "slur-stop", "decoration", "spelling", *GRACES})
-NOTE_NAME = re.compile(r"([A-G])(##|#|bb|b|)(-?\d{1,2})")
+NOTE_NAME = re.compile(r"([A-G])(##|#|bb|b|)(-?\d+)")
 _FLATTEST, _SHARPEST = fifths_of_name("Fbb"), fifths_of_name("B##")
 _FLATTEST_SIGNATURE = -5  # of a melody with no key, as in `Key.transpose`
 
@@ -46,6 +47,7 @@ class Marking(NamedTuple):
     pitch: int | None = None
 
 
+@lru_cache(maxsize=1024)
 def note_name(natural: int, pitch: int) -> str:
     """The name of a pitch that is written on a given white key.
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-FIELD = re.compile(r"([A-Za-z+]):(?!\||:)\s*(.*)")
+FIELD = re.compile(r"([A-Za-z+]):(?:(?<=[wW]:)|(?![|:]))\s*(.*)")
+_FILE_FIELDS = "LMIUABCDFGHNOSZ"  # those that a file's header sets for all its tunes
 _COMMENT = re.compile(r"(?<!\\)%.*")
 _PLAYBACK_DIRECTIVE = re.compile(r"%%(?=propagate-accidentals)")
 _TYPESET_TEXT = re.compile(r"^%%begin(?:text|ps|svg)\b.*?(?:^%%end\w+|\Z)", re.MULTILINE | re.DOTALL)
@@ -54,7 +55,7 @@ def split_tunes(text: str) -> Iterator[list[str]]:
                 yield defaults + tune
             tune, has_music, seen_tune = [], False, True
         elif not seen_tune:
-            defaults += [line for line in paragraph if line[:2] in ("L:", "M:", "I:", "U:")]
+            defaults += [line for line in paragraph if FIELD.match(line) and line[0] in _FILE_FIELDS]
             continue
         elif not tune:
             continue

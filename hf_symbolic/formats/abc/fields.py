@@ -10,6 +10,7 @@ from functools import lru_cache
 from ...errors import ReadError
 from ...key import MODES, NATURAL_PITCH_CLASSES, OCTAVE, Key
 from ...melody import Meter
+from ..score.directions import printable
 from ..score.repeats import MAX_PASSES, check_played_length
 
 ACCIDENTALS = {"^^": 2, "^": 1, "=": 0, "_": -1, "__": -2}
@@ -35,6 +36,9 @@ _LIGATURES = {"ss": "ß", "ae": "æ", "AE": "Æ", "oe": "œ", "OE": "Œ", "aa": 
 
 
 def parse_text(value: str) -> str:
+    if value.isascii() and "\\" not in value and "&" not in value:
+        return value
+
     def unescape(match: re.Match[str]) -> str:
         code = match[1]
         if len(code) == len("u00e9"):
@@ -47,6 +51,11 @@ def parse_text(value: str) -> str:
 
     value = re.sub(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|[\\%&]|.[A-Za-z])", unescape, value)
     return unicodedata.normalize("NFC", re.sub(r"(?<!\\)&#?\w{1,9};", lambda entity: html.unescape(entity[0]), value))
+
+
+def escaped(text: str) -> str:
+    """Text on one line, as `parse_text` reads it back."""
+    return re.sub(r"&(?=#?\w+;)", "&amp;", re.sub(r"([\\%])", r"\\\1", printable(text)))
 
 
 @lru_cache(maxsize=256)
@@ -116,8 +125,8 @@ def parse_length(text: str) -> float:
 
 
 @lru_cache(maxsize=256)
-def parse_key(value: str) -> tuple[Key | None, dict[str, int]] | None:
-    """The key and the semitones added to each letter, or None when the field only sets a clef."""
+def parse_key(value: str) -> tuple[Key | None, dict[str, int], dict[str, int]] | None:
+    """The key, and the semitones added to each letter by the field and by the key alone. None for a clef alone."""
     value = value.replace("♯", "#").replace("♭", "b")
     value = _SETTING.sub("", value).strip()
     if not value:
@@ -131,7 +140,7 @@ def parse_key(value: str) -> tuple[Key | None, dict[str, int]] | None:
     signature = (key if key and "exp" not in value else Key(0)).signature
     for accidental, letter in re.findall(r"(\^\^?|__?|=)([A-Ga-g])", value[match.end() :]):
         signature[letter.upper()] = ACCIDENTALS[accidental]
-    return key, signature
+    return key, signature, (key or Key(0)).signature
 
 
 @lru_cache(maxsize=256)

@@ -1,4 +1,4 @@
-"""Written music, as ABC and MusicXML give it, and how to play it into a `Melody`."""
+"""Written music, as ABC, MusicXML and Humdrum give it, and how to play it into a `Melody`."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -12,13 +12,16 @@ import numpy as np
 from ...chord import Chord
 from ...errors import ReadError
 from ...key import Key
-from ...melody import MAX_NOTES, QUARTER, Melody, Meter
+from ...melody import MAX_BARS, MAX_NOTES, QUARTER, Melody, Meter
+from ...page import Marking, Page, WrittenBar
+from ...page.markings import MarkingKind
 from ...transcription.played import possible_tempo
 
 # Notation programs round tuplets to their own clock, so a full bar can be out by a little.
 _BAR_TOLERANCE = QUARTER / 48
 HALF_TICK = 0.5  # times closer than this differ only by rounding
 _MAX_EXACT_TICKS = 2**52  # past this, floats no longer count single ticks
+NoteMarking = tuple[MarkingKind, str, int]  # a `Marking`'s kind, text and number, before its time is known
 # Our writers put this on a bar that starts the count again, where its length alone would not show that.
 DOWNBEAT_REMARK = "downbeat"
 
@@ -46,6 +49,7 @@ class RouteMark(NamedTuple):
     passes: frozenset[int] = frozenset()  # the times through its bar on which it counts, if the score says
     until: Sign | None = None  # of a jump: FINE for "al Fine", TO_CODA for "al Coda"
     with_repeats: bool = False  # of a jump
+    words: str = ""  # as printed
 
 
 @dataclass(slots=True)
@@ -62,6 +66,7 @@ class Note:
     has_tie_partner: bool = False
     is_struck: bool = False
     lower_pitches: tuple[int, ...] = ()  # of the notes that are struck with it
+    markings: tuple[NoteMarking, ...] = ()
 
 
 @dataclass(slots=True)
@@ -80,6 +85,11 @@ class ScoreBar:
     ticks_cut_off: float = 0.0  # how much more of the written bar follows, if a sign divides it
     forces_downbeat: bool = False
     chords: tuple[Chord, ...] = ()  # with ticks from the start of this bar
+    # These are only for the page, and are as in `WrittenBar`.
+    bar_line: str = ""
+    starts_line: bool = False
+    landings: tuple[str, ...] = ()
+    jumps: tuple[str, ...] = ()
 
     @property
     def ticks(self) -> float:
@@ -87,7 +97,11 @@ class ScoreBar:
 
 
 class Score(NamedTuple):
-    """A tune's bars in playing order. `unread` is the text that stood where a chord would, but is none."""
+    """A tune's bars in playing order. `unread` is the text that stood where a chord would, but is none.
+
+    `page` has the header alone. `written` is the same bars in written order, and `has_route` says whether their
+    signs, as a page keeps them, are enough to lead a player through the tune.
+    """
 
     bars: Sequence[ScoreBar]
     key: Key | None
@@ -96,16 +110,54 @@ class Score(NamedTuple):
     kind: str | None = None
     tempo: float | None = None
     unread: tuple[str, ...] = ()
+    page: Page = Page()
+    written: Sequence[ScoreBar] = ()
+    has_route: bool = False
 
     def perform(self) -> Melody:
-        return perform(self.bars, self.key, self.title, self.track, self.kind, self.tempo)
+        """Join the bars into a melody whose bar lines are the written ones."""
+        played = _play(self.bars)
+        times = np.rint([played.onsets, played.ends]).astype(np.int64)
+        audible = times[1] > times[0]
+        if not audible.any():
+            raise ReadError("no notes")
+        onsets, ends, pitches = times[0, audible], times[1, audible], np.array(played.pitches)[audible]
+        labels = self.key, self.title, self.track, self.kind, possible_tempo(self.tempo), tuple(played.chords)
+        return Melody(onsets, ends, pitches, tuple(played.meters), *labels, None, self._page(played))
+
+    def _page(self, played: "_Played") -> Page:
+        bars: list[WrittenBar] = []
+        for bar in self.written:
+            if visit := played.visits.get(id(bar)):
+                ticks, starts = visit
+                meter = bar.meter and bar.meter[:2]
+                signs = bar.bar_line, bar.starts_line, bar.starts_repeat, bar.plays, tuple(sorted(bar.ending))
+                marks = bar.closes_ending, bar.landings, bar.jumps, bar.forces_downbeat
+                bars.append(WrittenBar(tuple(starts), ticks, meter, *signs, *marks))
+                if len(bar.notes) == 1 and bar.notes[0].pitch is None and bar.meter and ticks > bar.meter.bar_ticks:
+                    bars[-1:] = _bars_of_rest(bars[-1], bar.meter.bar_ticks)
+        page = self.page._replace(bars=tuple(bars), markings=tuple(played.markings))
+        return page if self.has_route else page.written_out(self.key)
+
+
+def _bars_of_rest(rest: WrittenBar, length: int) -> list[WrittenBar]:
+    """A rest of several bars, as one bar each."""
+    if rest.ticks % length or rest.ticks > MAX_BARS * length:
+        return [rest]
+    bars = [
+        WrittenBar(tuple(start + offset for start in rest.starts), length, rest.meter)
+        for offset in range(0, rest.ticks, length)
+    ]
+    closing = {name: getattr(rest, name) for name in ("bar_line", "plays", "closes_ending", "jumps")}
+    first = rest._replace(ticks=length, **{name: WrittenBar._field_defaults[name] for name in closing})
+    return [first, *bars[1:-1], bars[-1]._replace(**closing)]
 
 
 def split_bar(bar: ScoreBar, positions: Sequence[float]) -> list[ScoreBar]:
     """The pieces between rising positions from 0 to 1, with no marks. A note across a cut is tied."""
     length = bar.ticks
     cuts = [position * length for position in reversed(positions)]
-    pieces = [ScoreBar(bar.meter, starts_repeat=bar.starts_repeat, ending=bar.ending)]
+    pieces = [ScoreBar(bar.meter, starts_repeat=bar.starts_repeat, ending=bar.ending, starts_line=bar.starts_line)]
     time = 0.0
     for note in bar.notes:
         end = time + note.ticks
@@ -113,13 +165,14 @@ def split_bar(bar: ScoreBar, positions: Sequence[float]) -> list[ScoreBar]:
             cut = cuts.pop()
             if cut > time + HALF_TICK:
                 pieces[-1].notes.append(replace(note, ticks=cut - time, tied=True))
-                note, time = replace(note, ticks=end - cut, is_struck=False), cut
+                note, time = replace(note, ticks=end - cut, is_struck=False, markings=()), cut
             pieces[-1].ticks_cut_off = length - time + bar.ticks_cut_off
             pieces.append(ScoreBar(bar.meter))
         pieces[-1].notes.append(note)
         time = end
     pieces += [ScoreBar(bar.meter) for _ in cuts]
     pieces[-1] = replace(bar, notes=pieces[-1].notes, starts_repeat=False, ending=frozenset(), marks=())
+    pieces[-1].starts_line = False
     if bar.chords:
         _divide_chords(bar.chords, pieces)
     return pieces
@@ -135,18 +188,21 @@ def _divide_chords(chords: Sequence[Chord], pieces: list[ScoreBar]) -> None:
         piece.chords = tuple(own)
 
 
-def perform(
-    bars: Sequence[ScoreBar],
-    key: Key | None,
-    title: str,
-    track: str = "",
-    kind: str | None = None,
-    tempo: float | None = None,
-) -> Melody:
-    """Join bars, already in playing order, into a melody whose bar lines are the written ones."""
+class _Played(NamedTuple):
+    onsets: list[float]
+    ends: list[float]
+    pitches: list[int]
+    meters: list[Meter]
+    chords: list[Chord]
+    markings: list[Marking]  # at the first playing of each bar
+    visits: dict[int, tuple[int, list[int]]]  # for the `id` of each bar, its length and the start of each playing
+
+
+def _play(bars: Sequence[ScoreBar]) -> _Played:
     if sum(len(bar.notes) for bar in bars) > 2 * MAX_NOTES:
         raise ReadError(f"more notes than the limit of {MAX_NOTES:,}")
-    lengths = [bar.ticks for bar in bars]
+    length_of = {key: bar.ticks for key, bar in dict(zip(map(id, bars), bars, strict=True)).items()}
+    lengths = [length_of[id(bar)] for bar in bars]
     if sum(lengths) > _MAX_EXACT_TICKS:
         raise ReadError("a note or rest is impossibly long")
     opening = bars[0].meter if bars else None
@@ -155,10 +211,8 @@ def perform(
     has_pickup = opening and len(bars) > 1 and not fills_bars(first_bar, opening) and not bars[1].forces_downbeat
     time = -first_bar % meters[0].bar_ticks if has_pickup else 0.0
 
-    onsets: list[float] = []
-    ends: list[float] = []
-    pitches: list[int] = []
-    chords: list[Chord] = []
+    played = _Played([], [], [], meters, [], [], {})
+    onsets, ends, pitches, _, chords, markings, visits = played
     held: Note | None = None
     for bar, length in zip(bars, lengths, strict=True):
         if bar.meter and (bar.forces_downbeat or _starts_meter(bar.meter, length, time, meters[-1])):
@@ -167,27 +221,33 @@ def perform(
             chords += [chord.at(max(round(time) + chord.tick, 0)) for chord in bar.chords]
             if len(chords) > MAX_NOTES:
                 raise ReadError(f"more chords than the limit of {MAX_NOTES:,}")
+        is_first = id(bar) not in visits
+        if is_first:
+            visits[id(bar)] = round(time + length) - round(time), [round(time)]
+        else:
+            visits[id(bar)][1].append(round(time))
         for note in bar.notes:
-            start, time = time, time + note.ticks
-            if note.pitch is None:
+            start, time, pitch = time, time + note.ticks, note.pitch
+            if pitch is None:
                 held = None
-                continue
-            if held and held.has_tie_partner and note.is_struck:
-                held = None
-            if held and (note.pitch == pitches[-1] or (not note.has_accidental and note.natural == held.natural)):
-                ends[-1] = time
+            elif held and _is_tied(held, pitches[-1], note):
+                ends[-1], pitch = time, pitches[-1]
+                held = note if note.tied else None
             else:
                 onsets.append(start)
                 ends.append(time)
-                pitches.append(note.pitch)
-            held = note if note.tied else None
+                pitches.append(pitch)
+                held = note if note.tied else None
+            if note.markings and is_first:
+                for kind, text, number in note.markings:
+                    markings.append(Marking(round(start), kind, text, number, pitch))
+    return played
 
-    times = np.rint([onsets, ends]).astype(np.int64)
-    audible = times[1] > times[0]
-    if not audible.any():
-        raise ReadError("no notes")
-    notes = times[0, audible], times[1, audible], np.array(pitches)[audible]
-    return Melody(*notes, tuple(meters), key, title, track, kind, possible_tempo(tempo), tuple(chords))
+
+def _is_tied(held: Note, sounding: int, note: Note) -> bool:
+    if held.has_tie_partner and note.is_struck:
+        return False
+    return note.pitch == sounding or (not note.has_accidental and note.natural == held.natural)
 
 
 def _starts_meter(meter: Meter, bar_length: float, time: float, in_force: Meter) -> bool:

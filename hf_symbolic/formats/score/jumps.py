@@ -19,6 +19,15 @@ _WORDS = {
     Sign.SEGNO: r"segno\W*",
     Sign.FINE: rf"(?:{_WHEN})?(?:fine|end)\W*(?:last time\W*)?",
 }
+_USUAL_WORDS = {
+    Sign.SEGNO: "segno",
+    Sign.CODA: "coda",
+    Sign.TO_CODA: "To Coda",
+    Sign.FINE: "Fine",
+    Sign.DA_CAPO: "D.C.",
+    Sign.DAL_SEGNO: "D.S.",
+}
+_UNTIL: dict[Sign | None, str] = {Sign.FINE: " al Fine", Sign.TO_CODA: " al Coda"}
 
 
 @lru_cache(maxsize=1024)
@@ -30,16 +39,31 @@ def read_words(text: str) -> RouteMark | None:
     """
     if len(text) > _MAX_INSTRUCTION_CHARACTERS:
         return None
-    text = re.sub(r"^[\W_]+", "", " ".join(text.lower().split()))
+    words = " ".join(text.split())
+    text = re.sub(r"^[\W_]+", "", words.lower())
     sign = next((sign for sign, pattern in _WORDS.items() if re.fullmatch(pattern, text)), None)
     if sign not in JUMPS:
-        return RouteMark(sign) if sign else None
+        return RouteMark(sign, words=words) if sign else None
     until = None
     if "coda" in text:
         until = Sign.TO_CODA
     elif "fine" in text:
         until = Sign.FINE
-    return RouteMark(sign, until=until, with_repeats=bool(re.search(r"\b(?:con|with|w)\W+(?:all )?r[ei]p", text)))
+    with_repeats = bool(re.search(r"\b(?:con|with|w)\W+(?:all )?r[ei]p", text))
+    return RouteMark(sign, until=until, with_repeats=with_repeats, words=words)
+
+
+def words_for(mark: RouteMark) -> str:
+    """Words that `read_words` takes for a mark: the writer's own, if they say all of it.
+
+    >>> words_for(RouteMark(Sign.DAL_SEGNO, until=Sign.FINE)), words_for(read_words("Da Capo"))
+    ('D.S. al Fine', 'Da Capo')
+    """
+    own = read_words(mark.words)
+    is_sign = mark.sign in (Sign.SEGNO, Sign.CODA)
+    if own and not is_sign and (own.sign, own.until, own.with_repeats) == (mark.sign, mark.until, mark.with_repeats):
+        return mark.words
+    return _USUAL_WORDS[mark.sign] + _UNTIL.get(mark.until, "") + " with repeats" * mark.with_repeats
 
 
 def place_marks(bars: list[ScoreBar]) -> list[ScoreBar]:
@@ -63,7 +87,10 @@ def place_marks(bars: list[ScoreBar]) -> list[ScoreBar]:
         else:
             before, after = split_bar(bar, [segnos[0].position])
             before.marks = tuple(mark for mark in bar.marks if mark.sign in (Sign.SEGNO, Sign.CODA))
-            after.marks = (segnos[0], *(mark for mark in bar.marks if mark.sign not in (Sign.SEGNO, Sign.CODA)))
+            after.marks = (
+                segnos[0]._replace(position=0),
+                *(mark for mark in bar.marks if mark.sign not in (Sign.SEGNO, Sign.CODA)),
+            )
             placed += [before, after]
     return placed
 

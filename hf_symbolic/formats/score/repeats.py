@@ -46,6 +46,19 @@ def unfold(bars: Sequence[ScoreBar]) -> list[ScoreBar]:
     return [bars[index] for index in order]
 
 
+def complete_repeats(bars: Sequence[ScoreBar], opens_tune: bool = True) -> None:
+    """Add the repeat signs and the ends of brackets that `unfold` takes as meant, so that any program plays them."""
+    for body, passes, endings in list(_sections(bars)):
+        is_repeated = passes > 1 or len(endings) > 1 or (endings and bars[endings[0][-1]].plays)
+        if body and is_repeated and (body.start or not opens_tune):
+            bars[body.start].starts_repeat = True
+        for number, ending in enumerate(endings, 1):
+            for index in ending:
+                bars[index].closes_ending = index == ending[-1]
+            if number < _reached(bars, endings):
+                bars[ending[-1]].plays = bars[ending[-1]].plays or 2
+
+
 def _final_ending(bars: Sequence[ScoreBar], endings: Sequence[range]) -> range:
     """The ending that holds Fine, or else the last."""
     for ending in reversed(endings):
