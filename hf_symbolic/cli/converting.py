@@ -8,7 +8,7 @@ from ..errors import UserError
 from ..formats import WRITE_FORMATS, beat_warning, summarize_skipped
 from ..report.tables.table import printable
 from ..training.recipe import READING
-from .common import CORPUS_HELP, AddCommand, print_written, reading_from
+from .common import CORPUS_HELP, AddCommand, add_own_encoding_flag, print_written, reading_from
 from .recipe_flags import add_setting_flags
 
 
@@ -23,6 +23,9 @@ def add_commands(add: AddCommand) -> None:
     command.add_argument("--lowest", metavar="NOTE", help="move each tune so that no note is lower, such as A2")
     command.add_argument("--highest", metavar="NOTE", help="move each tune so that no note is higher, such as D4")
     add_setting_flags(command, *READING)
+    command.add_argument("--tokenizer", metavar="RUN", help="read the source as this model's tokens, a tune to a line")
+    command.add_argument("--lenient", action="store_true", help="leave out tokens that break the grammar")
+    add_own_encoding_flag(command)
 
 
 def convert(arguments: argparse.Namespace) -> None:
@@ -30,14 +33,19 @@ def convert(arguments: argparse.Namespace) -> None:
     from ..analysis.transposing import Transposition
     from ..workflows.convert import TRACK_LIST, Conversion
     from ..workflows.destination import format_of, is_file_name
-    from ..workflows.outcomes import outcomes_of
+    from ..workflows.outcomes import outcomes_of, outcomes_of_tokens
 
     out, suffix = arguments.out, format_of(arguments.out, arguments.format or "mid")
     if arguments.format not in (None, suffix):
         raise UserError(f"--format {arguments.format} does not match {out.name}: leave it out, or name a folder")
     transposition = Transposition(arguments.transpose, arguments.key, arguments.lowest, arguments.highest)
     done = Conversion(out, suffix, transposition, arguments.accompaniment)
-    done.run(outcomes_of(arguments.source, reading_from(arguments)))
+    if arguments.tokenizer:
+        done.run(outcomes_of_tokens(Path(arguments.source), arguments.tokenizer, strict=not arguments.lenient))
+    elif arguments.lenient:
+        raise UserError("--lenient is for token text, so it needs --tokenizer")
+    else:
+        done.run(outcomes_of(arguments.source, reading_from(arguments)))
 
     for line in done.skipped:
         print(f"skipped {printable(line)}")

@@ -135,3 +135,16 @@ def test_a_file_and_a_folder_of_one_name_are_both_written(names, tmp_path):
             archive.writestr(name, SONG)
     assert main(f"convert {tmp_path}/in.zip --out {tmp_path}/out".split()) == 0
     assert len(hs.read(tmp_path / "out")) == 2
+
+
+def test_token_text_becomes_music(run, tmp_path, capsys):
+    tokenizer = hs.load_checkpoint(run)[1]
+    tunes = made_up_tunes(2)
+    whole, broken = (tokenizer.decode(tokenizer.encode_melody(tune)) for tune in tunes)
+    (tmp_path / "tokens.txt").write_text(f"{whole}\r\n\r\n{broken.replace('</s>', 'oops')}\r\n", encoding="utf-8-sig")
+    command = f"convert {tmp_path}/tokens.txt --tokenizer {run} --out {tmp_path}"
+    assert main(f"{command}/strict.abc".split()) == 0
+    assert hs.read(tmp_path / "strict.abc") == tunes[:1]
+    assert "'oops'" in capsys.readouterr().out
+    assert main(f"{command}/all.abc --lenient".split()) == 0
+    assert hs.read(tmp_path / "all.abc") == tunes
