@@ -14,6 +14,7 @@ from .midi.writer import to_midi
 from .musicxml.writer import to_musicxml, to_mxl
 from .reading import Reading, Track, Tracks
 from .render.audio import to_wav
+from .render.pdf import to_pdf
 from .render.svg import to_svg
 from .scanning import READ_SUFFIXES, Outcome, scan, scan_files
 
@@ -53,12 +54,14 @@ _WRITERS: dict[str, Callable[[Melody], str | bytes]] = {
     "xml": to_musicxml,
     "mxl": to_mxl,
     "svg": to_svg,
+    "pdf": lambda melody: to_pdf([melody]),
     "wav": to_wav,
     "png": _to_png,
 }
 WRITE_FORMATS = tuple(_WRITERS)
 _SOUND_WRITERS = {"mid": to_midi, "midi": to_midi, "wav": to_wav}
-TUNEBOOK_FORMATS = ("abc",)
+_TUNEBOOK_WRITERS: dict[str, Callable[[list[Melody]], str | bytes]] = {"abc": to_tunebook, "pdf": to_pdf}
+TUNEBOOK_FORMATS = tuple(_TUNEBOOK_WRITERS)
 
 
 def read(
@@ -110,11 +113,12 @@ def dumps(melody: Melody | Sequence[Melody], format: str, *, accompaniment: bool
         raise UserError(f"only a Melody or a list of them can be written, and this {type(melody).__name__} is neither")
     if not melody:
         raise UserError("there are no melodies to write")
-    if format != "abc":
+    if format not in TUNEBOOK_FORMATS:
         raise UserError(
-            f"a .{format} file holds one Melody, not a list: write each in turn, or all as an .abc tunebook"
+            f"a .{format} file holds one Melody, not a list: write each in turn, or all as an .abc or .pdf tunebook"
         )
-    return to_tunebook(melody)
+    titles = (each.title or f"{(each.kind or 'tune').capitalize()} {number}" for number, each in enumerate(melody, 1))
+    return _TUNEBOOK_WRITERS[format](list(map(Melody.titled, melody, titles)))
 
 
 def check_accompaniment(accompaniment: bool, format: str) -> None:
@@ -132,7 +136,7 @@ def _format(name: str, known: Sequence[str], verb: str) -> str:
 
 
 def write(melody: Melody | Sequence[Melody], path: str | os.PathLike[str], *, accompaniment: bool = False) -> None:
-    """Save as MIDI, ABC, MusicXML, SVG, WAV or a piano-roll PNG, by the suffix. A list makes an ABC tunebook.
+    """Save as MIDI, ABC, MusicXML, SVG, PDF, WAV or a piano-roll PNG, by the suffix. A list makes a tunebook.
 
     With `accompaniment`, MIDI and WAV also play the melody's chords.
     """
