@@ -4,6 +4,16 @@ import torch
 from safetensors.torch import load_file
 from transformers import TrainerCallback
 
+from hf_symbolic.cli.arguments import build_parser
+from hf_symbolic.cli.recipe_flags import recipe_from
+
+
+def recipe_from_flags(*flags):
+    arguments, arguments.training_flags = build_parser().parse_known_args(
+        ["train", "folk", "--out", "run", *map(str, flags)]
+    )
+    return recipe_from(arguments)
+
 
 def weights(run):
     return load_file(run / "model.safetensors")

@@ -1,11 +1,12 @@
 """The commands that train: `demo`, `prepare`, `train` and `compare`."""
 
 import argparse
+import os
 from pathlib import Path
 
 from ..errors import UserError
 from ..report.text.findings import findings
-from ..training.recipe import FOLDING, INTAKE, SELECTING, Recipe
+from ..training.recipe import FOLDING, INTAKE, NEW_MODEL, SELECTING, Recipe
 from ..training.results import RunResults
 from .common import CORPUS_HELP, AddCommand
 from .recipe_flags import add_recipe_flags, add_setting_flags, given_settings, recipe_from
@@ -40,8 +41,7 @@ def demo(arguments: argparse.Namespace) -> None:
     from ..data.corpus import folk_folder
 
     if arguments.out:
-        arguments.corpus = folk_folder()
-        return train(arguments)
+        return _train(folk_folder(), arguments, _recipe_of_run(arguments).from_nothing())
     if arguments.resume:
         raise UserError("give the run to resume as --out")
     recipe = recipe_from(arguments)
@@ -59,7 +59,7 @@ def prepare(arguments: argparse.Namespace) -> None:
     from ..data.reading import Intake
 
     recipe = Recipe(**given_settings(arguments))
-    selection = Selection(recipe.meter, recipe.min_bars, recipe.max_bars, recipe.white_keys)
+    selection = Selection(**{name: getattr(recipe, name) for name in SELECTING})
     intake = Intake(recipe.reading, recipe.column, recipe.group_by)
     prepare_corpus(arguments.corpus, arguments.out, selection, intake, recipe.folds, recipe.fold)
     print(
@@ -72,15 +72,31 @@ def prepare(arguments: argparse.Namespace) -> None:
 
 
 def train(arguments: argparse.Namespace) -> None:
-    """Train a model, then sample and score it."""
+    """Fine-tune base on a corpus, or train a new model, and then sample and score it."""
+    recipe = _recipe_of_run(arguments)
+    if os.environ.get("RANK", "0") == "0":  # of the processes of `accelerate launch`, only the first prints
+        print(_starting_point(recipe), flush=True)
+    _train(arguments.corpus, arguments, recipe)
+
+
+def _recipe_of_run(arguments: argparse.Namespace) -> Recipe:
     from ..training.run_folder import RECIPE
 
-    recipe = recipe_from(arguments, arguments.out / RECIPE if arguments.resume else None)
+    return recipe_from(arguments, arguments.out / RECIPE if arguments.resume else None)
+
+
+def _starting_point(recipe: Recipe) -> str:
+    if recipe.model is None:
+        return f"Fine-tuning base. To start from nothing, add --model {NEW_MODEL}."
+    return f"Fine-tuning {recipe.model}." if recipe.is_fine_tuning else f"Training a new {recipe.model} from nothing."
+
+
+def _train(corpus: str | Path, arguments: argparse.Namespace, recipe: Recipe) -> None:
     from ..training.process import keep_freed_memory
     from ..workflows.train import train_run
 
     keep_freed_memory()
-    _print_run(arguments.out, train_run(arguments.corpus, arguments.out, recipe, arguments.resume))
+    _print_run(arguments.out, train_run(corpus, arguments.out, recipe, arguments.resume))
 
 
 def compare(arguments: argparse.Namespace) -> int:
@@ -90,7 +106,7 @@ def compare(arguments: argparse.Namespace) -> int:
     from ..training.process import keep_freed_memory
     from ..workflows.experiments import grid, run_cells, with_earlier_cells
 
-    recipe = recipe_from(arguments)
+    recipe = recipe_from(arguments).from_nothing()
     encodings, models = arguments.encodings or [recipe.encoding or DEFAULT_ENCODING], arguments.models or [recipe.model]
     cells = grid(recipe, arguments.seeds, encoding=encodings, model=models)
     keep_freed_memory()

@@ -1,7 +1,7 @@
 """How much of a melody can be found in a training set."""
 
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ..melody import Ints, Melody
 
 MAX_MATCH = 1000
 _MELODIES_PER_CHUNK = 4096
+_MAX_SEARCHES = 50
 # Symbols 0 to 254 are the intervals. Each side has an end mark of its own, so that no match runs on.
 _UNISON = 127
 _QUERY_END, _TRAINING_END = 255, 256
@@ -52,6 +53,18 @@ def longest_matches(melodies: Sequence[Melody], training: Iterable[Melody], max_
             matched = np.bincount(their_runs, minlength=len(runs))[our_runs] > 0
             ours, our_runs = ours[matched] + 1, our_runs[matched]
             longest[owner[ours]] = np.maximum(longest[owner[ours]], notes)
+    return longest
+
+
+def longest_matches_among(melodies: Sequence[Melody], tunes: Ints) -> Ints:
+    """`longest_matches` of each melody in the other tunes of its own set. `tunes` numbers them, as `group_tunes` does.
+
+    Many tunes are taken a few at a time, and those few are not searched for each other.
+    """
+    longest = np.zeros(len(melodies), dtype=np.int64)
+    for search in np.unique(tunes % _MAX_SEARCHES):
+        chosen = tunes % _MAX_SEARCHES == search
+        longest[chosen] = longest_matches(list(compress(melodies, chosen)), compress(melodies, ~chosen))
     return longest
 
 

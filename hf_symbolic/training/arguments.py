@@ -11,14 +11,14 @@ from transformers import TrainingArguments
 from transformers.integrations.integration_utils import get_reporting_integration_callbacks
 
 from ..errors import UserError, check_whole_number
-from .recipe import FINE_TUNING_RATE_SHARE, Recipe, is_saved_model
+from .recipe import Recipe
 
-MAX_BUDGET_EPOCHS = 60
 MAX_SEED = 2**32 - 1
 CHECKPOINTS_KEPT = 2
-# With auto_rate: the first of these that the optimiser's name holds, or else Adam's.
+# With auto_rate, a new model's rate: the first of these that the optimiser's name holds, or else Adam's.
 _RATES = {"muon": 1.5e-2, "sgd": 0.5, "adagrad": 3e-2, "lion": 5e-4}
 _ADAM_RATE = 3e-3
+_BATCH_SIZE = 16
 # The Trainer never sees these. It would upload its arguments, paths and token included, and delete others' folders.
 _WITHHELD = ("hub_", "push_to_hub", "save_total_limit")
 _DEFAULTS = {
@@ -50,7 +50,8 @@ def training_arguments(recipe: Recipe, out: Path) -> TrainingArguments:
     if recipe.streaming and given.get("max_steps", 0) < 1:
         raise UserError("a stream has no length, so give max_steps")
     if recipe.auto_rate:
-        given.setdefault("learning_rate", suitable_rate(recipe))
+        rate = next((rate for name, rate in _RATES.items() if name in recipe.optimizer), _ADAM_RATE)
+        given = {"learning_rate": rate, "per_device_train_batch_size": _BATCH_SIZE} | given
 
     # The best checkpoint can be kept only if saving and evaluating go together.
     if interval := given.get("eval_steps") or given.get("save_steps") or (recipe.streaming and _STREAM_INTERVAL):
@@ -74,11 +75,6 @@ def training_arguments(recipe: Recipe, out: Path) -> TrainingArguments:
     return arguments
 
 
-def suitable_rate(recipe: Recipe) -> float:
-    rate = next((rate for name, rate in _RATES.items() if name in recipe.optimizer), _ADAM_RATE)
-    return rate * FINE_TUNING_RATE_SHARE if is_saved_model(recipe.model) and not recipe.lora else rate
-
-
 def checkpoint_limit(recipe: Recipe) -> int | None:
     limit: int = recipe.training.get("save_total_limit", CHECKPOINTS_KEPT) or 0
     check_whole_number("save_total_limit", limit, 0)
@@ -99,10 +95,3 @@ def _has_bf16(on_cpu: bool) -> bool:
     if on_cpu:
         return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
     return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
-
-
-def apply_token_budget(arguments: TrainingArguments, recipe: Recipe, tokens_per_epoch: int, chords: bool) -> None:
-    """Whole epochs, from one up to `MAX_BUDGET_EPOCHS`. With `chords` there is more to learn."""
-    if recipe.token_budget and not recipe.training.keys() & {"num_train_epochs", "max_steps"}:
-        budget = 2 * recipe.token_budget if chords else recipe.token_budget
-        arguments.num_train_epochs = min(max(round(budget / tokens_per_epoch), 1), MAX_BUDGET_EPOCHS)

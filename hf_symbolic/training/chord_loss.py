@@ -1,4 +1,4 @@
-"""A loss that gives harmonising its due."""
+"""A loss that gives more weight to the chords that are predicted from their notes, as harmonising needs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -6,27 +6,31 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from transformers import (
     EarlyStoppingCallback,
     PreTrainedModel,
+    PrinterCallback,
     Trainer,
     TrainerCallback,
+    TrainerControl,
     TrainerState,
     TrainingArguments,
 )
+from transformers.trainer_pt_utils import LengthGroupedSampler
 
 from ..data.collator import MelodyCollator
 from ..errors import UserError
 from ..tokenizer import MelodyTokenizer
 from .arguments import checkpoint_limit
-from .callbacks import FreezePitchCallback, SLDCallback, StopOnNaNCallback
+from .callbacks import FreezePitchCallback, SLDCallback, StopOnNaNCallback, connect_callbacks
 from .checkpoints import STATE, RotateCheckpointsCallback, checkpoint_at, last_whole_checkpoint
+from .chord_loss import weighing_chords
 from .lora import load_adapter_weights, save_and_merge, with_adapter
 from .optimizer import MuonWithAdamW
 from .recipe import Recipe
-from .shuffling import SeedLengthGroupsCallback
 
 
 class CannotStartError(UserError):
@@ -42,7 +46,21 @@ class Fitted(NamedTuple):
     seconds: float | None
 
 
-def standard_callbacks(
+class SeedLengthGroupsCallback(TrainerCallback):
+    """Trainer's length grouping draws on the global generator, so it would reshuffle an epoch that is resumed."""
+
+    def on_epoch_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
+        batches = kwargs["train_dataloader"].batch_sampler
+        # With several processes, accelerate wraps the batches once more.
+        sampler = getattr(getattr(batches, "batch_sampler", batches), "sampler", None)
+        if isinstance(sampler, LengthGroupedSampler):
+            seed = args.seed if args.data_seed is None else args.data_seed
+            sampler.generator = torch.Generator().manual_seed(hash((seed, int(state.epoch or 0))))
+
+
+def _standard_callbacks(
     recipe: Recipe, tokenizer: MelodyTokenizer, arguments: TrainingArguments
 ) -> list[TrainerCallback]:
     callbacks: list[TrainerCallback] = [StopOnNaNCallback(), SeedLengthGroupsCallback()]
@@ -64,23 +82,25 @@ def fit(
     windows: Any,
     recipe: Recipe,
     arguments: TrainingArguments,
-    callbacks: Sequence[TrainerCallback],
+    callbacks: Sequence[TrainerCallback] = (),
 ) -> Fitted:
     """Train from the last whole checkpoint in the run's folder, if there is one, and give the model to keep."""
     run = Path(str(arguments.output_dir))
-    if recipe.lora:
-        model = with_adapter(model, recipe.lora_rank)
-    model.to(arguments.device)
+    trained = with_adapter(model, recipe.lora_rank) if recipe.lora else model
+    trained.to(arguments.device)
     trainer = Trainer(
-        model,
+        trained,
         arguments,
         data_collator=MelodyCollator(tokenizer.pad_token_id),
         train_dataset=windows["train"],
-        eval_dataset=windows["validation"],
+        eval_dataset=windows.get("validation"),
         processing_class=tokenizer,
-        callbacks=list(callbacks),
+        callbacks=[*_standard_callbacks(recipe, tokenizer, arguments), *callbacks],
         optimizers=(MuonWithAdamW(model, arguments) if recipe.optimizer == "muon" else None, None),
     )
+    connect_callbacks(trainer)
+    if arguments.disable_tqdm and arguments.logging_strategy == "no":
+        trainer.remove_callback(PrinterCallback)  # it would still print a closing summary
     last = last_whole_checkpoint(run, arguments.world_size)
     trainer.accelerator.wait_for_everyone()
 
@@ -88,7 +108,8 @@ def fit(
     state = TrainerState.load_from_json(str(last / STATE)) if last else None
     # The Trainer would resume past an early stop.
     if state is None or not state.stateful_callbacks["TrainerControl"]["args"]["should_training_stop"]:
-        _train(trainer, last)
+        with weighing_chords(model, tokenizer):
+            _train(trainer, last)
         state = trainer.state
     seconds = None if last else time.perf_counter() - started
 
@@ -105,7 +126,7 @@ def fit(
         else:
             model.load_state_dict(load_file(kept / "model.safetensors"), strict=False)
     if recipe.lora and arguments.should_save:
-        model = save_and_merge(model, run)
+        model = save_and_merge(model, run, tokenizer)
     return Fitted(model, state, kept_step, seconds)
 
 

@@ -11,17 +11,21 @@ from typing import Any, Literal, Self, get_args, get_origin
 
 import yaml
 
+from ..assets import READY_MODELS, ready_name
 from ..encodings import find_encoding
 from ..errors import UserError
 from ..formats import Reading
 from ..formats.discovery.loading import decode_text
 from ..generation.request.settings import SETTINGS, split_settings
 
-# The settings that choose among melodies, that choose a fold, and that act while files are read and split.
-SELECTING = ("meter", "min_bars", "max_bars", "white_keys")
+# The settings that choose and label melodies, that choose a fold, and that act while files are read and split.
+SELECTING = ("meter", "min_bars", "max_bars", "white_keys", "style_by")
 FOLDING = ("folds", "fold")
-READING = ("track", "tracks", "as_played")
+READING = ("track", "tracks", "as_played", "find_chords")
 INTAKE = (*READING, "column", "group_by")
+NEW_MODEL = "transformer-xl"
+# A saved model has these settings already, so to give one is to ask for a new model.
+_BUILDING = ("encoding", "pitch", "resolution", "positions", "model_config", "chord_dropout")
 PRESETS = Path(__file__).parent / "presets"
 # A rate that suits a new model would wipe out what a saved one knows.
 FINE_TUNING_RATE_SHARE = 0.1
@@ -44,10 +48,13 @@ class Recipe:
     track: str | int | None = _setting(None, "the MIDI track or MusicXML part, by name or number")
     tracks: str | None = _setting(None, "a CSV file that names the track of each file")
     as_played: bool = _setting(False, "leave the timing of MIDI exactly as it is")
+    find_chords: bool = _setting(False, "where no chords are written, find them from the other tracks, parts or voices")
+    style_by: str | None = _setting(None, "name each melody's style by its folder, a column, or a pattern on its name")
     group_by: str | None = _setting(None, "keep together melodies that agree in this column, or this pattern on a name")
     folds: int | None = _setting(None, "cross-validate: divide the whole corpus into this many folds")
     fold: int | None = _setting(None, "the fold to test on, from 0; compare runs them all unless one is given")
-    column: str | None = _setting(None, "the column of ABC text in a Hub dataset")
+    cross_validate: bool = _setting(False, "when fine-tuning on a small collection, learn all of it and score by folds")
+    column: str | None = _setting(None, "the column of a dataset that holds the music: ABC text, files or their paths")
     streaming: bool = _setting(False, "stream the training split; needs max_steps")
 
     encoding: str | None = _setting(None, "form, abc, remi, interval, event1, tstep1, tstep2 or your module:Class")
@@ -60,7 +67,9 @@ class Recipe:
     stride: int | None = _setting(None, "tokens from one training window to the next")
     transpose: int = _setting(0, "also train on every transposition up to this many semitones")
 
-    model: str = _setting("transformer-xl", "transformer-xl, lstm, a stock architecture, or a saved run to fine-tune")
+    model: str | None = _setting(
+        NEW_MODEL, "base or a run to fine-tune; or transformer-xl, lstm or a stock architecture"
+    )
     model_config: dict[str, Any] = _setting({}, "settings of the model's config, as NAME=VALUE")
     chord_dropout: float = _setting(0.0, "the least dropout of a new Transformer-XL that learns chords")
     lora: bool = _setting(False, "fine-tune a saved run with a LoRA adapter")
@@ -69,7 +78,7 @@ class Recipe:
     patience: int | None = _setting(None, "stop after this many evaluations with no gain (twice as many with chords)")
     token_budget: int | None = _setting(None, "tokens to train on (twice as many with chords), if no epochs are given")
     muon: bool = _setting(False, "train the hidden weight matrices with Muon, unless optim is given")
-    auto_rate: bool = _setting(False, "use a learning rate that suits the optimiser, unless learning_rate is given")
+    auto_rate: bool = _setting(False, "suit the learning rate and batch size to the run, unless they are given")
     auto_bf16: bool = _setting(False, "train in bf16 where the hardware has it, unless bf16 or fp16 is given")
     training: dict[str, Any] = _setting({}, "any TrainingArguments")
 
@@ -101,7 +110,11 @@ class Recipe:
 
     @property
     def reading(self) -> Reading:
-        return Reading.of(self.track, self.tracks, self.as_played)
+        return Reading.of(self.track, self.tracks, self.as_played, self.find_chords)
+
+    @property
+    def is_fine_tuning(self) -> bool:
+        return self.model is None or is_saved_model(self.model)
 
     @property
     def optimizer(self) -> str:
@@ -125,7 +138,10 @@ class Recipe:
     def preset(cls, name: str = "default") -> Self:
         if name not in preset_names():
             raise UserError(f"unknown preset {name!r}: choose from {', '.join(preset_names())}")
-        return cls().updated(**_read(PRESETS / f"{name}.yaml"))
+        settings = _read(PRESETS / f"{name}.yaml")
+        model = settings.pop("model", NEW_MODEL)  # last, so that a saved one drops the settings of a new model
+        recipe = cls().updated(**settings)
+        return replace(recipe, model=model) if not is_saved_model(str(model)) else recipe.updated(model=model)
 
     @classmethod
     def load(cls, file: str | os.PathLike[str], preset: str | None = None) -> Self:
@@ -133,22 +149,28 @@ class Recipe:
         settings = _read(Path(file))
         check_names_no_module(settings, file)
         named = settings.pop("preset", "default")
-        # A saved recipe says everything, and names no preset so that it outlives changes to them.
-        return (cls.preset(preset or named) if preset or named else cls()).updated(**settings)
+        # A saved recipe says everything, and has `preset: null` so that it outlives changes to the presets.
+        return (cls() if preset is None and named is None else cls.preset(preset or named)).updated(**settings)
 
     def to_yaml(self) -> str:
         return yaml.safe_dump({"preset": None} | asdict(self), sort_keys=False, allow_unicode=True)
 
     def updated(self, **changes: Any) -> Self:
-        """`training` and `model_config` are merged. Another model or encoding drops what was particular to the last."""
+        """`training` and `model_config` are merged. Another model or encoding drops what was particular to the last.
+
+        If no model has been named, a setting that only a new model can take chooses a new Transformer-XL.
+        """
         known = [setting.name for setting in fields(self)]
         for name in changes.keys() - known:
             hint = "".join(f": did you mean {match}?" for match in difflib.get_close_matches(name, known, 1, 0.75))
             raise UserError(f"a recipe has no setting {name!r}" + (hint or "; TrainingArguments go under 'training'"))
         current = self
-        if changes.get("model", self.model) != self.model:
+        if self.model is None and "model" not in changes and _needs_new_model(changes):
+            changes["model"] = NEW_MODEL
+        before, after = self.model or NEW_MODEL, str(changes.get("model", self.model) or NEW_MODEL)
+        if after != before:
             current = replace(current, model_config={})
-            if is_saved_model(str(changes["model"])) and not is_saved_model(self.model):
+            if is_saved_model(after) and not is_saved_model(before):
                 current = current._for_fine_tuning()
         if _encoding_name(changes.get("encoding", self.encoding)) != self.encoding:
             current = replace(current, positions=None)
@@ -157,13 +179,29 @@ class Recipe:
                 changes[name] = getattr(current, name) | dict(changes[name] or {})
         return replace(current, **changes)
 
+    def from_base(self) -> Self:
+        """If no model has been named, fine-tune `base`."""
+        if self.model is not None:
+            return self
+        base = "base" if ready_name("base") else str(READY_MODELS["base"])  # ./base would win over the bare name
+        return replace(self, model=base, model_config={}, encoding=None)
+
+    def from_nothing(self) -> Self:
+        """If no model has been named, train a new one."""
+        return replace(self, model=self.model or NEW_MODEL)
+
     def _for_fine_tuning(self) -> Self:
         """A saved model keeps its own encoding, unless another was chosen, and needs a lower rate."""
         training = dict(self.training)
         if "learning_rate" in training:
             training["learning_rate"] *= FINE_TUNING_RATE_SHARE
-        is_chosen = self.encoding != self.preset().encoding
+        is_chosen = self.encoding != _read(PRESETS / "default.yaml").get("encoding")
         return replace(self, training=training, encoding=self.encoding if is_chosen else None)
+
+
+def _needs_new_model(changes: Mapping[str, Any]) -> bool:
+    leaves_out_tokens = False in (changes.get("meter_tokens"), changes.get("chord_tokens"))
+    return leaves_out_tokens or any(changes.get(name) not in (None, {}) for name in _BUILDING)
 
 
 def _names_module(encoding: object) -> bool:
@@ -185,7 +223,7 @@ def check_names_no_module(settings: Mapping[str, Any], file: object) -> None:
 
 
 def is_saved_model(name: str) -> bool:
-    return "/" in name or Path(name, "config.json").is_file()
+    return "/" in name or bool(ready_name(name)) or Path(name, "config.json").is_file()
 
 
 def preset_names() -> list[str]:
@@ -193,12 +231,13 @@ def preset_names() -> list[str]:
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a setting given twice, where YAML would keep the last."""
+    """Refuses a setting given twice, where YAML would keep the last. An empty `preset:` is not `preset: null`."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         names = [str(key.value) for key, _ in node.value]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise yaml.YAMLError(f"{repeated[0]} is given twice")
+        node.value = [(key, value) for key, value in node.value if (key.value, value.value) != ("preset", "")]
         return super().construct_mapping(node, deep)
 
 

@@ -57,7 +57,7 @@ def ngram_scores(
     # A stream is known by its start alone, so its scores are not kept.
     key = None
     if hasattr(train, "__len__"):
-        keys = [(melody.key, melody.kind, melody.title) for melody in (*validation.melodies, *held_out.melodies)]
+        keys = [(each.key, each.kind, each.style, each.title) for each in (*validation.melodies, *held_out.melodies)]
         key = tokens_key(tokenizer, scored_on, content_digest(train), keys)
     return dict(json.loads((cached("ngrams", key, build) / "scores.json").read_bytes()))
 

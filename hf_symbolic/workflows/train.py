@@ -1,10 +1,13 @@
 """`train`: the one routine behind the command line, `accelerate launch` and comparisons."""
 
+import copy
+import heapq
 import json
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,38 +15,46 @@ from typing import Any
 from datasets import DatasetDict
 from transformers import GenerationConfig, PreTrainedModel, TrainerCallback, TrainingArguments, set_seed
 
-from ..data.corpus import Source, check_splits, folk_folder, load_corpus
+from ..data.corpus import UNNAMED, check_splits, folk_folder, load_corpus
 from ..data.prepared import SPLITS
 from ..data.reading import is_corpus
 from ..data.windows import tokenize_with_counts
+from ..encodings import DEFAULT_ENCODING, find_encoding
+from ..encodings.controls import NO_STYLE
 from ..errors import ResumeError, UserError
 from ..files import FolderInUseError, claim, drafting, is_unused, to_json, write_whole
 from ..formats import write_numbered
 from ..generation.request.repertoire import Repertoire
+from ..measures.fingerprints import Fingerprints
 from ..melody import Melody
+from ..models.inference import context_limit
 from ..models.loading import load_checkpoint, save_checkpoint
 from ..report.pages.run import write_run_page
 from ..report.text.cards import PLOT, write_card_plot, write_model_card
 from ..tokenizer import MelodyTokenizer
 from ..training import run_folder
-from ..training.architectures import build
-from ..training.arguments import apply_token_budget, training_arguments
+from ..training.architectures import build, special_ids
+from ..training.arguments import training_arguments
 from ..training.callbacks import OverlapCallback, pitch_token_ids
-from ..training.chord_loss import weighing_chords
-from ..training.fitting import CannotStartError, fit, standard_callbacks
+from ..training.fine_tuning import StartingModel
+from ..training.fitting import CannotStartError, fit
 from ..training.process import process_restored
 from ..training.recipe import FOLDING, INTAKE, SELECTING, Recipe
 from ..training.results import CorpusFacts, RunResults
+from ..training.schedule import accumulate_gradients, suit_to_corpus
 from .baseline import MAX_NGRAM_NOTES, first_melodies
+from .cross_validation import fit_folds, is_cross_validated, pooled, stop_evaluating
 from .publish import Destination, PushOnSaveCallback, push_run
-from .scoring import Scored, score
+from .scoring import ScoredRun, Trial, first_bars, score
 
 _SHUFFLE_BUFFER = 10_000
 _LEAST_SHARE_WITH_CHORDS = 0.2
+_LONGEST_MEASURED = 20
+_UNNAMED_STYLE = "mine"
 
 
 def train(
-    corpus: Source | Any,
+    corpus: Any,
     out: str | os.PathLike[str],
     recipe: Recipe | None = None,
     resume: bool = False,
@@ -55,7 +66,7 @@ def train(
     Args:
         corpus: whatever `load_corpus` takes, or what it returns.
         out: a new folder for the run.
-        recipe: by default `Recipe.preset()`, or when resuming the run's own.
+        recipe: by default `Recipe.preset()`, which fine-tunes `base`, or when resuming the run's own.
         resume: go on from the last whole checkpoint in `out`, if there is one.
         report: whether to write the samples, `report.html` and the model card.
     """
@@ -79,6 +90,7 @@ def train_run(
     with process_restored():
         arguments = training_arguments(recipe, out)
         with _claimed(out, resume, arguments):
+            recipe = recipe.from_base()  # only now is it known whether `out` has made a folder called base
             destination = Destination.of(recipe, out) if arguments.should_save else None
             if destination:
                 callbacks = [*callbacks, PushOnSaveCallback(destination.created())]
@@ -97,7 +109,7 @@ def train_demo(recipe: Recipe) -> tuple[Path, RunResults | None]:
     while True:
         if is_unused(out) or run_folder.is_unfinished(out):
             with suppress(FolderInUseError, ResumeError):
-                return out, train_run(folk_folder(), out, recipe, resume=True)
+                return out, train_run(folk_folder(), out, recipe.from_nothing(), resume=True)
         number += 1
         out = out.with_name(f"demo-{number}")
 
@@ -137,84 +149,128 @@ def _run(
             return finished
 
     set_seed(arguments.seed)
-    melodies = first_melodies(corpus["train"], MAX_NGRAM_NOTES)
-    model, tokenizer = build(recipe, chords=recipe.chord_tokens and _are_lead_sheets(melodies))
-    if recipe.freeze is not None:
-        pitch_token_ids(tokenizer)
-    windows, counts = _windows(corpus, tokenizer, recipe, arguments)
-    Repertoire.record(model, melodies)
-    del melodies
-    model.generation_config = _generation_config(recipe, tokenizer, corpus)
-    callbacks = [*standard_callbacks(recipe, tokenizer, arguments), *_overlap_logging(recipe, corpus), *callbacks]
+    start = StartingModel.of(recipe) if recipe.is_fine_tuning else None
+    splits = corpus
+    if by_folds := is_cross_validated(source, corpus, recipe):
+        splits = DatasetDict(train=pooled(corpus))
+        stop_evaluating(arguments)
+    melodies = first_melodies(splits["train"], MAX_NGRAM_NOTES)
+    validation = melodies if by_folds else first_melodies(corpus["validation"])
+    model, tokenizer = _model_for(melodies, facts["name"], recipe, start)
+    windows, counts = _windows(splits, model, tokenizer, recipe, arguments)
+    Repertoire.record(model, [_with_written_style(melody, tokenizer) for melody in melodies])
+    model.generation_config = _generation_config(recipe, tokenizer, melodies, validation, start)
+    untrained = copy.deepcopy(model) if by_folds else None
+    if recipe.log_oa:
+        reference = [first_bars(melody, recipe.bars) for melody in validation]
+        callbacks = [OverlapCallback(reference, recipe.samples, **recipe.sampling | {"prompt_bars": None}), *callbacks]
 
     arguments.distributed_state.wait_for_everyone()  # every process has seen whether the run is new
     if arguments.should_save and not resuming:
         run_folder.start(out, recipe, facts, arguments.seed, arguments.world_size)
     try:
-        with weighing_chords(model, tokenizer):
-            fitted = fit(model, tokenizer, windows, recipe, arguments, callbacks)
+        fitted = fit(model, tokenizer, windows, recipe, arguments, callbacks)
     except CannotStartError:
         if not resuming:
             run_folder.forget(out)  # the folder is left free for the next try
         raise
+    if untrained:
+        trials = fit_folds(untrained, tokenizer, splits["train"], windows["train"], recipe, arguments)
+        facts |= {"melodies": splits.num_rows}
+    else:
+        held_out = validation if recipe.score_on == "validation" else first_melodies(corpus["test"])
+        trials = [Trial(fitted.model, corpus["train"], validation, held_out)]
     if not arguments.should_save:
         return None
 
     save_checkpoint(fitted.model, tokenizer, out)
-    facts |= counts
-    scored = score(fitted, tokenizer, corpus, CorpusFacts(**facts), recipe, arguments.seed)
+    if start and start.learnt:
+        start.learnt.join(Fingerprints.of(melodies)).save(out)
+    training = splits["train"] if hasattr(splits["train"], "__len__") else melodies
+    scored = score(fitted, tokenizer, trials, training, CorpusFacts(**facts | counts), recipe, start, arguments.seed)
     if report:
         _write_report(out, scored, fitted.model, tokenizer, recipe)
     write_whole(out / run_folder.RESULTS, to_json(scored.results.to_dict()))
     return scored.results
 
 
-def _are_lead_sheets(melodies: list[Melody]) -> bool:
-    return sum(bool(melody.chords) for melody in melodies) >= _LEAST_SHARE_WITH_CHORDS * len(melodies) > 0
+def _model_for(
+    melodies: list[Melody], corpus_name: str, recipe: Recipe, start: StartingModel | None
+) -> tuple[PreTrainedModel, MelodyTokenizer]:
+    """The model to train, with tokens for the chords and the styles of the training melodies."""
+    lead_sheets = sum(bool(melody.chords) for melody in melodies)
+    chords = recipe.chord_tokens and lead_sheets >= _LEAST_SHARE_WITH_CHORDS * len(melodies) > 0
+    styles = sorted({melody.style for melody in melodies if melody.style})
+    encoding = start.tokenizer.encoding if start else recipe.encoding or DEFAULT_ENCODING
+    if styles and not recipe.style_by and not find_encoding(encoding).has_styles:
+        warnings.warn(f"the melodies' styles are not learnt, since {encoding} has no tokens for them", stacklevel=1)
+        styles = []
+    if start and start.tokenizer.settings.styles and not styles:
+        name = " ".join(Path(corpus_name).stem.split())
+        styles = [_UNNAMED_STYLE if name in ("", NO_STYLE, UNNAMED) else name]
+    model, tokenizer = start.adapted(chords, styles) if start else build(recipe, chords, styles)
+
+    if lead_sheets and recipe.chord_tokens and not tokenizer.settings.chords:
+        share = f"only {lead_sheets:,} of the {len(melodies):,} training melodies have them, and it takes a fifth"
+        warnings.warn(f"chords are not learnt: {share}", stacklevel=1)
+    if (context_limit(model) or recipe.max_length) < recipe.max_length:
+        raise UserError(f"the model takes {context_limit(model)} tokens at most, so max_length must not be more")
+    if recipe.freeze is not None:
+        pitch_token_ids(tokenizer)  # raises if there are none
+    return model, tokenizer
+
+
+def _with_written_style(melody: Melody, tokenizer: MelodyTokenizer) -> Melody:
+    style = melody.style or tokenizer.settings.default_style if tokenizer.settings.styles else None
+    return melody if style == melody.style else replace(melody, style=style)
 
 
 def _windows(
-    corpus: Any, tokenizer: MelodyTokenizer, recipe: Recipe, arguments: TrainingArguments
+    splits: Any, model: PreTrainedModel, tokenizer: MelodyTokenizer, recipe: Recipe, arguments: TrainingArguments
 ) -> tuple[Any, dict[str, int]]:
+    """The windows and the counts of `tokenize_with_counts`. The arguments are suited to them."""
     with arguments.main_process_first():
-        windows, counts = tokenize_with_counts(corpus, tokenizer, recipe.max_length, recipe.stride, recipe.transpose)
+        windows, counts = tokenize_with_counts(splits, tokenizer, recipe.max_length, recipe.stride, recipe.transpose)
     for name in SPLITS:
-        if next(iter(windows[name]), None) is None:
+        if name in windows and next(iter(windows[name]), None) is None:
             raise UserError(f"the {name} split has no melody that can be encoded with these settings")
     if recipe.streaming:
         windows["train"] = windows["train"].shuffle(seed=arguments.seed, buffer_size=_SHUFFLE_BUFFER)
-    else:
-        apply_token_budget(arguments, recipe, sum(windows["train"]["length"][:]), tokenizer.settings.chords)
+    lengths = [] if recipe.streaming else windows["train"]["length"][:]
+    suit_to_corpus(arguments, recipe, lengths, tokenizer.settings.chords)
+    accumulate_gradients(arguments, recipe, model.config, lengths)
     return windows, counts
 
 
-def _generation_config(recipe: Recipe, tokenizer: MelodyTokenizer, corpus: Any) -> GenerationConfig:
+def _generation_config(
+    recipe: Recipe,
+    tokenizer: MelodyTokenizer,
+    training: list[Melody],
+    validation: list[Melody],
+    start: StartingModel | None,
+) -> GenerationConfig:
     """Every choice is spelt out, because the library's default of top-k 50 truncates."""
-    validation = tokenizer.encode_melodies(first_melodies(corpus["validation"]), chords=True)
+
+    def most_tokens(melodies: list[Melody]) -> int:
+        longest = heapq.nlargest(_LONGEST_MEASURED, melodies, key=len)
+        return max(map(len, tokenizer.encode_melodies(longest, chords=True).sequences), default=0)
+
+    # A model that is fine-tuned on short tunes can still write the long ones that it learnt before.
+    earlier_limit = start and start.model.generation_config.max_new_tokens
     return GenerationConfig(
         do_sample=True,
         temperature=float(recipe.temperature),
         top_k=recipe.top_k,
         top_p=float(recipe.top_p),
         min_p=float(recipe.min_p) or None,
-        max_new_tokens=recipe.max_tokens or 2 * max(map(len, validation.sequences)),
+        max_new_tokens=recipe.max_tokens or max(2 * most_tokens(validation), most_tokens(training), earlier_limit or 0),
         use_cache=True,
-        pad_token_id=tokenizer.pad_token_id,
-        bos_token_id=tokenizer.bos_token_id,
-        eos_token_id=tokenizer.eos_token_id,
+        **special_ids(tokenizer),
     )
 
 
-def _overlap_logging(recipe: Recipe, corpus: Any) -> list[TrainerCallback]:
-    if not recipe.log_oa:
-        return []
-    reference = [melody.trim().cut(0, recipe.bars) for melody in first_melodies(corpus["validation"])]
-    sampling: dict[str, Any] = recipe.sampling | {"prompt_bars": None}
-    return [OverlapCallback(reference, recipe.samples, **sampling)]
-
-
 def _write_report(
-    out: Path, scored: Scored, model: PreTrainedModel, tokenizer: MelodyTokenizer, recipe: Recipe
+    out: Path, scored: ScoredRun, model: PreTrainedModel, tokenizer: MelodyTokenizer, recipe: Recipe
 ) -> None:
     results, samples, reference = scored
     _write_new(out / "samples", partial(write_numbered, samples))

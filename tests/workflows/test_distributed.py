@@ -18,7 +18,7 @@ from hf_symbolic.workflows import train as loop
 class Watch(TrainerCallback):
     steps = {}
     def on_step_end(self, args, state, control, model, **kwargs):
-        self.steps[state.global_step] = {name: value.clone() for name, value in model.state_dict().items()}
+        self.steps[state.global_step] = {name: value.clone() for name, value in model.base_model.state_dict().items()}
         torch.save((args.world_size, self.steps), f"rank-{args.process_index}.pt")
 
 loop.train_run = functools.partial(loop.train_run, callbacks=[Watch()])

@@ -57,10 +57,11 @@ def test_both_jobs_from_the_command_line(chord_run, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("sheets", "changes"), [(4, {}), (40, {"chord_tokens": False})])
-def test_chords_are_left_out_if_few_tunes_have_them_or_the_recipe_says_so(tmp_path, sheets, changes):
+def test_chords_are_left_out_if_few_tunes_have_them_or_the_recipe_says_so(tmp_path, sheets, changes, recwarn):
     hs.write([*made_up_lead_sheets(sheets), *made_up_tunes(40)], tmp_path / "tunes.abc")
     hs.train(tmp_path / "tunes.abc", tmp_path / "run", tiny_recipe(**QUICK, **changes), report=False)
     assert not hs.load_checkpoint(tmp_path / "run")[1].settings.chords
+    assert any("chords are not learnt" in str(warning.message) for warning in recwarn) == (not changes)
 
 
 def test_the_papers_presets_leave_chords_out():
@@ -69,7 +70,7 @@ def test_the_papers_presets_leave_chords_out():
 
 def test_fine_tuning_on_lead_sheets_adds_chords_and_keeps_what_was_learnt(chord_run, tmp_path):
     base = ROOT / "tests/saved/2/form"
-    recipe = tiny_recipe(**QUICK).updated(model=str(base), training={"learning_rate": 1e-9})
+    recipe = tiny_recipe(**QUICK).updated(model=str(base), cross_validate=False, training={"learning_rate": 1e-9})
     hs.train(chord_run.parent / "sheets.abc", tmp_path / "run", recipe, report=False)
     (old, _), (new, tokenizer) = hs.load_checkpoint(base), hs.load_checkpoint(tmp_path / "run")
     known = old.get_input_embeddings().weight.detach()

@@ -134,7 +134,6 @@ def test_sld_is_in_the_runs_own_tensorboard_log(tunes, tmp_path, monkeypatch):
         ({}, 1.5e-2),
         ({"training": {"optim": "adamw_torch"}}, 3e-3),
         ({"muon": False}, 3e-3),
-        ({"model": "me/saved"}, 1.5e-3),
         ({"training": {"optim": "adamw_torch", "learning_rate": 0.015}}, 1.5e-2),
     ],
 )

@@ -5,10 +5,11 @@ import signal
 import pytest
 import torch
 from helpers import ROOT, made_up_tunes, run_python, tiny_recipe
-from run_helpers import AtStep, assert_same_weights, interrupt, weights
+from run_helpers import AtStep, assert_same_weights, interrupt, recipe_from_flags, weights
 from transformers import AutoModelForCausalLM
 
 import hf_symbolic as hs
+from hf_symbolic.files import to_json
 from hf_symbolic.formats import write_numbered
 
 # Kills its own process in the third epoch: after a step, or while it writes a checkpoint.
@@ -106,7 +107,7 @@ def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tunes, tmp_path):
 
 
 def test_fine_tuning_starts_from_the_saved_model_and_its_vocabulary(run, tunes, tmp_path):
-    recipe = tiny_recipe(model=str(run), training={"learning_rate": 1e-9})
+    recipe = tiny_recipe(model=str(run), cross_validate=False, training={"learning_rate": 1e-9})
     results = hs.train(tunes, tmp_path / "tuned", recipe, report=False)
     assert results["tokenizer"]["pitch"] == "class-octave"
     torch.testing.assert_close(weights(tmp_path / "tuned"), weights(run), atol=1e-6, rtol=0)
@@ -115,11 +116,11 @@ def test_fine_tuning_starts_from_the_saved_model_and_its_vocabulary(run, tunes, 
 
 
 def test_lora_trains_an_adapter_alone_and_resumes(run, tunes, tmp_path):
-    recipe = tiny_recipe(model=str(run), lora=True)
+    recipe = tiny_recipe(model=str(run), lora=True, cross_validate=False)
     results = hs.train(tunes, tmp_path / "tuned", recipe, report=False)
-    before, after = weights(run), weights(tmp_path / "tuned")
-    assert torch.equal(before["embedding.weight"], after["embedding.weight"])
-    assert not torch.equal(before["layers.0.query.weight"], after["layers.0.query.weight"])
+    before, after = (hs.load_checkpoint(folder)[0].base_model for folder in (run, tmp_path / "tuned"))
+    assert torch.equal(before.embedding.weight, after.embedding.weight)
+    assert not torch.equal(before.layers[0].query.weight, after.layers[0].query.weight)
     for folder in ("tuned", "tuned/adapter"):
         bits = hs.bits_per_note(*hs.load_checkpoint(tmp_path / folder), hs.load_corpus(tunes)["test"])
         assert bits == pytest.approx(results["bits_per_note"], abs=1e-4)
@@ -128,6 +129,33 @@ def test_lora_trains_an_adapter_alone_and_resumes(run, tunes, tmp_path):
         hs.train(tunes, tmp_path / "broken", recipe, callbacks=[AtStep(6, interrupt)])
     hs.train(tunes, tmp_path / "broken", resume=True, report=False)
     assert_same_weights(tmp_path / "tuned", tmp_path / "broken")
+
+
+def test_a_large_batch_is_taken_in_parts_with_the_same_result(tunes, tmp_path, monkeypatch):
+    recipe = tiny_recipe(muon=False, samples=1, max_tokens=9, training={"optim": "sgd", "num_train_epochs": 1})
+    whole = hs.train(tunes, tmp_path / "whole", recipe, report=False)
+    monkeypatch.setattr("hf_symbolic.training.schedule._CPU_ACTIVATIONS", 10_000)
+    parts = hs.train(tunes, tmp_path / "parts", recipe, report=False)
+    assert json.loads((tmp_path / "parts/checkpoint-4/trainer_state.json").read_text())["train_batch_size"] == 4
+    assert parts["steps"] == whole["steps"]
+    torch.testing.assert_close(weights(tmp_path / "parts"), weights(tmp_path / "whole"), atol=1e-5, rtol=0)
+
+
+def test_gradient_checkpointing_changes_no_weight(tunes, tmp_path):
+    (tmp_path / "recipe.yaml").write_text(tiny_recipe(samples=1, max_tokens=9, training={"max_steps": 2}).to_yaml())
+    seen = []
+    watch = AtStep(1, lambda model: seen.append(model.is_gradient_checkpointing))
+    for flag in ("true", "false"):
+        recipe = recipe_from_flags("--recipe", tmp_path / "recipe.yaml", "--gradient_checkpointing", flag)
+        hs.train(tunes, tmp_path / flag, recipe, callbacks=[watch], report=False)
+    assert seen == [True, False]
+    torch.testing.assert_close(weights(tmp_path / "true"), weights(tmp_path / "false"))
+
+
+def test_a_runs_scores_are_those_that_its_samples_get(run, tunes):
+    corpus, results = hs.load_corpus(tunes), json.loads((run / "results.json").read_text())
+    scores = hs.compare(run / "samples", corpus["test"], training=corpus["train"])
+    assert json.loads(to_json(scores)) == results["measures"]
 
 
 def test_a_stream_trains(tunes, tmp_path):

@@ -1,4 +1,6 @@
-# The best recipe found for about three minutes on two cores, chosen on the validation split of folk.
+# With no model named, `train` fine-tunes base. The encoding and model_config are those of a new model, which is the
+# best found for about three minutes on two cores, on the validation split of folk.
+cross_validate: true
 encoding: form
 chord_tokens: true
 chord_dropout: 0.15
@@ -24,4 +26,3 @@ training:
   lr_scheduler_type: linear
   warmup_steps: 0.05
   weight_decay: 0.25
-  per_device_train_batch_size: 16
