@@ -1,6 +1,5 @@
 """MusicXML, plain or zipped, to a `Melody`."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +9,8 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from ...errors import ReadError
-from ...melody import QUARTER, Melody
+from ...melody import Melody
+from ...page import Page
 from ...transcription.tracks.track_names import choose_track
 from ..discovery.file_names import is_litter, suffix_of
 from ..discovery.loading import MEGABYTE, check_size, decode_text, load_member, open_zip
@@ -18,11 +18,14 @@ from ..score.bars import Score, ScoreBar
 from ..score.harmony import TimedNote, add_found_chords
 from ..score.jumps import place_marks
 from ..score.repeats import check_played_length, unfold
+from ..score.route import settle_route
+from ..score.signs import OTHER_PARTS, counts_of, has_kind
+from .annotations import DECIMAL, metronome_tempo
+from .header import read_header
 from .navigation import add_navigation
-from .part import TYPE_TICKS, PartReader
+from .part import PartReader
 
 MAX_XML_BYTES = 64 * MEGABYTE
-_DECIMAL = re.compile(r"\d{1,9}(?:\.\d+)?")
 
 
 def parse_musicxml(data: bytes, track: str | int | None = None) -> Melody:
@@ -52,9 +55,23 @@ def read_musicxml(data: bytes, track: str | int | None = None, find_chords: bool
     # Endings and jumps are often written in the top part alone.
     top = next(iter(all_parts.values()))
     bars = place_marks(add_navigation(bars, [elements] if top is elements else [top, elements]))
-    title = (root.findtext("work/work-title") or "").strip() or (root.findtext("movement-title") or "").strip()
-    kind = root.findtext("identification/miscellaneous/miscellaneous-field[@name='kind']")
-    return Score(unfold(bars), part.key, title, label, kind, _opening_tempo(top[:2] + elements[:2]), tuple(unread))
+    title, kind, fields = read_header(root)
+    tempo = _opening_tempo(top[:2] + elements[:2])
+    _drop_opening_metronome(bars[:2], tempo)
+    left_out = part.annotations.left_out
+    left_out[OTHER_PARTS] = len(parts) - 1
+    page = Page(fields, (), (), part.common_time, counts_of(left_out))
+    played = unfold(bars)
+    return Score(played, part.key, title, label, kind, tempo, tuple(unread), page, bars, settle_route(bars, played))
+
+
+def _drop_opening_metronome(bars: list[ScoreBar], tempo: float | None) -> None:
+    """The first mark is the melody's own tempo, which a writer prints anyway."""
+    for note in (note for bar in bars for note in bar.notes):
+        if has_kind(note.markings, "metronome"):
+            if note is bars[0].notes[0] or ("metronome", "", round(tempo or 0)) in note.markings:
+                note.markings = tuple(each for each in note.markings if each[0] != "metronome")
+            return
 
 
 def _take_chords(elements: list[Element], bars: list[ScoreBar]) -> list[str]:
@@ -81,14 +98,9 @@ def _timed_notes(elements: list[Element], bars: list[ScoreBar]) -> Iterator[Time
 def _opening_tempo(bars: list[Element]) -> float | None:
     """The first tempo for playback, or else the first metronome mark. It may follow a pickup."""
     for sound in (sound for bar in bars for sound in bar.iter("sound")):
-        if tempo := _DECIMAL.search(sound.get("tempo", "")):
+        if tempo := DECIMAL.search(sound.get("tempo", "")):
             return float(tempo[0])
-    for mark in (mark for bar in bars for mark in bar.iter("metronome")):
-        beat = TYPE_TICKS.get(mark.findtext("beat-unit", "").strip())
-        if beat and (count := _DECIMAL.search(mark.findtext("per-minute", ""))):
-            dotting = 2 - 0.5 ** len(mark.findall("beat-unit-dot"))
-            return float(count[0]) * dotting * float(beat) / QUARTER
-    return None
+    return next(filter(None, (metronome_tempo(mark) for bar in bars for mark in bar.iter("metronome"))), None)
 
 
 def read_mxl(data: bytes, track: str | int | None = None, find_chords: bool = False) -> Score:

@@ -6,9 +6,9 @@ from xml.etree.ElementTree import Element
 
 from ..abc.fields import parse_ending
 from ..score.bars import RouteMark, ScoreBar, Sign, split_bar
-from ..score.jumps import read_words
 from ..score.repeats import check_played_length
-from .part import number
+from .annotations import worded_mark
+from .values import number
 
 _LANDINGS = {"segno": Sign.SEGNO, "coda": Sign.CODA}
 _SOUND_SIGNS = _LANDINGS | {
@@ -105,9 +105,7 @@ def _read_bar_line(bar_line: Element, bars: list[ScoreBar], index: int, after: i
 
 def _read_marks(element: Element) -> list[RouteMark]:
     """What the element says for playback, or else in words, or else as a symbol."""
-    texts = [words.text or "" for words in element.iter("words")]
-    readings = (read_words(text) for text in [" ".join(texts), *"\n".join(texts).splitlines()])
-    worded = next(filter(None, readings), None)
+    worded = worded_mark(element)
     marks = []
     for sound in [element] if element.tag == "barline" else element.iter("sound"):
         for attribute, value in sound.items():
@@ -132,5 +130,6 @@ def _merged(marks: tuple[RouteMark, ...], further: list[RouteMark]) -> tuple[Rou
             passes=known.passes or mark.passes,
             until=known.until or mark.until,
             with_repeats=known.with_repeats or mark.with_repeats,
+            words=known.words or mark.words,
         )
     return tuple(by_sign.values())

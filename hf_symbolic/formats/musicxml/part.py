@@ -3,26 +3,30 @@
 import math
 import re
 from collections import defaultdict
-from functools import lru_cache
+from dataclasses import replace
 from itertools import groupby, pairwise
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from ...chord import Chord
 from ...errors import ReadError
-from ...key import MODES, NATURAL_PITCH_CLASSES, Key
+from ...key import MODES, Key
 from ...melody import QUARTER, Meter
+from ...page.markings import ON_NOTES
 from ..abc.fields import sum_meters
 from ..chords.names import as_sounding, share
 from ..score.bars import DOWNBEAT_REMARK, HALF_TICK, Note, ScoreBar
+from ..score.signs import LOWER_NOTES, sounding_name
+from .annotations import Entry, PartAnnotations
 from .harmony import read_harmony, text_of
+from .values import TYPE_TICKS as TYPE_TICKS
+from .values import WHOLE, number, read_pitch
 
-_WHOLE = 4 * QUARTER
-_TYPES = ("breve", "whole", "half", "quarter", "eighth", "16th", "32nd", "64th", "128th", "256th", "512th", "1024th")
-TYPE_TICKS = {name: 2 * _WHOLE / 2**halvings for halvings, name in enumerate(_TYPES)}
 # A tuplet's last note may take up the rounding of all the others, which changes it by less than this share.
 _TUPLET_SLACK = 0.08
 _OFFSET = re.compile(r"[+-]?\d{1,9}(?:\.\d*)?")
+_BAR_LINES = {"light-light": "||", "light-heavy": "|]", "heavy-heavy": "|]", "heavy": "|]"}
+_REPEATED_KINDS = ON_NOTES - {"syllable", "slur-start", "slur-stop"}
 
 _Line = list[tuple[float, Note]]  # notes with their onsets
 
@@ -32,17 +36,6 @@ class _Symbol(NamedTuple):
 
     chord: Chord
     next_edge: int
-
-
-@lru_cache(maxsize=1024)
-def number(text: str | None, what: str) -> float:
-    try:
-        value = float(text or "")
-    except ValueError:
-        value = math.nan
-    if not abs(value) < 1e9:
-        raise ReadError(f"<{what}> holds {(text or '')[:20]!r} in place of a number")
-    return value
 
 
 class _Clock:
@@ -79,6 +72,11 @@ class PartReader:
         self.has_notes = False
         self.open_tie: Note | None = None  # the last note of the bar before, if it is tied
         self.all_notes: _Line = []  # of the latest bar, in every voice and staff
+        self.annotations = PartAnnotations(self._name_of)
+        self.signature = Key(0).signature  # as written
+        self.common_time = False
+        self.repeated_bars = 0  # how far back a bar with a repeat sign in place of notes looks
+        self.history: list[tuple[ScoreBar, _Line]] = []  # each bar so far, with all its notes
         pitched = [note for bar in bars for note in bar.findall("note") if note.find("pitch") is not None]
         self.staff, voice = min(
             {(note.findtext("staff", "1"), note.findtext("voice", "1")) for note in pitched},
@@ -97,8 +95,13 @@ class PartReader:
         voice = "1"
         symbols: list[_Symbol] = []
         edges = [0.0]  # the end of each note or rest, or where a move leads
+        entries: defaultdict[str, list[Entry]] = defaultdict(list)
+        graces: defaultdict[str, list[Element]] = defaultdict(list)
+        bar = ScoreBar(None)
         for place, child in enumerate(element):
-            if child.tag == "note" and child.find("grace") is None:
+            if child.tag == "note" and child.find("grace") is not None:
+                graces[child.findtext("voice", "1").strip()].append(child)
+            elif child.tag == "note":
                 ticks = counted = self._ticks(child)
                 if child.find("time-modification") is not None:
                     ticks = self._tuplet_ticks(child, counted)
@@ -115,8 +118,9 @@ class PartReader:
                 if note.pitch is not None or child.get("print-object") != "no":
                     lines = voices if child.findtext("staff", "1") == self.staff else other_staves
                     lines[voice].append((onset, note))
+                    entries[voice].append((onset, child, graces.pop(voice, ())))
             elif child.tag == "attributes":
-                self._read_attributes(child)
+                self._read_attributes(child, clock.time)
             elif child.tag == "forward":
                 clock.move(self._ticks(child))
                 edges.append(clock.time)
@@ -125,19 +129,56 @@ class PartReader:
                 edges.append(clock.time)
             elif child.tag == "harmony" and (chord := self._read_chord(child, clock.time)):
                 symbols.append(_Symbol(chord, len(edges)))
+            else:
+                self._read_layout(child, bar, clock.time)
             if clock.time > length:
                 length = clock.time
         for voice, line in other_staves.items():
             # A voice may cross to another staff. One that overfills the bar is two voices with the same number.
             if (voice in voices or voice == self.first_voice) and taken[voice] < length + HALF_TICK:
                 voices[voice] += line
-        line = voices[min(voices, key=_voice_order)] if voices else []
+        voice = min(voices, key=_voice_order, default=voice)
         length = length or (self.meter or Meter()).bar_ticks
-        notes = _in_sequence(line, length)
-        self.open_tie = notes[-1] if notes and notes[-1].tied else None
-        remarks = (remark.text for remark in element.iter("other-direction"))
-        chords = _spread(symbols, [*edges, length], self.meter or Meter()) if symbols else ()
-        return ScoreBar(self.meter, notes, forces_downbeat=DOWNBEAT_REMARK in remarks, chords=chords)
+        bar.meter, bar.notes = self.meter, _in_sequence(voices[voice], length)
+        bar.chords = _spread(symbols, [*edges, length], self.meter or Meter()) if symbols else ()
+        own = {onset for onset, _ in voices[voice]}
+        others = [entry for name in voices if name != voice for entry in entries[name]]
+        self.annotations.read_voice([entry for entry in entries[voice] if entry[0] in own], graces[voice], others)
+        self._finish(bar, [onset for onset, note in voices[voice] if note.pitch is None])
+        return bar
+
+    def _finish(self, bar: ScoreBar, rest_onsets: list[float]) -> None:
+        pitched = sum(note.pitch is not None for _, note in self.all_notes)
+        self.annotations.left_out[LOWER_NOTES] += pitched - sum(note.pitch is not None for note in bar.notes)
+        if not pitched and 0 < self.repeated_bars <= len(self.history):
+            source, self.all_notes = self.history[-self.repeated_bars]
+            bar.notes = [
+                replace(note, markings=tuple(each for each in note.markings if each[0] in _REPEATED_KINDS))
+                for note in source.notes
+            ]
+            bar.chords = bar.chords or source.chords
+        self.annotations.put_on(bar.notes, rest_onsets)
+        self.open_tie = bar.notes[-1] if bar.notes and bar.notes[-1].tied else None
+        self.history.append((bar, self.all_notes))
+
+    def _read_layout(self, element: Element, bar: ScoreBar, time: float) -> None:
+        if element.tag == "direction":
+            bar.forces_downbeat |= any(each.text == DOWNBEAT_REMARK for each in element.iter("other-direction"))
+            if element.findtext("staff", self.staff) == self.staff:
+                offset = (element.findtext("offset") or "").strip()
+                time += float(offset) * self.ticks_per_division if _OFFSET.fullmatch(offset) else 0
+                self.annotations.read_direction(element, max(time, 0))
+        elif element.tag == "print":
+            bar.starts_line |= "yes" in (element.get("new-system"), element.get("new-page"))
+        elif element.tag == "barline" and element.get("location", "right") == "right":
+            if element.find("repeat") is None:
+                bar.bar_line = _BAR_LINES.get(element.findtext("bar-style", "").strip(), "")
+            if element.find("fermata") is not None:
+                self.annotations.timed.append((math.inf, ("decoration", "fermata", 0)))
+
+    def _name_of(self, pitch: Element) -> str:
+        _, natural, alter = read_pitch(pitch)
+        return sounding_name(natural, natural + min(max(alter, -2), 2), self.transposition, self.written_key)
 
     def _read_chord(self, harmony: Element, time: float) -> Chord | None:
         if harmony.get("type") == "alternate":
@@ -171,14 +212,12 @@ class PartReader:
         pitch = element.find("pitch")
         if pitch is None or element.find("cue") is not None or element.findtext("notehead") == "slash":
             return Note(ticks)
-        step = pitch.findtext("step", "").strip().upper()
-        if step not in NATURAL_PITCH_CLASSES:
-            raise ReadError(f"<step> holds {step[:20]!r} in place of a letter from A to G")
-        natural = NATURAL_PITCH_CLASSES[step] + 12 * (int(number(pitch.findtext("octave"), "octave")) + 1)
-        alter = pitch.findtext("alter")
-        sounding = natural + (round(number(alter, "alter")) if alter else 0) + self.transposition
+        letter, natural, alter = read_pitch(pitch)
+        sounding = natural + alter + self.transposition
         ties = [tie.get("type") for tie in element.findall("tie") or element.iter("tied")]
         note = Note(ticks, sounding, tied="start" in ties or "continue" in ties)
+        if alter != self.signature[letter]:
+            note.markings = (("spelling", self._name_of(pitch), 0),)
         if opens_bar:
             ends_tie = "stop" in ties or "continue" in ties
             note.is_struck = not ends_tie and not self.open_tie
@@ -190,21 +229,32 @@ class PartReader:
     def _for_staff(self, attributes: Element, tag: str) -> Element | None:
         return next((each for each in attributes.findall(tag) if each.get("number", self.staff) == self.staff), None)
 
-    def _read_attributes(self, element: Element) -> None:
+    def _read_attributes(self, element: Element, onset: float) -> None:
         if divisions := element.findtext("divisions"):
             if number(divisions, "divisions") < 1e-3:
                 raise ReadError("<divisions> must be positive")
             self.ticks_per_division = QUARTER / float(divisions)
         if (time := self._for_staff(element, "time")) is not None:
             self.meter = _read_meter(time)
+            self.common_time |= time.get("symbol") in ("common", "cut")
+        for style in element.iterfind("measure-style"):
+            if style.get("number", self.staff) == self.staff and (repeat := style.find("measure-repeat")) is not None:
+                is_start = repeat.get("type") == "start"
+                self.repeated_bars = int(number((repeat.text or "").strip() or "1", "measure-repeat")) * is_start
+        before = self.written_key and self.written_key.transpose(self.transposition)
         if (transpose := self._for_staff(element, "transpose")) is not None:
             octaves = int(number(transpose.findtext("octave-change", "0"), "octave-change"))
             self.transposition = round(number(transpose.findtext("chromatic", "0"), "chromatic")) + 12 * octaves
-        key = None if self.has_notes else self._for_staff(element, "key")
+        key = self._for_staff(element, "key")
         if key is not None and re.fullmatch(r"-?\d", fifths := key.findtext("fifths", "").strip()):
             mode = key.findtext("mode", "").replace("aeolian", "minor")
             self.written_key = Key(int(fifths), mode if mode in MODES else "major")
-            self.key = self.written_key.transpose(self.transposition)
+            self.signature = self.written_key.signature
+            sounding = self.written_key.transpose(self.transposition)
+            if not self.has_notes:
+                self.key = sounding
+            elif sounding != before:
+                self.annotations.timed.append((onset, ("key", str(sounding), 0)))
 
 
 def _spread(symbols: list[_Symbol], edges: list[float], meter: Meter) -> tuple[Chord, ...]:
@@ -260,6 +310,6 @@ def _is_bar_rest(bar: Element, place: int, ticks: float, meter: Meter) -> bool:
     rest = bar[place].find("rest")
     if rest is None:
         return False
-    is_whole = abs(ticks - _WHOLE) < HALF_TICK or (rest.get("measure") == "yes" and ticks > meter.bar_ticks)
+    is_whole = abs(ticks - WHOLE) < HALF_TICK or (rest.get("measure") == "yes" and ticks > meter.bar_ticks)
     later = (bar[index].tag for index in range(place + 1, len(bar)))
     return is_whole and next((tag for tag in later if tag in ("note", "forward", "backup")), "backup") == "backup"
