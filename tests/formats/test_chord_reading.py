@@ -53,12 +53,12 @@ def test_abc_chords_are_transposed_with_the_notes():
 
 def test_other_text_is_counted_and_shown(tmp_path, capsys):
     file = tmp_path / "tune.abc"
-    file.write_text(abc('"H7"c"slow"d"^loud"e" "f|"Am"a2"E7"g2"Fine"|'))
-    assert [outcome.unread for outcome in scan(file)] == [("H7", "slow")]
+    file.write_text(abc('"J7"c"slow"d"^loud"e" "f|"Am"a2"E7"g2"Fine"|'))
+    assert [outcome.unread for outcome in scan(file)] == [("J7", "slow")]
     assert main(["inspect", str(file)]) == 0
     printed = capsys.readouterr().out
     assert "chords: % | Am E7\n" in printed
-    assert "left out 2 texts that are not chords, such as 'H7', 'slow'" in printed
+    assert "left out 2 texts that are not chords, such as 'J7', 'slow'" in printed
 
 
 @pytest.mark.parametrize(
