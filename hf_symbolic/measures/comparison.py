@@ -11,12 +11,11 @@ from ..formats.sets import Melodies, each_melody, gather
 from ..melody import Floats, Melody
 from .copying import longest_matches
 from .distances import distance_density
-from .features import entropies, yang_lerch_features
+from .features import entropies, structure_features, yang_lerch_features
 from .harmony import compare_harmony
 from .overlap import Density, divergence, overlap
 from .resampling import distance_draws, value_draws
 from .results import MIN_MELODIES, Census, Comparison, Copying, Overlap, Scores, Spread
-from .structure import structure_features
 from .two_sample import two_sample
 
 MAX_COMPARED_BARS = 256

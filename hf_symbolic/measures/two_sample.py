@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 from scipy.stats import binomtest, ks_2samp, rankdata
 
 from ..melody import Floats, Ints, Melody
-from .coverage import coverage, halves
-from .patterns import pattern_features
 from .results import CHANCE, MIN_TWO_SAMPLE, Tell, TwoSample
-from .traits import traits
+from .traits import pattern_features, traits
 from .versions import Sketches, group_tunes
 
 Flags = NDArray[np.bool_]
@@ -30,6 +29,9 @@ _VARIANCE_FROM_SHARED_TRAINING = 1.5
 _MAX_TELLS = 5
 _TELL_SIGNIFICANCE = 0.05
 _MAX_TELL_CORRELATION = 0.6
+_COVERAGE_DRAWS = 10
+_NEIGHBOURS = 3  # that a real melody can expect from a set like its own
+_MAX_DEVIATIONS = 3.0  # so that no one feature decides a distance
 
 
 def two_sample(generated: Sequence[Melody], reference: Sequence[Melody], seed: int = 0) -> TwoSample:
@@ -169,3 +171,33 @@ def _tells(descriptions: Sequence[str], features: Floats, is_generated: Flags, i
         if len(tells) == _MAX_TELLS:
             break
     return tells
+
+
+def coverage(generated: Floats, real: Floats, tunes: Ints, rng: np.random.Generator) -> tuple[float, float]:
+    """The share of real melodies with a generated neighbour, and with one among as many other real melodies.
+
+    Rows are melodies' features, and `tunes` numbers the real ones. Half of the real tunes are to be covered, and the
+    other half stands in for a perfect generator. A neighbour is as near as the melody's nearest few in its own half.
+    """
+    centre, scale = real.mean(axis=0), np.concatenate([generated, real]).std(axis=0)
+    scale[scale == 0] = 1
+    ours, theirs = (((rows - centre) / scale).clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS) for rows in (generated, real))
+    to_generated, to_real = cdist(theirs, ours, "cityblock"), cdist(theirs, theirs, "cityblock")
+    to_other_tunes = np.where(tunes[:, None] == tunes, np.inf, to_real)
+    shares = []
+    for _ in range(_COVERAGE_DRAWS):
+        targets, others = halves(tunes, rng)
+        size = min(len(generated), len(others))
+        rank = min(round(_NEIGHBOURS * len(targets) / size), len(targets))
+        radii = np.sort(to_other_tunes[np.ix_(targets, targets)])[:, max(rank, 1) - 1]
+        nearest_generated = to_generated[np.ix_(targets, rng.permutation(len(generated))[:size])].min(axis=1)
+        nearest_real = to_real[np.ix_(targets, rng.permutation(others)[:size])].min(axis=1)
+        shares.append([np.mean(nearest_generated <= radii), np.mean(nearest_real <= radii)])
+    by_generated, by_real = np.mean(shares, axis=0)
+    return float(by_generated), float(by_real)
+
+
+def halves(tunes: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """The indices of two random halves that share no tune."""
+    first = np.isin(tunes, rng.permutation(np.unique(tunes))[::2])
+    return np.flatnonzero(first), np.flatnonzero(~first)

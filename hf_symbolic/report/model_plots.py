@@ -77,7 +77,7 @@ def _name_dots(axes: Axes, points: Floats, names: list[str]) -> None:
 
 def token_panels(tokenizer: MelodyTokenizer, generated: Sequence[Melody], reference: Sequence[Melody]) -> list[Panel]:
     def shares(melodies: Sequence[Melody]) -> Floats:
-        sequences = tokenizer.encode_melodies(melodies).sequences
+        sequences = tokenizer.encode_melodies(melodies, chords=False).sequences
         counts = np.bincount(np.concatenate([np.zeros(0, dtype=int), *sequences]), minlength=len(tokenizer))
         return np.asarray(counts / max(counts.sum(), 1))
 

@@ -9,9 +9,9 @@ from scipy.stats import entropy, gaussian_kde
 
 import hf_symbolic as hs
 from hf_symbolic.files import to_json
-from hf_symbolic.measures import distances, structure
+from hf_symbolic.measures import distances
 from hf_symbolic.measures.copying import longest_matches
-from hf_symbolic.measures.features import entropies, yang_lerch_features
+from hf_symbolic.measures.features import bar_similarity, entropies, repetition, syncopation, yang_lerch_features
 from hf_symbolic.measures.ngram import ngram_bits
 from hf_symbolic.measures.overlap import Density, divergence, overlap
 from hf_symbolic.measures.sld import pitch_vectors, sld
@@ -121,10 +121,10 @@ def test_the_ceiling_and_interval_describe_fresh_samples():
 def test_structure_of_worked_examples():
     bar = [60, 62, 64, 65]
     twice = melody([[beat, 1, pitch] for beat, pitch in enumerate(bar + bar)])
-    assert (structure.repetition(twice), structure.bar_similarity(twice)) == pytest.approx((0.2, 1))
-    assert structure.syncopation(twice) == 0
-    assert structure.syncopation(melody([[0, 0.5, 60], [0.5, 1, 60]])) == 0.5
-    assert structure.syncopation(melody([[0, 0.5, 60], [0.5, 1, 60]], "6/8")) == 0
+    assert (repetition(twice), bar_similarity(twice)) == pytest.approx((0.2, 1))
+    assert syncopation(twice) == 0
+    assert syncopation(melody([[0, 0.5, 60], [0.5, 1, 60]])) == 0.5
+    assert syncopation(melody([[0, 0.5, 60], [0.5, 1, 60]], "6/8")) == 0
 
 
 def test_copying_agrees_with_brute_force_in_any_key():

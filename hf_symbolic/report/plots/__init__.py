@@ -12,9 +12,8 @@ from matplotlib.ticker import MaxNLocator
 from ...formats.render.piano_roll import piano_roll as piano_roll
 from ...formats.sets import Melodies, gather
 from ...measures.distances import distance_density
-from ...measures.features import entropies, yang_lerch_features
+from ...measures.features import entropies, structure_features, yang_lerch_features
 from ...measures.overlap import Density, overlap
-from ...measures.structure import structure_features
 from ..tables.table import words
 from .panels import ACCENT, FAINT, GENERATED, REAL, Panel, figure_of, margin_for, wrapped
 
