@@ -7,26 +7,34 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import UserError, check_whole_number
-from ..formats.sets import Melodies, each_melody, gather
-from ..melody import Floats, Melody
+from ..formats.inputs import Music, each_melody
+from ..melody import Floats, Ints, Melody
 from .copying import longest_matches
 from .distances import distance_density
 from .features import entropies, structure_features, yang_lerch_features
 from .harmony import compare_harmony
 from .overlap import Density, divergence, overlap
-from .resampling import distance_draws, value_draws
+from .resampling import (
+    DEVIATIONS_IN_95_PERCENT,
+    distance_draws,
+    independent_sample,
+    p_of_difference,
+    p_of_higher_maximum,
+    p_of_higher_mean,
+    standard_order,
+    value_draws,
+)
 from .results import MIN_MELODIES, Census, Comparison, Copying, Overlap, Scores, Spread
 from .two_sample import two_sample
 
 MAX_COMPARED_BARS = 256
-_DEVIATIONS_IN_95_PERCENT = 1.96
 
 
 def compare(
-    generated: Melodies,
-    reference: Melodies,
+    generated: Music,
+    reference: Music,
     bars: int = 8,
-    training: Melodies | None = None,
+    training: Music | None = None,
     intervals: bool = True,
     seed: int = 0,
 ) -> Scores:
@@ -34,7 +42,7 @@ def compare(
 
     Each set is a path, or melodies, paths or corpus rows. `bars` is the span of the per-bar features.
     With `training`, copying is measured too. Each measure maps to its "oa" and "kld", the means and
-    deviations behind them, and with `intervals` a 95% "interval" and a real-against-real "ceiling".
+    deviations behind them, and with `intervals` a 95% "interval", a real-against-real "ceiling" and a "p" value.
     With fewer than eight melodies in either set, "oa" and "kld" are None.
 
     "two_sample" holds the "accuracy" with which a classifier tells the sets apart (0.5 is perfect), its "interval",
@@ -47,7 +55,7 @@ def compare(
 
 
 def comparison_of(
-    generated: Melodies, reference: Melodies, bars: int, training: Melodies | None, intervals: bool, seed: int
+    generated: Music, reference: Music, bars: int, training: Music | None, intervals: bool, seed: int
 ) -> Comparison:
     """`compare`, as a typed result."""
     check_whole_number("bars", bars, 1, MAX_COMPARED_BARS)
@@ -59,18 +67,40 @@ def comparison_of(
     if len(ours) == len(our_failures):
         raise _nothing_to_compare("generated", our_failures)
 
+    copying = None
+    if training is not None:
+        matches = longest_matches([*ours, *theirs], _training_melodies(training))
+        copying = copying_of(ours, theirs, matches[: len(ours)], matches[len(ours) :], seed)
+    ours, theirs = ([melodies[index] for index in standard_order(melodies)] for melodies in (ours, theirs))
+    by_value = compare_by_value(ours, theirs, intervals, seed)
     by_distance, mean_oa = compare_by_distance(ours, theirs, bars, intervals, seed)
+    if intervals and are_enough(ours, theirs):
+        p_values = _p_of_each_measure(ours, theirs, bars, seed)
+        for overlaps in (by_value, by_distance):
+            overlaps.update({name: replace(each, p=p_values[name]) for name, each in overlaps.items()})
     return Comparison(
-        by_value=compare_by_value(ours, theirs, intervals, seed),
+        by_value=by_value,
         by_distance=by_distance,
         mean_oa=mean_oa,
         bars=bars,
         generated=_census(ours, our_failures, bars),
         reference=_census(theirs, their_failures, bars),
-        copying=None if training is None else _copying(ours, theirs, _training_melodies(training)),
+        copying=copying,
         two_sample=two_sample(ours, theirs, seed),
         harmony=compare_harmony(ours, theirs),
     )
+
+
+def gather(music: Music, keep_failures: bool = False) -> tuple[list[Melody], list[str]]:
+    """The melodies, each from the bar of its first note, and what could not be read.
+
+    Leaving out what a generator got wrong would flatter it, so each failure can be kept as an empty melody.
+    """
+    failures: list[str] = []
+    melodies = [melody.trim() for melody in each_melody(music, failures)]
+    if keep_failures:
+        melodies += [Melody.from_dict({"notes": []})] * len(failures)
+    return melodies, failures
 
 
 def are_enough(*sets: Sized) -> bool:
@@ -126,7 +156,7 @@ def _nothing_to_compare(side: str, failures: list[str]) -> UserError:
     return UserError(f"there are no {side} melodies to compare" + (f" ({failures[0]})" if failures else ""))
 
 
-def _training_melodies(training: Melodies) -> Iterable[Melody]:
+def _training_melodies(training: Music) -> Iterable[Melody]:
     """Music that is missing from the training set would make every sample look original."""
     failures: list[str] = []
     found = False
@@ -145,13 +175,25 @@ def _spread(density: Density | None) -> Spread:
 
 def _with_uncertainty(result: Overlap, resampled: Floats, real: Floats) -> Overlap:
     # Resampling adds noise, which biases an OA downwards, so only the draws' spread is used.
-    oa, margin = result.oa or 0.0, _DEVIATIONS_IN_95_PERCENT * float(resampled.std(ddof=1))
+    oa, margin = result.oa or 0.0, DEVIATIONS_IN_95_PERCENT * float(resampled.std(ddof=1))
     return replace(result, interval=[max(oa - margin, 0.0), min(oa + margin, 1.0)], ceiling=float(real.mean()))
 
 
-def _copying(generated: list[Melody], reference: list[Melody], training: Iterable[Melody]) -> Copying:
-    ours, theirs = np.split(longest_matches([*generated, *reference], training), [len(generated)])
-    return Copying(float(ours.mean()), int(ours.max()), float(theirs.mean()), int(theirs.max()), ours.tolist())
+def _p_of_each_measure(generated: list[Melody], reference: list[Melody], bars: int, seed: int) -> dict[str, float]:
+    samples = ([side[index] for index in independent_sample(side, seed)] for side in (generated, reference))
+    ours, theirs = (entropies(each) | structure_features(each) | yang_lerch_features(each, bars) for each in samples)
+    return dict(zip(ours, p_of_difference([*ours.values()], [*theirs.values()], seed).tolist(), strict=True))
+
+
+def copying_of(
+    generated: Sequence[Melody], reference: Sequence[Melody], ours: Ints, theirs: Ints, seed: int = 0
+) -> Copying:
+    """`ours` and `theirs` hold each melody's longest match in the training set."""
+    tested = ours[independent_sample(generated, seed)], theirs[independent_sample(reference, seed)]
+    p_values = p_of_higher_mean(*tested, seed), p_of_higher_maximum(*tested)
+    return Copying(
+        float(ours.mean()), int(ours.max()), float(theirs.mean()), int(theirs.max()), ours.tolist(), *p_values
+    )
 
 
 def _census(melodies: list[Melody], failures: list[str], bars: int) -> Census:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..analysis.bars import Bars
 from ..errors import check_whole_number
 from ..melody import QUARTER, Floats, Ints, Melody
 
@@ -165,22 +166,18 @@ def bar_similarity(melody: Melody, resolution: int = 24, max_bars: int = 256) ->
 def syncopation(melody: Melody, resolution: int = 24) -> float:
     """The share of notes that start off the beat and are held across the next one.
 
-    The beat is a dotted note in compound meters, and otherwise a quarter. A time that is less than
-    a step from a beat, at `resolution` steps a quarter, is on it.
+    A time that is less than a step from a beat, at `resolution` steps a quarter, is on it.
 
     >>> syncopation(Melody.from_dict({"notes": [[0, 0.5, 60], [0.5, 1, 62]]}))
     0.5
     """
     if not len(melody):
         return 0.0
-    in_force = np.searchsorted([meter.tick for meter in melody.meters], melody.onsets, "right") - 1
-    beats = np.array([3 * m.bar_ticks // m.beats if m.is_compound else QUARTER for m in melody.meters])[in_force]
-    bar_starts = melody.bar_lines[np.searchsorted(melody.bar_lines, melody.onsets, "right") - 1]
-    past_beat = (melody.onsets - bar_starts) % beats
+    beats = np.append(Bars(melody).beats, melody.bar_lines[-1])
+    following = np.searchsorted(beats, melody.onsets, "right")
     slack = QUARTER // resolution
-    off_beat = (past_beat >= slack) & (past_beat <= beats - slack)
-    held_across = past_beat + melody.durations >= beats + slack
-    return float((off_beat & held_across).mean())
+    off_beat = (melody.onsets >= beats[following - 1] + slack) & (melody.onsets <= beats[following] - slack)
+    return float((off_beat & (melody.ends >= beats[following] + slack)).mean())
 
 
 def structure_features(melodies: Sequence[Melody]) -> dict[str, Floats]:

@@ -93,14 +93,15 @@ def compare_harmony(generated: Sequence[Melody], reference: Sequence[Melody]) ->
     ours, theirs = ([melody for melody in melodies if melody.chords] for melodies in (generated, reference))
     if not ours:
         return None
-    written = {melody.trim(): melody.trim() for melody in theirs}  # melodies are equal when their notes are
-    harmonized = [melody.trim() for melody in ours if melody.trim() in written]
+    written = {melody.without_chords(): melody for melody in theirs}
+    harmonized = [melody for melody in ours if melody.without_chords() in written]
+    originals = [written[melody.without_chords()] for melody in harmonized]
     return Harmony(
         chord_tone_share=_mean(map(chord_tone_share, ours)),
         reference_chord_tone_share=_mean(map(chord_tone_share, theirs)),
         variety=_mean(map(chord_variety, ours)),
         reference_variety=_mean(map(chord_variety, theirs)),
-        agreement=_mean([chord_agreement(harmonized, [written[melody] for melody in harmonized])]),
+        agreement=_mean([chord_agreement(harmonized, originals)]),
         harmonized=len(harmonized),
     )
 

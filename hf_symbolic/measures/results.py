@@ -11,6 +11,9 @@ MIN_MELODIES = 8
 # With fewer in either set, the two-sample test's classifier learns too little for a low score to mean anything.
 MIN_TWO_SAMPLE = 30
 CHANCE = 0.5
+# A verdict rests on five tests, which together may find fault with real melodies 5% of the time. The classifier spends
+# 2.5%, as one side of its 95% interval. Coverage, the overlaps, the mean copied passage and the longest get this each.
+SIGNIFICANT = 0.005
 # Each spread of an overlap, with the prefix of its mean and deviation in the plain form.
 _SPREADS = {
     "generated": "",
@@ -33,12 +36,14 @@ class Overlap:
     """One measure's OA and KLD, which are None for too few melodies, and the spreads behind them.
 
     `generated` and `reference` are of the melodies' own values, and the other spreads are of distances.
+    `p` tests whether the sets differ in this measure, and allows for the number of measures.
     """
 
     oa: float | None = None
     kld: float | None = None
     interval: list[float] | None = None
     ceiling: float | None = None
+    p: float | None = None
     generated: Spread | None = None
     reference: Spread | None = None
     intra: Spread | None = None
@@ -52,6 +57,8 @@ class Overlap:
                 plain |= {f"{prefix}mean": spread.mean, f"{prefix}std": spread.std}
         if self.interval:
             plain |= {"interval": self.interval, "ceiling": self.ceiling}
+        if self.p is not None:
+            plain["p"] = self.p
         return plain
 
     @classmethod
@@ -61,18 +68,25 @@ class Overlap:
             for name, prefix in _SPREADS.items()
             if f"{prefix}mean" in plain
         }
-        return cls(plain["oa"], plain.get("kld"), plain.get("interval"), plain.get("ceiling"), **spreads)
+        return cls(
+            plain["oa"], plain.get("kld"), plain.get("interval"), plain.get("ceiling"), plain.get("p"), **spreads
+        )
 
 
 @dataclass(frozen=True)
 class Copying:
-    """The longest runs of notes found in the training set, for generated and for real melodies."""
+    """The longest runs of notes found in the training set, for generated and for real melodies.
+
+    `p` tests whether the generated ones' are longer on average, and `max_p` whether their longest are.
+    """
 
     mean: float
     max: int
     reference_mean: float
     reference_max: int
     longest_matches: list[int]
+    p: float | None = None
+    max_p: float | None = None
 
 
 @dataclass(frozen=True)
@@ -125,6 +139,13 @@ class TwoSample:
     coverage: float | None = None
     reference_coverage: float | None = None
     note: str | None = None
+    coverage_interval: list[float] | None = None
+    coverage_p: float | None = None  # tests whether it is lower than the reference's
+
+    @property
+    def is_told(self) -> bool:
+        """Whether the classifier clearly beats guessing."""
+        return self.interval is not None and self.interval[0] > CHANCE
 
     @classmethod
     def from_dict(cls, plain: dict[str, Any]) -> Self:

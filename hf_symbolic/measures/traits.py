@@ -1,18 +1,22 @@
-"""A melody's form, tonality, cadences, contour and rhythm as numbers, each under its description in words.
+"""The two-sample classifier's features: form, tonality, cadences, contour, rhythm and local patterns.
 
-They come from notes and meters alone, since a generator's files may have no title or key.
+They come from notes and meters alone, since a generator's files may have no title or key. Each has a description in a
+musician's words, which starts with what is measured, such as "share of" or "length of", and may end in a unit after
+", in". Reports turn that start into "more" or "longer".
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from fractions import Fraction
 from itertools import groupby, pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..analysis.bars import Bars
 from ..analysis.keys import find_key
 from ..key import FIFTH, OCTAVE, TRITONE
-from ..melody import HIGHEST_PITCH, QUARTER, Floats, Ints, Melody, Meter
+from ..melody import HIGHEST_PITCH, QUARTER, Floats, Ints, Melody
+from .features import syncopation
 from .versions import SCRAMBLER
 
 Traits = dict[str, float]
@@ -31,6 +35,7 @@ _NOTE_VALUES = {
     "dotted quarter": QUARTER * 3 // 2,
     "half": QUARTER * 2,
 }
+_INTERVALS = {1: "a semitone", 2: "a tone", 3: "a minor third", 4: "a major third", 5: "a fourth", 7: "a fifth"}
 _LAGS = (1, 2, 4, 8, 16)
 _PHRASE_BARS = 4
 _PART_BARS = 8
@@ -48,25 +53,24 @@ class _Layout:
     """Where each note stands in its bar and in its key. Bar 0 follows the pickup, which is bar -1."""
 
     def __init__(self, melody: Melody) -> None:
-        self.melody = melody
-        bar = np.searchsorted(melody.bar_lines, melody.onsets, "right") - 1
-        self.place = melody.onsets - melody.bar_lines[bar]
-        # A melody that enters early in its first bar starts after a rest, and has no pickup.
-        self.has_pickup = 0 < melody.pickup <= melody.meter.bar_ticks // 2 and melody.bars > 1
-        self.bar = bar - int(self.has_pickup)
-        self.bars = melody.bars - int(self.has_pickup)
-        self.key = find_key(replace(melody, key=None))
+        self.melody = melody = Melody(melody.onsets, melody.ends, melody.pitches, melody.meters)  # with no key or page
+        bars = Bars(melody)
+        index = np.searchsorted(melody.bar_lines, melody.onsets, "right") - 1
+        self.place = melody.onsets - melody.bar_lines[index]
+        self.bar = index - int(bars.has_pickup)
+        self.bars, self.pickup = bars.count, bars.pickup
+        self.key = find_key(melody)
         self.degrees = (melody.pitches - self.key.tonic_class) % OCTAVE
         self.in_triad = np.isin(self.degrees, [0, self.key.scale[2], FIFTH])
         self.gaps = np.diff(melody.onsets, append=melody.end)  # from each note to the next
-        self.on_beat = self.place % _beat_ticks(melody.meter) == 0
+        self.on_beat = bars.beats[np.searchsorted(bars.beats, melody.onsets, "right") - 1] == melody.onsets
 
 
 def traits(melody: Melody) -> Traits:
     """The same descriptions, in the same order, for every melody. An empty one has zero for each.
 
     >>> tune = Melody.from_dict({"notes": [[0, 1, 60], [1, 1, 64], [2, 1, 67], [3, 1, 60]]})
-    >>> traits(tune)["share of melodies that end on the tonic"]
+    >>> traits(tune)["share of tunes that end on the tonic"]
     1.0
     """
     if not len(melody):
@@ -80,18 +84,18 @@ def _form(layout: _Layout) -> Traits:
     melody, bars = layout.melody, layout.bars
     span = (melody.end - int(melody.onsets[0])) / melody.meter.bar_ticks
     return {
-        "length in bars": bars,
+        "length of tunes, in bars": bars,
         "number of notes": len(melody),
-        "share of melodies made of whole eight-bar parts": bars % _PART_BARS == 0,
-        "share of melodies made of whole four-bar phrases": bars % _PHRASE_BARS == 0,
-        "share of melodies with an even number of bars": bars % 2 == 0,
-        "bars off a whole number of eight-bar parts": _distance_to_multiple(span, _PART_BARS),
-        "bars off a whole number of four-bar phrases": _distance_to_multiple(span, _PHRASE_BARS),
-        "part of a bar by which the ending and the pickup fail to add up": _distance_to_multiple(span, 1),
-        "length of the pickup in quarters": melody.pickup / QUARTER,
-        "changes of meter and irregular bars": len(melody.meters) - 1,
-        "length of a bar in quarters": melody.meter.bar_ticks / QUARTER,
-        "share of melodies in a compound meter": melody.meter.is_compound,
+        "share of tunes made of whole eight-bar parts": bars % _PART_BARS == 0,
+        "share of tunes made of whole four-bar phrases": bars % _PHRASE_BARS == 0,
+        "share of tunes with an even number of bars": bars % 2 == 0,
+        "number of bars left over from eight-bar parts": _distance_to_multiple(span, _PART_BARS),
+        "number of bars left over from four-bar phrases": _distance_to_multiple(span, _PHRASE_BARS),
+        "amount of mismatch between the pickup and the last bar, in bars": _distance_to_multiple(span, 1),
+        "length of pickups, in quarters": layout.pickup / QUARTER,
+        "number of changes of meter and irregular bars": len(melody.meters) - 1,
+        "length of bars, in quarters": melody.meter.bar_ticks / QUARTER,
+        "share of tunes in a compound meter": melody.meter.is_compound,
     }
 
 
@@ -106,7 +110,7 @@ def _repeats(layout: _Layout) -> Traits:
         likeness = _likeness(bar, notes, bars, lag)
         found[f"likeness of {apart}"] = _mean(likeness)
         found[f"share of {apart} that are the same"] = _mean(likeness == 1)
-        found[f"likeness in rhythm of {apart}"] = _mean(_likeness(bar, places, bars, lag))
+        found[f"likeness of the rhythms of {apart}"] = _mean(_likeness(bar, places, bars, lag))
         if lag in (_PHRASE_BARS, _PART_BARS):
             phrases = likeness[: len(likeness) // lag * lag].reshape(-1, lag).mean(axis=1)
             found[f"likeness of the {lag}-bar section that is most like the next"] = phrases.max(initial=0)
@@ -135,7 +139,7 @@ def _repeats(layout: _Layout) -> Traits:
             "number of different bars": len(last_seen),
             "number of different bar rhythms": len(rhythms),
             "share of bars in which no note starts": _mean(sizes == 0),
-            "deviation of the number of notes in a bar": _deviation(sizes[:-1]),
+            "amount of contrast between busy and sparse bars, in notes": _deviation(sizes[:-1]),
         }
     )
 
@@ -148,7 +152,7 @@ def _repeated_passages(bars: list[bytes]) -> Traits:
     distances, lengths = np.array(passages, dtype=np.int64).reshape(-1, 2).T
     starts = np.flatnonzero((np.diff(back, prepend=0) != 0) & (back > 0))
     return {
-        "bars in the longest repeated passage": lengths.max(initial=0),
+        "length of repeated passages, in bars at the longest": lengths.max(initial=0),
         "share of repeated passages that start a four-bar phrase": _mean(starts % _PHRASE_BARS == 0),
         "share of repeated passages that return out of step with four-bar phrases": _mean(distances % _PHRASE_BARS > 0),
         "share of repeated passages with an odd number of bars": _mean(lengths % 2 == 1),
@@ -175,18 +179,18 @@ def _tonality(layout: _Layout) -> Traits:
     half = len(melody) // 2
     early, late = (_degree_shares(degrees[part], melody.durations[part]) for part in (slice(half), slice(half, None)))
     used = shares[shares > 0]
-    opening_tonic = find_key(replace(melody.cut(0, (melody.bars + 1) // 2), key=None)).tonic_class
+    opening_tonic = find_key(melody.cut(0, (melody.bars + 1) // 2)).tonic_class
     return {f"share of time on the {name}": share for name, share in zip(DEGREES, shares, strict=True)} | {
         "share of time outside the scale": 1 - shares[list(layout.key.scale)].sum(),
-        "number of pitch classes": len(used),
-        "number of pitch classes heard only once or twice": np.isin(np.bincount(degrees), (1, 2)).sum(),
-        "entropy of the pitch classes in bits": -(used * np.log2(used)).sum(),
-        "sharps in the key, less flats": layout.key.fifths,
-        "change of pitch classes from the first half to the second": np.abs(early - late).sum() / 2,
-        "share of melodies that end on the tonic of their first half": melody.pitches[-1] % OCTAVE == opening_tonic,
+        "number of different note names": len(used),
+        "number of note names heard only once or twice": np.isin(np.bincount(degrees), (1, 2)).sum(),
+        "amount of variety in note names, in bits": -(used * np.log2(used)).sum(),
+        "number of sharps in the key, counting flats as negative": layout.key.fifths,
+        "amount of change in note names between the two halves": np.abs(early - late).sum() / 2,
+        "share of tunes that end on the tonic of their first half": melody.pitches[-1] % OCTAVE == opening_tonic,
         "share of downbeats in the tonic chord": _mean(layout.in_triad[layout.place == 0]),
         "share of beats in the tonic chord": _mean(layout.in_triad[layout.on_beat]),
-        "share of melodies that start in the tonic chord": layout.in_triad[0],
+        "share of tunes that start in the tonic chord": layout.in_triad[0],
     }
 
 
@@ -196,28 +200,28 @@ def _cadence(layout: _Layout) -> Traits:
     usual_gap = np.median(gaps)
     ending = pitches[-3:].tobytes()
     found = {
-        "share of melodies that end on the tonic": layout.degrees[-1] == 0,
-        "share of melodies that end in the tonic chord": layout.in_triad[-1],
-        "share of melodies that end on a beat": layout.on_beat[-1],
-        "share of notes on the last note's pitch class": _mean((pitches - pitches[-1]) % OCTAVE == 0),
-        "length of the last note in quarters": gaps[-1] / QUARTER,
-        "length of the last note against the usual one": gaps[-1] / usual_gap,
-        "place of the last note in its bar, in quarters": layout.place[-1] / QUARTER,
-        "semitones from the mean pitch up to the last note": pitches[-1] - pitches.mean(),
-        "semitones in the last interval": abs(np.diff(pitches[-2:]).sum()),
-        "share of melodies whose last three pitches were heard together before": ending in pitches[:-1].tobytes(),
-        "notes in the last bar": np.count_nonzero(layout.bar == layout.bar[-1]),
+        "share of tunes that end on the tonic": layout.degrees[-1] == 0,
+        "share of tunes that end in the tonic chord": layout.in_triad[-1],
+        "share of tunes that end on a beat": layout.on_beat[-1],
+        "share of notes with the same name as the last note": _mean((pitches - pitches[-1]) % OCTAVE == 0),
+        "length of last notes, in quarters": gaps[-1] / QUARTER,
+        "length of last notes, in times the usual note": gaps[-1] / usual_gap,
+        "amount of the last bar before the last note, in quarters": layout.place[-1] / QUARTER,
+        "height of last notes, in semitones above the tune's mean": pitches[-1] - pitches.mean(),
+        "size of last intervals, in semitones": abs(np.diff(pitches[-2:]).sum()),
+        "share of tunes whose last three pitches were heard together before": ending in pitches[:-1].tobytes(),
+        "number of notes in the last bar": np.count_nonzero(layout.bar == layout.bar[-1]),
     }
     is_long = gaps > usual_gap
     eighth_bar = layout.bar == _PART_BARS - 1
-    found["share of melodies whose eighth bar has the last note's pitch class"] = np.any(
+    found["share of tunes whose eighth bar has the note that they end on"] = np.any(
         (pitches[eighth_bar] - pitches[-1]) % OCTAVE == 0
     )
-    found["length of the eighth bar's longest note against the usual one"] = gaps[eighth_bar].max(initial=0) / usual_gap
+    found["length of notes in the eighth bar, in times the usual note"] = gaps[eighth_bar].max(initial=0) / usual_gap
     for bars in (2, _PHRASE_BARS, _PART_BARS):
         closing = (layout.bar % bars == bars - 1) & (layout.bar >= 0)
         where = f"the last bar of every {bars}"
-        found[f"excess share of long notes in {where}"] = _mean(is_long[closing]) - _mean(is_long)
+        found[f"amount of slowing in {where}"] = _mean(is_long[closing]) - _mean(is_long)
         found[f"share of beats on the tonic in {where}"] = _mean(layout.degrees[closing & layout.on_beat] == 0)
     return found
 
@@ -229,51 +233,46 @@ def _contour(layout: _Layout) -> Traits:
     turns = moves[1:] * moves[:-1] < 0
     half = len(pitches) // 2
     return {
-        "mean pitch as a MIDI number": pitches.mean(),
-        "lowest pitch as a MIDI number": pitches.min(),
-        "highest pitch as a MIDI number": pitches.max(),
-        "range in semitones": np.ptp(pitches),
-        "deviation of pitch in semitones": pitches.std(),
+        "height of register, in MIDI numbers": pitches.mean(),
+        "height of bottom notes, in MIDI numbers": pitches.min(),
+        "height of top notes, in MIDI numbers": pitches.max(),
+        "size of ranges, in semitones": np.ptp(pitches),
+        "size of swings about the mean pitch, in semitones": pitches.std(),
         "number of different pitches": len(np.unique(pitches)),
-        "mean interval in semitones": _mean(sizes),
-        "widest leap in semitones": sizes.max(initial=0),
-        "share of intervals that repeat a note": _mean(sizes == 0),
-        "share of intervals that are steps": _mean((sizes > 0) & (sizes <= _WHOLE_TONE)),
-        "share of intervals that are thirds": _mean((sizes > _WHOLE_TONE) & (sizes <= _MAJOR_THIRD)),
-        "share of intervals that are tritones": _mean(sizes == TRITONE),
-        "share of intervals wider than a fifth": _mean(sizes > FIFTH),
+        "share of repeated notes": _mean(sizes == 0),
+        "share of moves by step": _mean((sizes > 0) & (sizes <= _WHOLE_TONE)),
+        "share of moves by a third": _mean((sizes > _WHOLE_TONE) & (sizes <= _MAJOR_THIRD)),
+        "share of moves by a tritone": _mean(sizes == TRITONE),
+        "share of leaps wider than a fifth": _mean(sizes > FIFTH),
+        "size of intervals, in semitones": _mean(sizes),
+        "size of leaps, in semitones at the widest": sizes.max(initial=0),
         "share of moves that rise": _mean(moves > 0),
         "share of moves that change direction": _mean(turns),
         "share of leaps followed by a turn": _mean(turns[np.abs(moves[:-1]) > _MAJOR_THIRD]),
-        "place of the first highest note, from 0 to 1": pitches.argmax() / len(pitches),
+        "amount of the tune before its highest note": pitches.argmax() / len(pitches),
         "share of notes at the highest pitch": _mean(pitches == pitches.max()),
         "share of notes at the lowest pitch": _mean(pitches == pitches.min()),
-        "semitones by which the second half lies higher": _mean(pitches[half:]) - _mean(pitches[: max(half, 1)]),
+        "height of second halves, in semitones above the first": _mean(pitches[half:]) - _mean(pitches[: max(half, 1)]),
     }
 
 
 def _rhythm(layout: _Layout) -> Traits:
     melody, gaps = layout.melody, layout.gaps
-    beat = _beat_ticks(melody.meter)
     half = max(len(melody) // 2, 1)
     return {f"share of {name} notes": _mean(gaps == ticks) for name, ticks in _NOTE_VALUES.items()} | {
-        "notes in a bar": len(melody) / layout.bars,
+        "number of notes in a bar": len(melody) / layout.bars,
         "number of different note lengths": len(np.unique(gaps)),
-        "longest note in quarters": melody.durations.max() / QUARTER,
+        "length of held notes, in quarters at the longest": melody.durations.max() / QUARTER,
         "share of notes as long as the one before": _mean(np.diff(gaps) == 0),
         "share of notes followed by a rest": _mean(gaps > melody.durations),
         "share of time in rests": 1 - melody.durations.sum() / gaps.sum(),
         "share of notes on a beat": _mean(layout.on_beat),
-        "share of notes that are syncopated": _mean(~layout.on_beat & (layout.place % beat + melody.durations > beat)),
+        "share of syncopated notes": syncopation(melody),
         "share of notes held over a bar line": _mean(layout.place + melody.durations > melody.meter.bar_ticks),
         "share of bars with a note on the downbeat": np.count_nonzero(layout.place == 0) / layout.bars,
         "number of places in the bar where notes start": len(np.unique(layout.place)),
-        "change of pace between the halves, in doublings": abs(np.log2(gaps[:half].mean() / gaps[-half:].mean())),
+        "amount of change in pace halfway, in doublings": abs(np.log2(gaps[:half].mean() / gaps[-half:].mean())),
     }
-
-
-def _beat_ticks(meter: Meter) -> int:
-    return meter.bar_ticks // (meter.beats // 3 if meter.is_compound else meter.beats)
 
 
 def _degree_shares(degrees: Ints, durations: Ints) -> Floats:
@@ -295,21 +294,46 @@ def _deviation(values: Ints) -> float:
 
 
 def pattern_features(melodies: Sequence[Melody], tunes: Ints) -> dict[str, Floats]:
-    """A value for each melody under each description. `tunes` numbers the melodies, alike for versions of one tune."""
+    """Each melody's short runs of intervals and of note lengths, set beside those of other tunes.
+
+    `tunes` numbers the melodies, alike for versions of one tune. Nothing here knows which set a melody is from, so
+    these features cannot leak the answer to the classifier.
+    """
     intervals = [np.diff(melody.pitches[:_MAX_NOTES]) for melody in melodies]
     gaps = [np.diff(melody.onsets[:_MAX_NOTES]) for melody in melodies]
     features = {}
-    for name, sequences in {"intervals": intervals, "note lengths": gaps}.items():
+    for name, sequences in {"figures": intervals, "rhythms": gaps}.items():
         for length in (*_RUN_LENGTHS, _LONG_RUN):
-            subject = f"runs of {length} {name}"
+            subject = f"{length + 1}-note {name}"
             runs = [np.unique(_runs(sequence, length), return_counts=True) for sequence in sequences]
-            features[f"share of {subject} heard only once in the melody"] = np.array(
+            features[f"share of {subject} heard only once in the tune"] = np.array(
                 [np.count_nonzero(counts == 1) / max(counts.sum(), 1) for _, counts in runs]
             )
             if length != _LONG_RUN:
                 features |= _familiarity(subject, [distinct for distinct, _ in runs], tunes)
-    features |= _common_pairs(intervals, "share of interval pairs that move {:+g} then {:+g} semitones", 1)
-    return features | _common_pairs(gaps, "share of note pairs that last {:.3g} then {:.3g} quarters", QUARTER)
+    return features | _common_pairs(intervals, _describe_moves) | _common_pairs(gaps, _describe_lengths)
+
+
+def _describe_moves(first: int, second: int) -> str:
+    """
+    >>> _describe_moves(0, 0), _describe_moves(-3, 0)
+    ('share of notes struck three times', 'share of figures that fall a minor third and then repeat the note')
+    """
+    if first == second == 0:
+        return "share of notes struck three times"
+    moves = [
+        f"{'rise' if step > 0 else 'fall'} {_INTERVALS.get(abs(step), f'{abs(step)} semitones')}"
+        if step
+        else "repeat the note"
+        for step in (first, second)
+    ]
+    return f"share of figures that {' and then '.join(moves)}"
+
+
+def _describe_lengths(*ticks: int) -> str:
+    names = {length: name for name, length in _NOTE_VALUES.items()}
+    first, second = (names.get(length, f"{Fraction(length, QUARTER)}-quarter") for length in ticks)
+    return f"share of {first} notes followed by {second} notes"
 
 
 def _runs(sequence: Ints, length: int) -> Ints:
@@ -335,11 +359,11 @@ def _familiarity(subject: str, runs: Sequence[Ints], tunes: Ints) -> dict[str, F
 
     return {
         f"share of {subject} that no other tune has": mean_by_melody((holders == 1).astype(float)),
-        f"rarity of {subject} among the tunes, in bits": mean_by_melody(np.log2(tune_count / holders)),
+        f"rarity of {subject}, in bits": mean_by_melody(np.log2(tune_count / holders)),
     }
 
 
-def _common_pairs(sequences: Sequence[Ints], description: str, unit: int) -> dict[str, Floats]:
+def _common_pairs(sequences: Sequence[Ints], describe: Callable[[int, int], str]) -> dict[str, Floats]:
     """Each melody's use of the commonest pairs of successive values."""
     sizes = np.array([len(sequence[1:]) for sequence in sequences])
     owners = np.repeat(np.arange(len(sequences)), sizes)
@@ -350,5 +374,5 @@ def _common_pairs(sequences: Sequence[Ints], description: str, unit: int) -> dic
     features = {}
     for example in examples[np.argsort(-counts, kind="stable")[:_COMMON_PAIRS]]:
         uses = np.bincount(owners[hashes == hashes[example]], minlength=len(sequences))
-        features[description.format(firsts[example] / unit, seconds[example] / unit)] = uses / np.maximum(sizes, 1)
+        features[describe(int(firsts[example]), int(seconds[example]))] = uses / np.maximum(sizes, 1)
     return features
