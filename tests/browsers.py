@@ -7,9 +7,11 @@ import shutil
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from helpers import serve
@@ -69,8 +71,12 @@ def _running(command, environment):
             process.terminate()
 
 
-def run_in_firefox(html, script, profile):
-    """Open the page, run the body of an async function in it, and give what that returns."""
+def run_in_firefox(html, script, profile, downloads=(), upstream=None):
+    """Open the page, run the body of an async function in it, and give what that returns.
+
+    Downloads are saved in the `profile` folder, and Firefox stays open until those named in `downloads` are there.
+    `upstream` is the address of the test's own server, which answers whatever else the page asks for.
+    """
     program = _installed("firefox-esr", "firefox")
     reporting = f"""<script>{LISTEN}
         (async () => {{ {script} }})().catch((error) => ({{ error: String(error) }}))
@@ -78,18 +84,33 @@ def run_in_firefox(html, script, profile):
     results = queue.Queue()
 
     class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200 if self.path == "/" else 404)
-            self.send_header("Content-Type", "text/html; charset=utf-8")
+        def reply(self, status, kind="text/html; charset=utf-8", body=b""):
+            self.send_response(status)
+            self.send_header("Content-Type", kind)
             self.end_headers()
-            if self.path == "/":
-                self.wfile.write((html + reporting).encode())
+            self.wfile.write(body)
 
-        def do_POST(self):
-            if self.path == "/result":
-                results.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
-            self.end_headers()
+        def do_GET(self):
+            body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            if self.path == "/":
+                self.reply(200, body=(html + reporting).encode())
+            elif self.path == "/result":
+                results.put(json.loads(body))
+                self.reply(204)
+            elif upstream and self.path.startswith("/"):  # Firefox's own requests have whole addresses
+                self.pass_on(body)
+            else:
+                self.reply(404)
+
+        do_POST = do_GET
+
+        def pass_on(self, body):
+            with closing(HTTPConnection(urlsplit(upstream).netloc)) as connection:
+                connection.request(self.command, self.path, body, {"Content-Type": self.headers["Content-Type"] or ""})
+                response = connection.getresponse()
+                self.reply(response.status, response.headers["Content-Type"] or "")
+                while chunk := response.read1():  # events are streamed
+                    self.wfile.write(chunk)
 
         def log_message(self, *_):
             pass
@@ -97,6 +118,7 @@ def run_in_firefox(html, script, profile):
     with serve(Handler) as address:
         settings = {"media.autoplay.default": 0, "network.proxy.type": 1, "network.proxy.failover_direct": False}
         settings |= {"network.proxy.allow_bypass": False, "network.dns.disabled": True, "network.trr.mode": 5}
+        settings |= {"browser.download.folderList": 2, "browser.download.dir": str(profile)}
         for scheme in ("http", "ssl"):  # what Firefox would fetch for itself ends at our server
             settings |= {f"network.proxy.{scheme}": "127.0.0.1"}
             settings |= {f"network.proxy.{scheme}_port": int(address.rpartition(":")[2])}
@@ -104,4 +126,8 @@ def run_in_firefox(html, script, profile):
         (profile / "user.js").write_text("\n".join(lines))
         command = [program, "--headless", "--no-remote", "--profile", str(profile), f"{address}/"]
         with _silent_speaker() as environment, _running(command, environment):
-            return results.get(timeout=90)
+            result, deadline = results.get(timeout=90), time.monotonic() + 30
+            while not all((profile / name).is_file() and (profile / name).stat().st_size for name in downloads):
+                assert time.monotonic() < deadline, f"Firefox did not save {downloads}: {result}"
+                time.sleep(0.05)
+            return result

@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
+from ..analysis.bars import Bars
 from ..errors import UserError
 from ..formats import dumps
 from ..formats.midi.writer import DEFAULT_TEMPO
 from ..formats.render.accompaniment import accompany
 from ..melody import QUARTER, Floats, Ints, Melody
-from ..notation.parts import first_bar_number
 from .engraving import engrave
 from .tables.table import count_of
 from .templating import render_html, template_text
@@ -36,15 +36,22 @@ _FORMATS = {"mid": "MIDI", "abc": "ABC", "musicxml": "MusicXML"}
 _MAX_STEM = 100  # characters
 
 
-class _Card(NamedTuple):
+class _TuneCard(NamedTuple):
     title: str  # its name, if it has no title
     name: str  # empty if it stands as the title
     label: str  # tells it from every other card
     facts: str
-    files: dict[str, str]  # the name to save under, for each kind of file
     remark: str
     music: dict[str, Any]  # what the script needs
     glyphs: dict[str, str]
+
+
+class NoteValues(NamedTuple):
+    """A number for each note, shown as a halo, and what the reader is told on choosing that note."""
+
+    values: Floats
+    unit: str
+    descriptions: Sequence[str]
 
 
 def score_cards(melodies: Sequence[Melody], names: Sequence[str] | None = None) -> str:
@@ -53,31 +60,32 @@ def score_cards(melodies: Sequence[Melody], names: Sequence[str] | None = None) 
     `names` are the files that they came from, such as "samples/007.mid", which downloads as 007.mid, 007.abc and
     007.musicxml. By default they are tune-1, tune-2 and so on.
     """
-    return _view(melodies, names, None, list_name=None)
+    return score_browser(melodies, numbered_names("tune", len(melodies)) if names is None else names, None)
 
 
 def score_browser(
-    melodies: Sequence[Melody], names: Sequence[str], list_name: str, shades: Sequence[Floats] | None = None
+    melodies: Sequence[Melody],
+    names: Sequence[str],
+    list_name: str | None,
+    halos: Sequence[NoteValues] = (),
+    prefix: str = "",
 ) -> str:
-    """A list of the melodies beside the card of the one chosen. `shades` colour each note, from 0 to 1."""
-    return _view(melodies, names, shades, list_name)
-
-
-def _view(
-    melodies: Sequence[Melody], names: Sequence[str] | None, shades: Sequence[Floats] | None, list_name: str | None
-) -> str:
-    names = numbered_names("tune", len(melodies)) if names is None else names
+    """A list of the melodies beside the card of the one chosen. `prefix` starts the name of every download."""
     cards = _cards(melodies, names)
-    if shades is not None:
-        for card, values in zip(cards, shades, strict=True):
-            card.music["shades"] = np.round(values, 2).tolist()
+    for card, (values, unit, descriptions) in zip(cards, halos, strict=False):
+        peak = int(values.argmax())
+        shades = np.round(values / (values[peak] or 1), 2).tolist()
+        card.music.update(shades=shades, descriptions=descriptions, peak=peak, scale=f"{values[peak]:.1f} {unit}")
     glyphs = {name: shape for card in cards for name, shape in card.glyphs.items()}
     data = json.dumps({"glyphs": glyphs, "tunes": [card.music for card in cards]}, separators=(",", ":"))
     packed = base64.b64encode(gzip.compress(data.encode(), compresslevel=7, mtime=0)).decode()
-    return render_html("score_view.html", cards=cards, packed=packed, list_name=list_name, formats=_FORMATS)
+    stems = file_stems(names, prefix)
+    return render_html(
+        "score_view.html", cards=cards, stems=stems, packed=packed, list_name=list_name, formats=_FORMATS
+    )
 
 
-def _cards(melodies: Sequence[Melody], names: Sequence[str]) -> list[_Card]:
+def _cards(melodies: Sequence[Melody], names: Sequence[str]) -> list[_TuneCard]:
     """Engrave on several cores when there is enough music to repay starting them."""
     workers = min(sum(map(len, melodies)) // _NOTES_WORTH_A_PROCESS, len(melodies), cpu_count())
     jobs = (delayed(_card)(melody, name) for melody, name in zip(melodies, names, strict=True))
@@ -94,49 +102,56 @@ def tune_label(melody: Melody, name: str) -> str:
     return f"{title} ({name})" if title else name
 
 
-def file_stem(name: str) -> str:
-    """What a download is called, before its suffix.
+def file_stems(names: Sequence[str], prefix: str = "") -> list[str]:
+    """What each download is called, before its suffix. Folders are kept only if they tell the files apart.
 
-    >>> file_stem("samples/007.mid"), file_stem("reels/book.abc, tune 12")
-    ('007', 'book-12')
+    >>> file_stems(["samples/007.mid", "reels/book.abc, tune 12"]), file_stems(["a/0.mid", "b/0.mid"], "ours-")
+    (['007', 'book-12'], ['ours-a-0', 'ours-b-0'])
     """
-    file, _, number = name.partition(", tune ")
-    stem = re.sub(r'[\x00-\x1f\\/:*?"<>|]', "_", PurePosixPath(file).stem)[:_MAX_STEM].strip(". ") or "tune"
-    return f"{stem}-{number}" if number.isdecimal() else stem
+
+    def stem(name: str, has_folders: bool) -> str:
+        file, _, number = name.partition(", tune ")
+        path = PurePosixPath(file)
+        text = prefix + "-".join([*(path.parent.parts if has_folders else ()), path.stem])
+        safe = re.sub(r'[\x00-\x1f\\/:*?"<>|]', "_", text)[:_MAX_STEM].strip(". ") or "tune"
+        return f"{safe}-{number}" if number.isdecimal() else safe
+
+    short = [stem(name, has_folders=False) for name in names]
+    return short if len(set(short)) == len(short) else [stem(name, has_folders=True) for name in names]
 
 
-def _card(melody: Melody, name: str) -> _Card:
+def _card(melody: Melody, name: str) -> _TuneCard:
     title = melody.title.strip()
     label = tune_label(melody, name)
     if not len(melody):
-        return _Card(title or name, name if title else "", label, "no notes", {}, "", {}, {})
+        return _TuneCard(title or name, name if title else "", label, "no notes", "", {}, {})
 
     tempo = melody.tempo or DEFAULT_TEMPO
     files, remarks = _files(melody)
-    music: dict[str, Any] = {"files": files} | _sound(melody, tempo)
+    music: dict[str, Any] = {"files": files, "tempo": round(tempo)} | _sound(melody, tempo)
     glyphs: dict[str, str] = {}
     if len(melody) + melody.bars <= MAX_ENGRAVED:
         wide, narrow, glyphs, heads = engrave(melody)
         music |= {"wide": wide, "narrow": narrow, "heads": heads}
     else:
         remarks.append(f"At {len(melody):,} notes it is too long to engrave here, but it plays and downloads whole.")
-    saved_as = {suffix: f"{file_stem(name)}.{suffix}" for suffix in files}
-    facts = _facts(melody, tempo)
-    return _Card(title or name, name if title else "", label, facts, saved_as, " ".join(remarks), music, glyphs)
+    return _TuneCard(
+        title or name, name if title else "", label, _facts(melody, tempo), " ".join(remarks), music, glyphs
+    )
 
 
 def _facts(melody: Melody, tempo: float) -> str:
-    bars = count_of(max(melody.bars - 1 + first_bar_number(melody), 1), "bar")  # a pickup is not counted
+    bars = count_of(Bars(melody).count, "bar")
     facts = [melody.kind, melody.key, f"{bars} of {melody.meter}", f"♩={tempo:.0f}"]
     return " · ".join(str(fact) for fact in facts if fact)
 
 
 def _files(melody: Melody) -> tuple[dict[str, str], list[str]]:
-    """Each file as a character for each byte, and a sentence for each that cannot be written."""
+    """Each file as a character a byte, and a sentence for each that cannot be written. MIDI sounds as the card does."""
     files, remarks = {}, []
     for suffix, format_name in _FORMATS.items():
         try:
-            content = dumps(melody, suffix)
+            content = dumps(melody, suffix, accompaniment=suffix == "mid" and bool(melody.chords))
         except UserError as error:
             remarks.append(f"There is no {format_name} file: {error}.")
         else:

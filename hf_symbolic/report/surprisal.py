@@ -7,11 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from ..formats.render.piano_roll import pitch_name
+from ..analysis.bars import Bars
 from ..key import OCTAVE
 from ..melody import QUARTER, Floats, Ints, Melody
-from ..notation.parts import first_bar_number
+from ..notation.spelling import spell_notes, written_key
 from ..scoring.surprisal import Surprisal
+from .engraving import note_name
 from .plots.panels import ACCENT, GENERATED, REAL
 from .tables.table import printable
 
@@ -23,10 +24,11 @@ _NOTE, _COPIED, _RHYTHM, _ENTROPY = "#33404d", "#c9d1d9", REAL, "black"
 
 
 def note_records(melody: Melody, values: Surprisal) -> list[dict[str, Any]]:
-    """Times are in quarter notes."""
+    """Times are in quarter notes, and a bar has its printed number."""
+    bars = Bars(melody)
     columns = {
         "note": np.arange(1, len(melody) + 1),
-        "bar": _bar_numbers(melody)[np.searchsorted(melody.bar_lines, melody.onsets, "right") - 1],
+        "bar": np.array([bars.number_at(tick) for tick in melody.onsets.tolist()]),
         "onset": melody.onsets / QUARTER,
         "duration": melody.durations / QUARTER,
         "pitch": melody.pitches,
@@ -42,16 +44,19 @@ def note_records(melody: Melody, values: Surprisal) -> list[dict[str, Any]]:
 
 def surprisal_plot(melody: Melody, values: Surprisal) -> Figure:
     """Lines of piano roll, each above its notes' bits. A long melody is shown up to `MAX_LINES` lines."""
-    numbers = _bar_numbers(melody)
-    left, right = (np.interp(ticks, melody.bar_lines, numbers) for ticks in (melody.onsets, melody.ends))
-    last_bar = int(numbers[-2])
-    lines = min(max(-(-last_bar // BARS_PER_LINE), 1), MAX_LINES)
+    bars = Bars(melody)
+    places = np.arange(melody.bars + 1) + bars.first_number  # of the bar lines as played, where the first full bar is 1
+    left, right = (np.interp(ticks, melody.bar_lines, places) for ticks in (melody.onsets, melody.ends))
+    printed = dict(zip(places.tolist(), map(str, bars.numbers), strict=False))
+    names = dict(zip(melody.pitches.tolist(), map(note_name, spell_notes(melody, written_key(melody))), strict=True))
+    lines = min(max(-(-bars.count // BARS_PER_LINE), 1), MAX_LINES)
     height = _HEADING + lines * _LINE_HEIGHT + _FOOT
     figure = Figure(figsize=(_WIDTH, height))
     margins = {"left": 0.06, "right": 0.99, "top": 1 - _HEADING / height, "bottom": _FOOT / height}
     grid = figure.add_gridspec(lines, 1, hspace=0.16, **margins)
 
     tallest = max(values["bits"].max(), values["entropy"].max(), 1)
+    labelled = _labelled_pitches(melody)
     for line in range(lines):
         start, stop = 1 + line * BARS_PER_LINE, 1 + (line + 1) * BARS_PER_LINE
         edge = min(left[0], start) if line == 0 else start  # the first line holds the pickup too
@@ -59,35 +64,30 @@ def surprisal_plot(melody: Melody, values: Surprisal) -> Figure:
         halves = grid[line].subgridspec(2, 1, hspace=0.06)
         roll, bits = figure.add_subplot(halves[0]), figure.add_subplot(halves[1])
         _draw_notes(roll, melody, values, shown, left, right)
+        roll.set_yticks(labelled, [names[pitch] for pitch in labelled])
         _draw_bits(bits, values, shown[left[shown] >= edge], left, right)
         for axes in (roll, bits):
-            axes.set(xticks=range(start, stop), xlim=(edge, min(stop, numbers[-1]) if lines == 1 else stop))
+            axes.set_xticks(range(start, stop), [printed.get(place, "") for place in range(start, stop)])
+            axes.set(xlim=(edge, min(stop, places[-1]) if lines == 1 else stop))
             axes.spines[["top", "right"]].set_visible(False)
             axes.grid(axis="x", alpha=0.4)
         roll.set_ylabel("pitch")
         roll.tick_params(labelbottom=False, bottom=False)
-        bits.set(ylim=(0, 1.05 * tallest), ylabel="bits", xlabel="bar" if line == lines - 1 else "")
+        bits.set(ylim=(0, 1.05 * tallest), ylabel="bits", xlabel="bar, as printed" if line == lines - 1 else "")
 
     facts = f"{values['bits'].mean():.2f} bits a note"
-    if last_bar > lines * BARS_PER_LINE:
-        facts += f"; the first {lines * BARS_PER_LINE} of {last_bar:,} bars are shown"
+    if bars.count > lines * BARS_PER_LINE:
+        facts += f"; the first {lines * BARS_PER_LINE} of {bars.count:,} bars are shown"
     title = f"{printable(melody.title)[:_TITLE_CHARACTERS] or 'Untitled'} ({facts})"
     figure.text(margins["left"], 1 - 0.28 / height, title, fontsize=12, parse_math=False)
     _add_legend(figure, values, (margins["left"], 1 - 0.36 / height))
     return figure
 
 
-def _bar_numbers(melody: Melody) -> Ints:
-    """For each bar line. A pickup is bar 0, as it is to `rewrite`."""
-    return np.arange(melody.bars + 1) + first_bar_number(melody)
-
-
 def _draw_notes(axes: Axes, melody: Melody, values: Surprisal, notes: Ints, left: Floats, right: Floats) -> None:
     colours = np.where(values["copied"][notes], _COPIED, _NOTE).tolist()
     axes.barh(melody.pitches[notes], (right - left)[notes], 1, left[notes], color=colours, ec="white", lw=0.4)
     lowest, highest = melody.pitches.min(), melody.pitches.max()
-    labelled = _labelled_pitches(melody)
-    axes.set_yticks(labelled, [pitch_name(pitch) for pitch in labelled])
     axes.set_ylim(lowest - 1, max(highest, lowest + OCTAVE) + 1)
 
 

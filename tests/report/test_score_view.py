@@ -1,8 +1,10 @@
 import re
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
+import symusic
 from browsers import run_in_firefox
 from helpers import made_up_tunes, melody, read_abc
 from playwright.sync_api import expect
@@ -20,6 +22,7 @@ from hf_symbolic.report.score_view import SCORE_HEAD, score_cards
 )
 HEADS = [0, 1, 2, 4, 5, 6, 7, 8, 9, 0, 1, 2, 4, 5, 6, 7, 8, 10]
 (LEAD_SHEET,) = read_abc('X:1\nM:2/4\nL:1/4\nQ:1/4=900\nK:F\n"F"FA|"Bb"Bd|"F#m7b5"c2|')
+both_widths = pytest.mark.parametrize("width", [1280, 390])
 
 
 def host(tmp_path, body=""):
@@ -52,7 +55,7 @@ def test_each_notes_head_stands_at_its_pitch(width):
     engraving = engrave(tune)
     heights, top_line = [], 0
     for staff, head in re.findall(
-        r'<g><path d="M\d+ (\d+)l\d+ 0" stroke-width="13"|"hfs-note"><use [^>]*translate\(\d+, (-?\d+)',
+        r'"hfs-staff"><path d="M\d+ (\d+)l\d+ 0" stroke-width="13"|"hfs-note"><use [^>]*translate\(\d+, (-?\d+)',
         engraving._asdict()[width],
     ):
         if staff:
@@ -65,7 +68,7 @@ def test_each_notes_head_stands_at_its_pitch(width):
     assert drawn == tune.pitches.tolist()
 
 
-@pytest.mark.parametrize("width", [1280, 390])
+@both_widths
 def test_cards_added_to_a_live_page_play_whole_at_their_tempo(open_page, tmp_path, width):
     page = open_page(host(tmp_path), width)
     cards = score_cards([TUNE])
@@ -79,7 +82,7 @@ def test_cards_added_to_a_live_page_play_whole_at_their_tempo(open_page, tmp_pat
     assert_played_whole(page.evaluate("tones"), page.evaluate("lit"))
 
 
-def test_firefox_plays_whole_too(tmp_path):
+def test_firefox_plays_whole_and_downloads(tmp_path):
     script = """
         const until = async (test) => { while (!test()) await new Promise((done) => setTimeout(done, 20)); };
         await until(() => document.querySelector(".hfs-note"));
@@ -87,11 +90,23 @@ def test_firefox_plays_whole_too(tmp_path):
         button.click();
         await until(() => button.textContent === "Stop");
         await until(() => button.textContent === "Play");
+        document.querySelector("[data-format=abc]").click();
         return { tones, lit, height: document.querySelector(".hfs-note use").getBoundingClientRect().height };
     """
-    heard = run_in_firefox(host(tmp_path, score_cards([TUNE])).read_text("utf-8"), script, tmp_path)
+    html = host(tmp_path, score_cards([TUNE])).read_text("utf-8")
+    heard = run_in_firefox(html, script, tmp_path, downloads=["tune-1.abc"])
+    assert hs.read(tmp_path / "tune-1.abc") == [TUNE]
     assert_played_whole(heard["tones"], heard["lit"])
     assert heard["height"] >= 5
+
+
+@pytest.mark.parametrize(("typed", "tempo"), [("375", 375), ("0", 750), ("", 750)])
+def test_a_tune_plays_at_the_tempo_that_is_typed(open_page, tmp_path, typed, tempo):
+    page = open_page(host(tmp_path, score_cards([TUNE])))
+    page.get_by_label("Tempo of").fill(typed)
+    page.locator(".hfs-play").click()
+    page.wait_for_function("tones.length")
+    assert page.evaluate("tones[1].when - tones[0].when") == pytest.approx(60 / tempo, abs=0.002)
 
 
 def test_a_tune_plays_past_bar_48_and_stops_the_last_one(open_page, tmp_path):
@@ -112,6 +127,50 @@ def test_chords_are_shown_and_sound_under_the_tune(open_page, tmp_path):
     page.wait_for_function("tones.length")
     backing = [tone["pitch"] for tone in page.evaluate("tones") if tone["type"] == "sine"]
     assert backing == [pitch for _, _, pitch in accompany(LEAD_SHEET)]
+
+
+def test_midi_sounds_the_chords_that_were_heard(open_page, tmp_path):
+    page = open_page(host(tmp_path, score_cards([LEAD_SHEET])))
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download MIDI").click()
+    midi = download.value.path().read_bytes()
+    sounding = sorted(note.pitch for track in symusic.Score.from_midi(midi).tracks for note in track.notes)
+    assert sounding == sorted([*LEAD_SHEET.pitches, *(pitch for _, _, pitch in accompany(LEAD_SHEET))])
+    assert hs.loads(midi, "mid") == [LEAD_SHEET]
+
+
+@both_widths
+def test_chord_symbols_do_not_run_together(open_page, tmp_path, width):
+    bars = '"Cmaj7"c"Am7"A"Dm7b5"d"G7sus4"G|"Ebmaj7/Bb"_e2"F#m7b5"^f"Bb7#9"_B|"C"c/"G/B"B/"Am"A/"Em/G"G/"F"F2|'
+    page = open_page(host(tmp_path, score_cards(read_abc(f"X:1\nL:1/4\nK:C\n{bars}c4|{bars}"))), width)
+    expect(page.locator(".hfs-harm")).to_have_count(24)
+    boxes = page.locator(".hfs-harm").evaluate_all("all => all.map((each) => each.getBoundingClientRect().toJSON())")
+    for one, other in pairwise(boxes):
+        assert other["top"] >= one["bottom"] or other["left"] - one["right"] >= one["height"] / 5
+    assert max(box["right"] for box in boxes) <= width
+
+
+@both_widths
+def test_the_page_follows_the_music_from_a_staff_that_is_cut_off(open_page, tmp_path, width):
+    long = melody([[beat, 1, 60 + beat * beat % 163 % 17] for beat in range(80)], "1/4", tempo=1000)
+    page = open_page(host(tmp_path, f"<div style='height:200px'></div>{score_cards([long])}"), width)
+    expect(page.locator(".hfs-note")).to_have_count(80)
+    page.set_viewport_size({"width": width, "height": int(page.locator(".hfs-sheet").bounding_box()["y"])})
+    page.locator(".hfs-play").click()
+    page.wait_for_function("lit.at(-1) > 40")
+    assert page.evaluate("scrollY") > 0
+    expect(page.locator(".hfs-lit")).to_be_in_viewport()
+
+
+@both_widths
+@pytest.mark.parametrize("hide", ["fold.open = false", "fold.style.display = 'none'"])
+def test_a_tune_stops_when_it_is_hidden(open_page, tmp_path, width, hide):
+    cards = score_cards([melody([[0, 400, 60]])])
+    page = open_page(host(tmp_path, f"<details id=fold open><summary>Tunes</summary>{cards}</details>"), width)
+    page.locator(".hfs-play").click()
+    expect(page.locator(".hfs-play")).to_have_text("Stop")
+    page.evaluate(hide)
+    expect(page.locator(".hfs-play")).to_have_text("Play")
 
 
 def test_a_host_may_rewrite_the_element_in_place_and_choose_dark(open_page, tmp_path):

@@ -38,13 +38,45 @@
     if (sheet.dataset.layout === layout && sheet.firstChild) return;
     sheet.dataset.layout = layout;
     sheet.innerHTML = tune[layout];
-    const heads = sheet.querySelectorAll(".hfs-note");
-    tune.shades?.forEach((amount, note) => {
-      const head = heads[tune.heads[note][0]];
-      if (head.classList.contains("hfs-shaded")) return; // a repeated note keeps the shade of its first time
-      head.classList.add("hfs-shaded");
-      head.style.setProperty("--hfs-amount", amount);
+    if (!tune.shades) return;
+    drawHalos(sheet, tune);
+    card.querySelector("output").value = tune.descriptions[tune.peak];
+  }
+
+  // A repeated note has the halo of its highest value.
+  function drawHalos(sheet, { shades, heads, peak }) {
+    const drawn = sheet.querySelectorAll(".hfs-note");
+    shades.forEach((amount, note) => {
+      const { classList, style } = drawn[heads[note][0]];
+      classList.add("hfs-shaded");
+      style.setProperty("--hfs-amount", Math.max(amount, style.getPropertyValue("--hfs-amount")));
     });
+    const highest = drawn[heads[peak][0]];
+    const { e: x } = highest.firstChild.transform.baseVal[0].matrix;
+    const y = highest.closest(".hfs-staff").getBBox().y - 80;
+    highest.classList.add("hfs-peak", "hfs-chosen");
+    highest.insertAdjacentHTML("beforeend", `<path class="hfs-pointer" d="M${x + 115} ${y}l-150 -260h300z"/>`);
+  }
+
+  // A finger need not hit the note itself.
+  function nearestHead(sheet, { clientX, clientY }) {
+    const distance = (head) => {
+      const { x, y, width, height } = head.firstChild.getBoundingClientRect();
+      return Math.hypot(x + width / 2 - clientX, y + height / 2 - clientY);
+    };
+    return [...sheet.querySelectorAll(".hfs-shaded")].reduce((a, b) => (distance(b) < distance(a) ? b : a));
+  }
+
+  function nextHead(sheet, step) {
+    const heads = [...sheet.querySelectorAll(".hfs-shaded")];
+    return heads.at((heads.indexOf(sheet.querySelector(".hfs-chosen")) + step) % heads.length);
+  }
+
+  function describe(card, tune, head) {
+    card.querySelector(".hfs-chosen").classList.remove("hfs-chosen");
+    head.classList.add("hfs-chosen");
+    const number = [...card.querySelectorAll(".hfs-note")].indexOf(head);
+    card.querySelector("output").value = tune.descriptions.find((_, note) => tune.heads[note][0] === number);
   }
 
   function save(button, tune) {
@@ -56,9 +88,9 @@
     setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
   }
 
-  function isInView(element) {
+  function isInView(element, margin = 0) {
     const { top, bottom } = element.getBoundingClientRect();
-    return top >= 0 && bottom <= innerHeight;
+    return top >= margin && bottom <= innerHeight;
   }
 
   class Playback {
@@ -66,6 +98,9 @@
       Object.assign(this, { card, tune, lit: [], sounding: 0, scheduled: { notes: 0, backing: 0 } });
       this.output = new GainNode(audio);
       this.output.connect(audio.destination);
+      const tempo = card.querySelector(".hfs-tempo input");
+      if (!tempo.checkValidity()) tempo.value = tempo.defaultValue;
+      this.rate = (1000 * tempo.value) / tempo.defaultValue; // the tune's milliseconds in a second
       this.start = audio.currentTime + LEAD_IN;
       this.end = [...tune.notes, ...tune.backing].reduce((end, [start, length]) => Math.max(end, start + length), 0);
       this.timer = setInterval(() => this.advance(), 20);
@@ -74,11 +109,11 @@
     }
 
     advance() {
-      const now = 1000 * (audio.currentTime - this.start);
-      if (now > this.end || !this.card.isConnected) return this.stop();
+      const now = this.rate * (audio.currentTime - this.start);
+      if (now > this.end || document.hidden || !this.card.checkVisibility()) return this.stop();
       for (const [name, voice] of Object.entries(VOICES)) {
         const notes = this.tune[name];
-        while (notes[this.scheduled[name]]?.[0] < now + 1000 * LOOK_AHEAD) {
+        while (notes[this.scheduled[name]]?.[0] < now + this.rate * LOOK_AHEAD) {
           this.sound(notes[this.scheduled[name]++], voice);
         }
       }
@@ -89,7 +124,7 @@
     }
 
     sound([start, length, pitch], { type, gain }) {
-      const [time, seconds] = [this.start + start / 1000, length / 1000];
+      const [time, seconds] = [this.start + start / this.rate, length / this.rate];
       const tone = new OscillatorNode(audio, { type, frequency: 440 * 2 ** ((pitch - 69) / 12) });
       const level = new GainNode(audio, { gain: 0 });
       level.gain.setTargetAtTime(gain, time, 0.005);
@@ -111,7 +146,8 @@
 
     // Scroll with the music, unless the reader has scrolled away from it.
     follow(head) {
-      if (this.followed && isInView(this.followed) && !isInView(head)) head.scrollIntoView({ block: "nearest" });
+      const isCovered = !isInView(head, this.card.querySelector(".hfs-buttons").offsetHeight);
+      if (isCovered && (!this.followed || isInView(this.followed))) head.scrollIntoView({ block: "center" });
       this.followed = head;
     }
 
@@ -120,6 +156,11 @@
       button.textContent = verb;
       button.setAttribute("aria-label", `${verb} ${this.card.getAttribute("aria-label")}`);
       this.card.classList.toggle("hfs-playing", verb === "Stop");
+    }
+
+    restart() {
+      this.stop();
+      playback = new Playback(this.card, this.tune);
     }
 
     stop() {
@@ -141,7 +182,15 @@
       this.resizing = new ResizeObserver(() => this.drawShown());
       this.rewriting = new MutationObserver(() => this.drawShown());
       this.addEventListener("click", (event) => this.press(event.target.closest("button")));
-      this.addEventListener("change", (event) => this.choose(Number(event.target.value)));
+      this.addEventListener("click", (event) => this.chooseNote(event, (sheet) => nearestHead(sheet, event)));
+      this.addEventListener("keydown", (event) => {
+        const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+        if (step) this.chooseNote(event, (sheet) => nextHead(sheet, step));
+      });
+      this.addEventListener("change", ({ target }) => {
+        if (target.type === "radio") this.choose(Number(target.value));
+        else if (playback?.card.contains(target)) playback.restart();
+      });
     }
 
     attributeChangedCallback() {
@@ -172,9 +221,15 @@
     }
 
     choose(chosen) {
-      if (this.contains(playback?.card ?? null)) playback.stop();
       this.cards.forEach((card, number) => (card.hidden = number !== chosen));
       this.drawShown();
+    }
+
+    async chooseNote({ target }, findHead) {
+      const sheet = target.closest(".hfs-sheet:has(.hfs-shaded)");
+      if (!sheet) return;
+      const card = sheet.closest(".hfs-card");
+      describe(card, (await this.unpacked).tunes[this.cards.indexOf(card)], findHead(sheet));
     }
 
     async press(button) {
