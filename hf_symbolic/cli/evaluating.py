@@ -30,10 +30,11 @@ def add_commands(add: AddCommand) -> None:
 
 def evaluate(arguments: argparse.Namespace) -> None:
     """Score the melodies of one system, or of several, against a reference set."""
+    from ..report.text.ranking import systems_verdict
     from ..workflows.evaluate import evaluate as evaluate_systems
     from ..workflows.evaluate import name_systems
 
-    comparisons = evaluate_systems(
+    scores = evaluate_systems(
         name_systems(arguments.generated, arguments.names),
         arguments.reference,
         arguments.training,
@@ -43,18 +44,25 @@ def evaluate(arguments: argparse.Namespace) -> None:
         page=arguments.report,
         tables=arguments.table,
     )
-    first, *others = comparisons.values()
+    alone = scores.alone
+    first, *others = alone.values()
     if arguments.json:
-        by_system = {name: comparison.to_dict() for name, comparison in comparisons.items()}
+        by_system = {name: comparison.to_dict() for name, comparison in alone.items()}
+        for name, comparison in scores.ranked.items():
+            if comparison is not alone[name]:
+                by_system[name]["at_equal_sizes"] = comparison.to_dict()
         print(to_json(by_system if others else first.to_dict()), end="")
         return
-    if others:
-        for name, comparison in comparisons.items():
-            print(printable(name), *(f"  {line}" for line in findings(comparison)), "", sep="\n")
-        print(systems_table(comparisons).to_text())
+    if others or arguments.names:
+        for name, comparison in alone.items():
+            print(printable(name), *(f"  {printable(line)}" for line in findings(comparison)), "", sep="\n")
     else:
-        print("\n".join(findings(first)), *(table.to_text() for table in measure_tables(first)), sep="\n\n")
-    for census in (*(comparison.generated for comparison in comparisons.values()), first.reference):
+        print(*findings(first), "", sep="\n")
+    if others:
+        print(*map(printable, systems_verdict(*scores).lines()), "", systems_table(scores.ranked).to_text(), sep="\n")
+    else:
+        print(*(table.to_text() for table in measure_tables(first)), sep="\n\n")
+    for census in (*(comparison.generated for comparison in alone.values()), first.reference):
         for reason in census.unreadable:
             print(f"unreadable: {printable(reason)}")
     for file in arguments.table:

@@ -13,7 +13,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from matplotlib.transforms import Bbox
 from transformers import PreTrainedModel
 
-from ..formats.render.piano_roll import pitch_name
+from ..key import pitch_name
 from ..measures.sld import sld
 from ..melody import Floats, Ints, Melody
 from ..models.inference import evaluating

@@ -1,34 +1,28 @@
 """`evaluate`: named sets of melodies against one reference, perhaps with a page and tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..data.sources import is_plain_path
 from ..errors import UserError
-from ..formats import Reading, scan
-from ..formats.sets import Unreadable, gather
-from ..measures.comparison import comparison_of
-from ..measures.results import Comparison
-from ..melody import Melody
+from ..formats import Outcome, Reading
+from ..formats.inputs import outcomes_in
+from ..measures.comparison import comparison_of, gather
+from ..measures.resampling import standard_order
+from ..measures.results import MIN_MELODIES, MIN_TWO_SAMPLE, Comparison
 from ..report.tables.export import check_new_tables, write_table
 from ..report.tables.results import systems_table
 
 
-class _Set(NamedTuple):
-    """A set as it was read: its melodies, what gave none, and where each melody came from."""
+class Evaluation(NamedTuple):
+    """Each system as it scores alone, and those that are ranked, at one size."""
 
-    melodies: list[Melody]
-    failures: list[str]
-    sources: list[str]
-
-    @property
-    def items(self) -> list[Melody | Unreadable]:
-        return [*self.melodies, *map(Unreadable, self.failures)]
-
-    @property
-    def names(self) -> list[str]:
-        return [*self.sources, *self.failures]
+    alone: dict[str, Comparison]
+    ranked: dict[str, Comparison]
 
 
 def name_systems(sets: Sequence[str], names: Sequence[str] | None) -> dict[str, str]:
@@ -51,67 +45,80 @@ def evaluate(
     as_played: bool,
     page: Path | None,
     tables: Sequence[Path],
-) -> dict[str, Comparison]:
-    """Each set is a path, or a corpus with a split such as "folk:validation". A system scores as it would alone."""
+) -> Evaluation:
+    """Each set is a path, or a corpus with a split such as "folk:validation"."""
     check_new_tables(tables)
     if page:
         from ..report.pages.page import check_replaceable
 
         check_replaceable(page)
-    generated = {name: _read_once(source, as_played) for name, source in systems.items()}
-    real = _read_once(reference, as_played)
+    generated = {name: _read(source, as_played) for name, source in systems.items()}
+    real = _read(reference, as_played)
     trained_on = _open(training, "train") if training else None
-    comparisons = {}
-    for name, each in generated.items():
+    alone = {}
+    for name, outcomes in generated.items():
         try:
-            comparisons[name] = comparison_of(each.items, real.items, bars, trained_on, intervals, seed=0)
+            alone[name] = comparison_of(outcomes, real, bars, trained_on, intervals, seed=0)
         except UserError as error:
             if len(systems) == 1:
                 raise
             raise UserError(f"while scoring {name}: {error}") from error
+    scores = Evaluation(alone, _at_one_size(alone, generated, real, intervals))
     for file in tables:
-        write_table(systems_table(comparisons), file)
+        write_table(systems_table(scores.ranked), file)
     if page:
-        _write_page(page, systems, reference, comparisons, generated, real)
-    return comparisons
+        _write_page(page, Path(reference).resolve().name, scores, generated, real)
+    return scores
+
+
+def _at_one_size(
+    alone: dict[str, Comparison], generated: Mapping[str, list[Outcome]], real: list[Outcome], intervals: bool
+) -> dict[str, Comparison]:
+    """A smaller set is harder to tell from real melodies, so larger ones are sampled down to the smallest.
+
+    A system that is too small for a test is left out, if that lets two others take it.
+    """
+    sizes = sorted(comparison.generated.melodies for comparison in alone.values())
+    fewest = next((fewest for fewest in (MIN_TWO_SAMPLE, MIN_MELODIES) if sum(n >= fewest for n in sizes) > 1), None)
+    if fewest is None:
+        return alone
+    size = next(size for size in sizes if size >= fewest)
+    ranked = {name: comparison for name, comparison in alone.items() if comparison.generated.melodies >= size}
+    for name, whole in ranked.items():
+        if whole.generated.melodies > size:
+            melodies, _ = gather(generated[name], keep_failures=True)
+            chosen = np.random.default_rng(0).permutation(standard_order(melodies))[:size]
+            part = comparison_of([melodies[index] for index in chosen], real, whole.bars, None, intervals, seed=0)
+            ranked[name] = replace(part, copying=whole.copying, harmony=whole.harmony)  # means, which size leaves alone
+    return ranked
 
 
 def _write_page(
-    page: Path,
-    systems: dict[str, str],
-    reference: str,
-    comparisons: dict[str, Comparison],
-    generated: dict[str, _Set],
-    real: _Set,
+    page: Path, reference: str, scores: Evaluation, generated: Mapping[str, list[Outcome]], real: list[Outcome]
 ) -> None:
-    from ..report.pages.evaluation import write_evaluation_page
+    from ..report.pages.evaluation import write_evaluation_page, write_systems_page
     from ..report.pages.listening import Tunes
-    from ..report.pages.systems import write_systems_page
 
-    heard = {name: Tunes(gather(each.items, keep_failures=True)[0], each.names) for name, each in generated.items()}
-    real_tunes = Tunes(real.melodies, real.sources)
-    if len(systems) == 1:
-        (name,) = systems
-        title = " against ".join(Path(source).resolve().name for source in (systems[name], reference))
-        write_evaluation_page(page, title, comparisons[name], heard[name], real_tunes)
+    def tunes(outcomes: list[Outcome], keep_failures: bool) -> Tunes:
+        melodies, failures = gather(outcomes, keep_failures)
+        return Tunes(melodies, [outcome.source for outcome in outcomes if outcome.melody is not None] + failures)
+
+    heard = {name: tunes(outcomes, True) for name, outcomes in generated.items()}
+    if len(heard) == 1:
+        (name,) = heard
+        title = f"{Path(name).resolve().name if Path(name).exists() else name} against {reference}"
+        write_evaluation_page(page, title, scores.alone[name], heard[name], tunes(real, False))
     else:
-        title = f"{len(systems)} systems against {Path(reference).resolve().name}"
-        write_systems_page(page, title, comparisons, heard, real_tunes)
+        write_systems_page(page, f"{len(heard)} systems against {reference}", *scores, heard, tunes(real, False))
 
 
-def _read_once(name: str, as_played: bool) -> _Set:
-    source = _open(name, "test")
-    if source is not name:
-        melodies, failures = gather(source)
-        return _Set(melodies, failures, list(source["source"]))
-    outcomes = list(scan(Path(name), Reading(as_played=as_played)))
-    melodies, failures = gather(outcomes)
-    return _Set(melodies, failures, [outcome.source for outcome in outcomes if outcome.melody is not None])
+def _read(name: str, as_played: bool) -> list[Outcome]:
+    return list(outcomes_in(_open(name, "test"), Reading(as_played=as_played)))
 
 
 def _open(name: str, default_split: str) -> Any:
     if is_plain_path(name):
-        return name
+        return Path(name)
     from ..data.corpus import load_split  # importing `datasets` takes a second
 
     return load_split(name, default_split)

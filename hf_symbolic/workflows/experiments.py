@@ -133,6 +133,6 @@ def _write_summary(out: Path, cells: Sequence[Cell], records: list[Record]) -> N
     ]
     write_whole(out / "comparison.csv", to_csv(flat))
     for name, table in (("scores", score_table(records)), ("wilcoxon", wilcoxon_table(records))):
-        for suffix in WRITERS if table.rows else ():
+        for suffix in WRITERS if len(table.data) else ():
             write_table(table, out / f"{name}{suffix}")
     write_grid_page(out, records, [cell.name for cell in cells])

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from itertools import combinations, product
 
+import numpy as np
 import pytest
 from helpers import ROOT, made_up_tunes
 from playwright.sync_api import expect
@@ -106,7 +107,7 @@ def test_every_sample_is_engraved_and_downloads_as_its_file(run, open_page, widt
 def test_a_comparison_names_the_winner_by_its_mean(pages, open_page, width):
     page = open_page(pages["grid"], width)
     expect(page.locator(".headline")).to_have_text("Best at predicting real tunes: encoding abc.")
-    expect(page.locator(".points li").first).to_contain_text("scores 2.000, which is 0.103 lower than the next best")
+    expect(page.locator(".points li").first).to_contain_text("abc scores 2.000 and the next best, remi, 2.103")
     assert [cell.split()[0] for cell in page.locator(".best").all_inner_texts()] == ["2.000", "0.850"]
     headings = [" ".join(text.split()) for text in page.locator("thead").first.locator("th").all_inner_texts()]
     assert headings[1:4] == ["bits a note ↓ lower is better", "n-gram", "mean OA ↑ higher is better"]
@@ -169,7 +170,7 @@ def test_tunes_can_be_told_apart_and_titles_stay_text(pages, open_page, width):
     assert "<b>bad.mid" in page.inner_text("body")
     generated = page.locator("hfs-scores").first
     expect(generated.locator(".hfs-caption b").first).to_have_text(HOSTILE)
-    for controls, count in (("input", 8), ("button", 4 * 7)):
+    for controls, count in (("[type=radio]", 8), ("button", 4 * 7)):
         names = generated.locator(controls).evaluate_all("all => all.map((each) => each.ariaLabel)")
         assert len(set(names)) == count
     every_button = page.locator("button").evaluate_all("all => all.map((each) => each.ariaLabel)")
@@ -180,15 +181,43 @@ def test_tunes_can_be_told_apart_and_titles_stay_text(pages, open_page, width):
     assert caption.evaluate("box => box.scrollWidth <= box.clientWidth && box.scrollHeight <= box.clientHeight")
 
 
-def test_a_surprising_note_has_a_stronger_halo(pages, run, open_page):
-    page = open_page(pages["surprisal"])
-    bits = hs.surprisal(*hs.load_checkpoint(run), made_up_tunes(8, seed=6)[0])["bits"]
-    expect(page.locator(".hfs-shaded")).to_have_count(len(bits))
-    shades = page.locator(".hfs-shaded").evaluate_all(
-        "all => all.map((e) => +e.style.getPropertyValue('--hfs-amount'))"
+@both_widths
+def test_a_comparison_with_no_winner_says_so_and_its_samples_download_apart(run, open_page, tmp_path, width):
+    bits = {"ax": 3.1, "ay": 2.2, "az": 2.2, "bx": 2.0, "by": 3, "bz": 3, "cx": 2.3, "cy": 3, "cz": 3}
+    records = [{"factors": {"encoding": e, "model": m, "seed": 0}, "bits_per_note": x} for (e, m), x in bits.items()]
+    for name in ("ax", "ay"):
+        (tmp_path / name).symlink_to(run)
+    write_grid_page(tmp_path, records, list(bits))
+    page = unfolded(open_page(tmp_path / "report.html", width))
+    expect(page.locator(".headline")).to_have_text(re.compile("^No clear winner. The best setting so far is b · x"))
+    expect(page.locator(".unclear")).to_have_count(2)
+    for name in ("ax", "ay"):
+        page.get_by_role("radio", name=f"{name}/samples").check()
+        with page.expect_download() as download:
+            page.get_by_role("button", name=f"Download MIDI of {name}").click()
+        assert download.value.suggested_filename == f"{name}-samples-000.mid"
+
+
+@both_widths
+def test_systems_keep_their_names_and_tells_are_in_a_musicians_words(open_page, tmp_path, width):
+    stuck = [replace(tune, pitches=tune.pitches[np.arange(len(tune)) // 3]) for tune in made_up_tunes(30, seed=1)]
+    hs.write(stuck, tmp_path / "new.abc")
+    hs.write(made_up_tunes(30), tmp_path / "real.abc")
+    words = f"evaluate {tmp_path}/new.abc {tmp_path}/real.abc --no-intervals --names Ours --report {tmp_path}/p.html"
+    assert main(words.split()) == 0
+    page = open_page(tmp_path / "p.html", width)
+    expect(page.locator("h1")).to_have_text("Ours against real.abc")
+    expect(page.locator(".points li").first).to_contain_text(re.compile("more (repeated notes|notes struck three)"))
+
+
+@both_widths
+def test_ticks_show_in_the_dark(pages, open_page, width):
+    page = unfolded(open_page(pages["run"], width))
+    page.emulate_media(color_scheme="dark")
+    strokes = page.locator(".plot :is(defs path, use)").evaluate_all(
+        "all => all.map((e) => getComputedStyle(e).stroke)"
     )
-    assert shades == pytest.approx((bits / 8).clip(0, 1), abs=0.011)
-    expect(page.locator(".note")).to_contain_text("The first 1 of 8 is here")
+    assert min(contrast(stroke, "26 32 41") for stroke in strokes if stroke != "none") >= 3
 
 
 def test_a_page_says_how_many_tunes_it_leaves_out():

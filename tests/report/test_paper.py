@@ -5,14 +5,17 @@ from helpers import made_up_tunes
 
 import hf_symbolic as hs
 from hf_symbolic.cli import main
-from hf_symbolic.report.tables.export import to_latex, to_spreadsheet
+from hf_symbolic.report.tables.export import to_latex
 from hf_symbolic.report.tables.grid import score_table, wilcoxon_table
 from hf_symbolic.report.tables.table import Table
 
-TABLE = Table(
+TABLE = Table.of(
     "Scores",
-    ["system", "bits", "range", "p"],
-    [["=1+1", "2.50 ± 0.10", "0.1 to 0.2", "-0.35"], ["[a] 5% \\input{b_c}\n", "-", "-", "2e-05"]],
+    ["system", "bits", "bits deviation", "range low", "range high", "p"],
+    [["=1+1", 2.5, 0.1, 0.1, 0.2, -0.35], ["[a] 5% \\input{b_c}\n", None, None, None, None, 2e-5]],
+    bits=".2f",
+    range=".1f",
+    p=".2g",
 )
 
 
@@ -30,7 +33,7 @@ def test_latex_keeps_text_as_text_and_sets_figures_as_maths():
 
 
 def test_csv_has_plain_numbers_and_no_formulas():
-    assert list(csv.reader(to_spreadsheet(TABLE).splitlines())) == [
+    assert list(csv.reader(TABLE.to_csv().splitlines())) == [
         ["system", "bits", "bits deviation", "range low", "range high", "p"],
         ["'=1+1", "2.50", "0.10", "0.1", "0.2", "-0.35"],
         ["[a] 5% \\input{b_c} ", "", "", "", "", "2e-05"],
@@ -44,11 +47,11 @@ def test_a_fold_counts_once_however_many_seeds_it_has():
         for fold in range(3)
         for seed in range(2)
     ]
-    assert [row[:3] for row in score_table(records).rows] == [
+    assert [list(row[:3]) for row in score_table(records).lines()[1:]] == [
         ["abc", "6", "6.000 ± 1.000"],
         ["remi", "6", "7.000 ± 1.000"],
     ]
-    assert [row[:6] for row in wilcoxon_table(records).rows] == [["abc", "remi", "bits a note", "3", "0", "-1.000"]]
+    assert wilcoxon_table(records).data.values.tolist() == [["abc", "remi", "bits a note", 3, 0, -1, 0.25]]
 
 
 def test_systems_score_together_as_they_do_alone(tmp_path, monkeypatch, capsys):
@@ -71,8 +74,14 @@ def test_systems_score_together_as_they_do_alone(tmp_path, monkeypatch, capsys):
     assert "never overwritten" in capsys.readouterr().err
 
 
+def test_names_that_look_like_figures_stay_text():
+    table = Table.of("", ["system", "note"], [["-1", "1e-05"], ["2 to 3", "-2 ± 1"]])
+    assert table.to_csv().splitlines()[1:] == ["'-1,1e-05", "2 to 3,'-2 ± 1"]
+    assert "{ll}" in to_latex(table)
+
+
 def test_markdown_cells_stay_text():
-    assert Table("", ["a_b"], [["<i>|*x*\n[y](z)"]]).to_markdown().splitlines()[::2] == [
+    assert Table.of("", ["a_b"], [["<i>|*x*\n[y](z)"]]).to_markdown().splitlines()[::2] == [
         "| a_b |",
         r"| \<i\>\|\*x\* \[y\](z) |",
     ]

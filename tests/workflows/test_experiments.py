@@ -9,8 +9,8 @@ def test_runs_are_paired_on_their_other_factors():
     ]
     records.append({"factors": {"encoding": "remi", "seed": 6}, "error": "failed"})
     # Six pairs that all go one way have an exact p of 2 / 2**6.
-    assert wilcoxon_table(records).rows == [["abc", "remi", "bits a note", "6", "0", "-0.350", "0.031"]]
-    assert [row[:3] for row in score_table(records).rows] == [
+    assert wilcoxon_table(records).lines()[1:] == [("abc", "remi", "bits a note", "6", "0", "-0.350", "0.031")]
+    assert [list(row[:3]) for row in score_table(records).lines()[1:]] == [
         ["abc", "7", "30.000 ± 21.602"],
         ["remi", "6", "25.350 ± 18.895"],
     ]

@@ -2,28 +2,36 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
 from ...errors import ReadError
 from ...formats import read
 from ..plots import paired_panel
-from ..tables.grid import COLUMNS, REPEATS, TESTED, Record, by_level, score_table, varied_factors, wilcoxon_table
-from ..tables.table import Table, count_of, number
-from ..text.glossary import explained
-from ..text.grid_verdict import grid_verdict, setting_name
-from ..text.ranking import DIRECTIONS, ranked_table
+from ..tables.grid import (
+    COLUMNS,
+    TESTED,
+    Record,
+    by_level,
+    repeated_over,
+    score_table,
+    settings_of,
+    varied_factors,
+    wilcoxon_table,
+)
+from ..tables.table import Table, count_of
+from ..text.glossary import DIRECTIONS, explained
+from ..text.ranking import grid_verdict
 from .listening import Tunes, tunes_section
-from .page import PageTable, Plots, Section, page_table, write_page
+from .page import PageSection, PageTable, Plots, page_table, write_page
 
 _RUNS_HEARD, _RUNS_UNFOLDED = 24, 18
 # Each baseline stands beside the score that it is a baseline for.
 _SCORES = {
-    "two_sample": COLUMNS["two_sample"],
-    "two_sample_floor": ("floor", 3),
     "bits_per_note": COLUMNS["bits_per_note"],
     "ngram_bits_per_note": ("n-gram", 3),
+    "two_sample": COLUMNS["two_sample"],
+    "two_sample_floor": ("floor", 3),
 } | {name: COLUMNS[name] for name in TESTED}
 _COSTS = {name: column for name, column in COLUMNS.items() if name not in _SCORES}
 
@@ -37,51 +45,45 @@ def write_grid_page(out: Path, records: Sequence[Record], folders: Sequence[str]
         scored = list(finished.values())
         tests = wilcoxon_table(scored)
         sections = [
-            Section("Scores", is_folded=False, tables=[_means(scored, _SCORES)]),
-            Section("Each run", is_folded=len(finished) > _RUNS_UNFOLDED, tables=[_run_table(out, finished)]),
-            Section("Plots", plots=[plots for factor in varied_factors(scored) for plots in _plots(scored, factor)]),
-            Section("Tests of significance", tables=[page_table(_one_name(tests, 3))] if tests.rows else []),
-            Section("Length, validity and time", tables=[_means(scored, _COSTS)]),
+            PageSection("Scores", is_folded=False, tables=[_means(scored, _SCORES)]),
+            PageSection("Each run", is_folded=len(finished) > _RUNS_UNFOLDED, tables=[_run_table(out, finished)]),
+            PageSection(
+                "Plots", plots=[plots for factor in varied_factors(scored) for plots in _plots(scored, factor)]
+            ),
+            PageSection("Tests of significance", tables=[page_table(_joined(tests, 3))] if len(tests.data) else []),
+            PageSection("Length, validity and time", tables=[_means(scored, _COSTS)]),
             tunes_section("First sample of each run", _first_samples(out, list(finished)), _RUNS_HEARD),
         ]
     if failed:
-        table = page_table(Table("Failed runs", ["run", "error"], failed))
-        sections.insert(0, Section("Failed runs", is_folded=bool(finished), tables=[table]))
+        table = page_table(Table.of("Failed runs", ["run", "error"], failed))
+        sections.insert(0, PageSection("Failed runs", is_folded=bool(finished), tables=[table]))
     write_page(out / "report.html", f"Comparison of {count_of(len(runs), 'run')}", grid_verdict(records), sections)
 
 
 def _means(records: Sequence[Record], columns: Mapping[str, tuple[str, int]]) -> PageTable:
     """A row for each setting, named by the factors that vary."""
-    factors = records[0]["factors"]
-    shown = varied_factors(records) or [name for name in factors if name not in REPEATS]
-    pooled = []
-    for record in records:
-        repeats = {name: level for name, level in record["factors"].items() if name in REPEATS}
-        name = setting_name(record, shown) or "all"
-        pooled.append(record | {"factors": {" · ".join(shown) or "setting": name} | repeats})
-    table = score_table(pooled, columns)
+    table, repeats = score_table(records, columns), f"{repeated_over(records)}s"
     # The number of runs goes last, to leave room for the scores on a phone.
-    header, *rows = ([name, *scores, runs] for name, runs, *scores in (table.header, *table.rows))
-    repeat = "folds" if "fold" in factors else "seeds"
-    return ranked_table(Table(f"Means over {repeat}", header, rows), repeat)
+    data = table.data.drop(columns="runs").assign(runs=table.data["runs"])
+    if varied := varied_factors(records):
+        data = data.drop(columns=[name for name in settings_of(records) if name not in varied])
+    named = _joined(Table(f"Means over {repeats}", data, table.formats), len(varied or settings_of(records)) or 1)
+    return page_table(named, repeats, is_ranked=True)
 
 
-def _one_name(table: Table, columns: int) -> Table:
-    header, *rows = ([" · ".join(row[:columns]), *row[columns:]] for row in (table.header, *table.rows))
-    return Table(table.title, header, rows)
+def _joined(table: Table, count: int) -> Table:
+    """With its first columns as one, which stays in view as the table scrolls."""
+    data, names = table.data.iloc[:, count:].copy(), table.data.iloc[:, :count]
+    data.insert(0, " · ".join(names), names.agg(" · ".join, axis="columns"))
+    return table._replace(data=data)
 
 
 def _run_table(out: Path, runs: Mapping[str, Record]) -> PageTable:
-    rows = [
-        [folder, *(number(record.get(name), digits) for name, (_, digits) in _SCORES.items())]
-        for folder, record in runs.items()
-    ]
-    table = page_table(Table("Each run", ["run", *(label for label, _ in _SCORES.values())], rows))
-    links = {}
-    for row, folder in enumerate(runs):
-        file = "report.html" if (out / folder / "report.html").is_file() else "results.json"
-        links[row] = quote(f"./{folder}/{file}")
-    return replace(table, links=links, arrows=DIRECTIONS, terms={})  # the table above explains the same columns
+    rows = [[folder, *map(record.get, _SCORES)] for folder, record in runs.items()]
+    table = Table.of("Each run", ["run", *(heading for heading, _ in _SCORES.values())], rows)
+    files = {folder: "report.html" if (out / folder / "report.html").is_file() else "results.json" for folder in runs}
+    links = [quote(f"./{folder}/{file}") for folder, file in files.items()]
+    return PageTable(table.without_empty_columns(), links=links)  # the table above explains the same columns
 
 
 def _plots(records: Sequence[Record], factor: str) -> list[Plots]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...melody import Melody
 from ..score_view import score_browser
-from .page import Section
+from .page import PageSection
 
 MAX_SAMPLES = 512  # on the page of the run that drew them
 MAX_TUNES = 128  # on any other page
@@ -38,7 +38,7 @@ def extent_note(shown: int, total: int) -> str:
     return f"All {total:,} are here." if total > 1 else ""
 
 
-def tunes_section(title: str, tunes: Tunes, most: int, is_folded: bool = True) -> Section:
+def tunes_section(title: str, tunes: Tunes, most: int, is_folded: bool = True, prefix: str = "") -> PageSection:
     shown = count_shown(tunes.melodies, most)
-    scores = score_browser(tunes.melodies[:shown], tunes.names[:shown], title) if shown else ""
-    return Section(title, is_folded, extent_note(shown, len(tunes.melodies)), scores=scores)
+    scores = score_browser(tunes.melodies[:shown], tunes.names[:shown], title, prefix=prefix) if shown else ""
+    return PageSection(title, is_folded, extent_note(shown, len(tunes.melodies)), scores=scores)

@@ -1,8 +1,7 @@
 """One HTML file with everything in it: a verdict, then sections. Whatever text is given stays text."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from enum import Enum
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,48 +9,21 @@ from ...errors import UserError
 from ...files import write_whole
 from ..plots.panels import Panel, to_inline_svg
 from ..score_view import SCORE_HEAD
-from ..tables.table import NO_VALUE, Table
+from ..tables.table import Table
 from ..templating import render_html
-from ..text.glossary import explained
+from ..text.glossary import DIRECTIONS, LOWER_IS_BETTER, explained
+from ..text.verdict import Point, Verdict
 
 EVALUATION = "hf_symbolic evaluate"
 _HEAD_BYTES = 1024
 
-Place = tuple[int, int]  # a table's row and column
 
-
-class Tone(Enum):
-    """The value is what the page prints beside a point."""
-
-    GOOD = "Good"
-    SHORT = "Falls short"
-    CLEAR = "Significant"
-    UNCLEAR = "Not settled"
-    NEUTRAL = "Note"
-
-
-class Point(NamedTuple):
-    """One statement of a verdict, and the figures behind it."""
-
-    tone: Tone
-    claim: str
-    evidence: str
-
-
-class Verdict(NamedTuple):
-    headline: str
-    points: Sequence[Point]
-
-
-@dataclass(frozen=True)
-class PageTable:
-    """A table whose first column names its rows."""
-
+class PageTable(NamedTuple):
     table: Table
-    terms: Mapping[str, str]  # explained under it
-    best: frozenset[Place] = frozenset()
-    links: Mapping[int, str] = field(default_factory=dict)  # from the names of some rows
-    arrows: Mapping[str, str] = field(default_factory=dict)  # which way is better, under some headings
+    terms: Mapping[str, str] = {}  # explained under it
+    best: Mapping[str, Sequence[bool]] = {}  # under some headings, whether each row has the best value
+    links: Sequence[str] = ()  # from the name of each row
+    is_download: bool = False
 
 
 class Plots(NamedTuple):
@@ -62,36 +34,37 @@ class Plots(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Section:
+class PageSection:
     """Its parts are shown in this order. `scores` is HTML from `score_view`."""
 
     title: str
     is_folded: bool = True
     note: str = ""
     points: Sequence[Point] = ()
-    sentences: Sequence[str] = ()
-    terms: Mapping[str, str] = field(default_factory=dict)  # those in the sentences
     scores: str = ""
     tables: Sequence[PageTable] = ()
     plots: Sequence[Plots] = ()
 
     @property
     def is_empty(self) -> bool:
-        return not (self.points or self.sentences or self.scores or self.tables or self.plots)
+        return not (self.points or self.scores or self.tables or self.plots)
 
 
-def page_table(table: Table, deviation_over: str = "melodies") -> PageTable:
-    """The table without its empty columns, and with its terms explained."""
-    columns = [column for column in zip(table.header, *table.rows, strict=True) if set(column[1:]) != {NO_VALUE}]
-    header, *rows = map(list, zip(*columns, strict=True))
-    terms = explained(*header[1:])
-    if any("±" in cell for row in rows for cell in row[1:]):
+def page_table(table: Table, deviation_over: str = "melodies", is_ranked: bool = False) -> PageTable:
+    """The table without its empty columns, with its terms explained, and perhaps with its best values marked."""
+    table = table.without_empty_columns()
+    terms = explained(*table.printed())
+    if any(name.endswith(" deviation") for name in table.data):
         terms["±"] = f"The mean, then the standard deviation over {deviation_over}."
-    return PageTable(Table(table.title, header, rows), terms)
+    best = {}
+    for name, column in table.data.round(3).items():
+        if is_ranked and name in DIRECTIONS and column.count() > 1:
+            best[name] = (column == (column.min() if name in LOWER_IS_BETTER else column.max())).tolist()
+    return PageTable(table, {"★": "The best in its column."} | terms if best else terms, best)
 
 
 def write_page(
-    file: Path, title: str, verdict: Verdict, sections: Sequence[Section], generator: str = "hf_symbolic"
+    file: Path, title: str, verdict: Verdict, sections: Sequence[PageSection], generator: str = "hf_symbolic"
 ) -> None:
     page = render_html(
         "page.html",
@@ -100,6 +73,7 @@ def write_page(
         sections=[section for section in sections if not section.is_empty],
         generator=generator,
         score_head=SCORE_HEAD,
+        directions=DIRECTIONS,
         svg_of=to_inline_svg,
     )
     file.parent.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,6 @@
 """A training run's report."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from transformers import PreTrainedModel
@@ -19,7 +18,7 @@ from ..tables.results import run_table
 from ..text.glossary import explained
 from .evaluation import write_evaluation_page
 from .listening import Tunes
-from .page import Plots, Section, page_table
+from .page import PageSection, PageTable, Plots
 
 
 def write_run_page(
@@ -33,20 +32,18 @@ def write_run_page(
     title = f"{run.model} with {tokenizer.encoding} tokens, trained on {run.corpus.name}"
     generated = Tunes(samples, [f"samples/{file}" for file in numbered_files(len(samples))])
     real = Tunes(reference, numbered_names("real", len(reference)))
-    learnt = Section("What the model learnt", plots=_model_plots(model, tokenizer, samples, reference))
+    learnt = PageSection("What the model learnt", plots=_model_plots(model, tokenizer, samples, reference))
     write_evaluation_page(page, title, run.measures, generated, real, run, [_training_section(run), learnt])
 
 
-def _training_section(run: RunResults) -> Section:
+def _training_section(run: RunResults) -> PageSection:
     facts = run_table(run)
-    if run.sld is None:
-        facts = facts._replace(rows=[row for row in facts.rows if row[0] != "SLD"])
-    table = replace(page_table(facts), terms=explained(*(name for name, _ in facts.rows)))
+    table = PageTable(facts, explained(*facts.data["item"]))
     panels = training_panels(run.history)
     logged = {name for entry in run.history for name, value in entry.items() if value is not None}
     terms = explained(*(term for name, term in (("sld", "SLD"), ("pitch_entropy_oa", "OA")) if name in logged))
     caption = "An epoch is one pass over the training set. Loss is how badly the next token is predicted."
-    return Section("Training", tables=[table], plots=[Plots("Progress", caption, panels, terms)] if panels else [])
+    return PageSection("Training", tables=[table], plots=[Plots("Progress", caption, panels, terms)] if panels else [])
 
 
 def _model_plots(

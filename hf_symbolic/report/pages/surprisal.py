@@ -1,22 +1,27 @@
-"""The page of the `surprisal` command: tunes whose notes are shaded by how much they surprised the model."""
+"""The page of the `surprisal` command: tunes whose notes are shaded by how much their pitch surprised the model."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from ...formats.render.piano_roll import pitch_name
+from ...formats.render.svg import legible_sheet
 from ...melody import Melody
 from ...scoring.surprisal import Surprisal
-from ..score_view import score_browser, tune_label
-from ..surprisal import note_records
-from ..tables.table import Table, count_of, number
+from ..engraving import WrittenNote, written_notes
+from ..score_view import NoteValues, score_browser, tune_label
+from ..tables.table import Table, count_of
+from ..text.verdict import Point, Tone, Verdict
 from .listening import MAX_TUNES, count_shown, extent_note
-from .page import PageTable, Point, Section, Tone, Verdict, write_page
+from .page import PageSection, PageTable, write_page
 
-_FULL_SHADE = 8  # bits
+_MAX_SKIPPED = 1000
 _BITS = "A note that the model gave one chance in 2 costs 1 bit, one in 4 costs 2 bits, and one in 256 costs 8."
+_TERMS = {
+    "bits a note": "The mean cost of a note: its pitch, its rhythm and any plan of the tune that comes before it.",
+    "for pitch": "The part of that which the pitch alone costs.",
+    "bar": "As printed on the score. A pickup is bar 0, and a repeated bar has one number.",
+}
 
 
 class ScoredTune(NamedTuple):
@@ -25,41 +30,71 @@ class ScoredTune(NamedTuple):
     values: Surprisal
 
 
-def write_surprisal_page(file: Path, title: str, first: Sequence[ScoredTune], tunes: int, bits_per_note: float) -> None:
+def write_surprisal_page(
+    file: Path,
+    title: str,
+    first: Sequence[ScoredTune],
+    tunes: int,
+    bits_per_note: float,
+    skipped: Sequence[str] = (),
+    cautions: Sequence[str] = (),
+) -> None:
     """`first` are the tunes to show, of the `tunes` that `bits_per_note` is the mean over."""
     shown = first[: count_shown([tune.melody for tune in first], MAX_TUNES)]
-    shades = [np.clip(tune.values["bits"] / _FULL_SHADE, 0, 1) for tune in shown]
-    scores = score_browser([tune.melody for tune in shown], [tune.source for tune in shown], "Tunes", shades)
-    note = (
-        f"The stronger a note's halo, the more it surprised the model, up to {_FULL_SHADE} bits. "
-        f"A note under a repeat sign is shaded for its first time. {extent_note(len(shown), tunes)}"
+    written = [written_notes(tune.melody, *legible_sheet(tune.melody)) for tune in shown]
+    halos = [
+        NoteValues(tune.values["pitch_bits"], "bits for pitch", _descriptions(notes, tune.values))
+        for tune, notes in zip(shown, written, strict=True)
+    ]
+    scores = score_browser([tune.melody for tune in shown], [tune.source for tune in shown], "Tunes", halos)
+    table = _table(shown, written)
+    left_out = Table.of("Skipped", ["file and reason"], [[reason] for reason in skipped[:_MAX_SKIPPED]])
+    note = "The stronger a note's halo, the more its pitch surprised the model. A repeated note shows its highest."
+    sections = [
+        PageSection("Tunes", False, f"{note} {extent_note(len(shown), tunes)}", scores=scores),
+        PageSection(table.title, False, tables=[PageTable(table, _TERMS, is_download=True)]),
+        PageSection(
+            "Skipped",
+            True,
+            extent_note(len(left_out.data), len(skipped)),
+            tables=[PageTable(left_out)] if skipped else [],
+        ),
+    ]
+    points = [Point(Tone.UNCLEAR, caution) for caution in cautions]
+    points.append(
+        Point(Tone.NEUTRAL, f"The model needs {bits_per_note:.2f} bits a note for {count_of(tunes, 'tune')}.", _BITS)
     )
-    sections = [Section("Tunes", False, note, scores=scores), Section("Scores of each tune", tables=[_table(shown)])]
-    headline = f"The model needs {bits_per_note:.2f} bits a note for {count_of(tunes, 'tune')}."
-    write_page(file, title, Verdict(headline, _points(shown)), sections, "hf_symbolic surprisal")
+    if skipped:
+        points.append(Point(Tone.SHORT, f"{len(skipped):,} could not be scored.", "The reasons are under Skipped."))
+    peak = table.data.loc[table.data["its bits"].idxmax()]
+    headline = f"The most surprising note is {peak['most surprising pitch']} in bar {peak['bar']}"
+    if tunes > 1:
+        headline = f"On this page, t{headline[1:]} of {peak['tune']}"
+    if len(shown) > 1:
+        ranked = table.data.sort_values("bits a note")
+        for word, row in (("most", ranked.iloc[-1]), ("least", ranked.iloc[0])):
+            claim = f"The {word} surprising tune on this page is {row['tune']}."
+            points.append(Point(Tone.NEUTRAL, claim, f"It costs {row['bits a note']:.2f} bits a note."))
+    write_page(file, title, Verdict(f"{headline}.", points), sections, "hf_symbolic surprisal")
 
 
-def _points(tunes: Sequence[ScoredTune]) -> list[Point]:
-    points = [Point(Tone.NEUTRAL, "More bits mean more surprise.", _BITS)]
-    if len(tunes) > 1:
-        by_bits = sorted(tunes, key=lambda tune: tune.values["bits"].mean())
-        for word, tune in (("most", by_bits[-1]), ("least", by_bits[0])):
-            claim = f"The {word} surprising tune on this page is {tune_label(tune.melody, tune.source)}."
-            points.append(Point(Tone.NEUTRAL, claim, f"It costs {tune.values['bits'].mean():.2f} bits a note."))
-    return points
+def _descriptions(notes: Sequence[WrittenNote], values: Surprisal) -> list[str]:
+    """For each note, the numbers of every playing of its head."""
+    playings = defaultdict(list)
+    for index, note in enumerate(notes):
+        pitch = f"{values['pitch_bits'][index]:.1f} bits for pitch ({values['entropy'][index]:.1f} expected)"
+        playings[note.heads[0]].append(
+            f"{'copied' if values['copied'][index] else pitch}, {values['bits'][index]:.1f} bits in all"
+        )
+    return [f"{note.name} in bar {note.bar}: {'. Played again: '.join(playings[note.heads[0]])}." for note in notes]
 
 
-def _table(tunes: Sequence[ScoredTune]) -> PageTable:
+def _table(tunes: Sequence[ScoredTune], written: Sequence[Sequence[WrittenNote]]) -> Table:
     rows = []
-    for source, melody, values in tunes:
-        peak = max(note_records(melody, values), key=lambda note: note["pitch_bits"])
-        means = number(values["bits"].mean(), 2), number(values["pitch_bits"].mean(), 2)
-        place = f"{pitch_name(peak['pitch'])} in bar {peak['bar']}, {peak['pitch_bits']:.1f} bits"
-        rows.append([tune_label(melody, source), f"{len(melody):,}", *means, place])
-    terms = {
-        "bits a note": "The mean cost of a note: its pitch, its rhythm and any plan of the tune that comes before it.",
-        "for pitch": "The part of that which the pitch alone costs.",
-        "bar": "Counted as played, with repeats written out. A pickup is bar 0.",
-    }
-    header = ["tune", "notes", "bits a note", "for pitch", "most surprising pitch"]
-    return PageTable(Table("Scores of each tune", header, rows), terms)
+    for (source, melody, values), notes in zip(tunes, written, strict=True):
+        pitch_bits = values["pitch_bits"]
+        peak = notes[pitch_bits.argmax()]
+        means = values["bits"].mean(), pitch_bits.mean()
+        rows.append([tune_label(melody, source), peak.name, peak.bar, pitch_bits.max(), len(melody), *means])
+    header = ["tune", "most surprising pitch", "bar", "its bits", "notes", "bits a note", "for pitch"]
+    return Table.of("Scores of each tune", header, rows, **{"its bits": ".1f"} | dict.fromkeys(header[-2:], ".2f"))

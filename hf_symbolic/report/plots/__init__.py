@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ...formats.inputs import Music
 from ...formats.render.piano_roll import piano_roll as piano_roll
-from ...formats.sets import Melodies, gather
+from ...measures.comparison import gather
 from ...measures.distances import distance_density
 from ...measures.features import entropies, structure_features, yang_lerch_features
 from ...measures.overlap import Density, overlap
@@ -57,12 +58,12 @@ def training_curves(history: History) -> Figure:
     return figure_of(training_panels(history))
 
 
-def value_densities(generated: Melodies, reference: Melodies) -> Figure:
+def value_densities(generated: Music, reference: Music) -> Figure:
     """Generated against real densities of each entropy and structure measure, with the overlap shaded."""
     return figure_of(value_panels(generated, reference))
 
 
-def distance_densities(generated: Melodies, reference: Melodies, bars: int = 8) -> Figure:
+def distance_densities(generated: Music, reference: Music, bars: int = 8) -> Figure:
     """Intra-set against inter-set distances for each of Yang and Lerch's features."""
     return figure_of(distance_panels(generated, reference, bars))
 
@@ -99,7 +100,7 @@ def _draw_curves(curves: dict[str, list[tuple[float, float]]], freezes: list[flo
     axes.legend()
 
 
-def value_panels(generated: Melodies, reference: Melodies) -> list[Panel]:
+def value_panels(generated: Music, reference: Music) -> list[Panel]:
     ours, theirs = (entropies(melodies) | structure_features(melodies) for melodies in _both(generated, reference))
     return [
         _density_panel(name, _UNITS[name], {"generated": Density(ours[name]), "real": Density(theirs[name])})
@@ -107,7 +108,7 @@ def value_panels(generated: Melodies, reference: Melodies) -> list[Panel]:
     ]
 
 
-def distance_panels(generated: Melodies, reference: Melodies, bars: int) -> list[Panel]:
+def distance_panels(generated: Music, reference: Music, bars: int) -> list[Panel]:
     ours, theirs = (yang_lerch_features(melodies, bars) for melodies in _both(generated, reference))
     panels = []
     for name in ours:
@@ -118,7 +119,7 @@ def distance_panels(generated: Melodies, reference: Melodies, bars: int) -> list
     return panels
 
 
-def _both(generated: Melodies, reference: Melodies) -> tuple[Any, Any]:
+def _both(generated: Music, reference: Music) -> tuple[Any, Any]:
     return gather(generated, keep_failures=True)[0], gather(reference)[0]
 
 

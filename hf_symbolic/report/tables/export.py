@@ -7,11 +7,8 @@ from pathlib import Path
 
 from ...errors import UserError
 from ...files import write_whole
-from .table import NO_VALUE, Table, csv_lines, printable, spreadsheet_text
+from .table import NO_VALUE, Table, printable
 
-_NUMBER = r"[-+]?\d+(?:\.\d+)?(?:e[-+]\d+)?"
-# A number, a mean with its deviation, or an interval.
-_FIGURE = re.compile(rf"(?P<first>{_NUMBER})(?: (?P<joint>±|to) (?P<second>{_NUMBER}))?")
 _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -40,13 +37,13 @@ def escape_latex(text: object) -> str:
 
 def to_latex(table: Table) -> str:
     """A `tabular` with the rules of booktabs, to `\\input` in a table of one's own."""
-    figures = _figure_columns(table)
-    alignment = "".join("r" if holds_figures else "l" for holds_figures in figures)
-    rows = [
-        [_latex_figure(cell) if is_figure else escape_latex(cell) for cell, is_figure in zip(row, figures, strict=True)]
-        for row in table.rows
+    columns = table.printed()
+    alignment = "".join("r" if table.holds_numbers(heading) else "l" for heading in columns)
+    escaped = [
+        [escape_latex(heading), *map(_latex_figure if table.holds_numbers(heading) else escape_latex, cells)]
+        for heading, cells in columns.items()
     ]
-    header, *body = (" & ".join(row) + r" \\" for row in (list(map(escape_latex, table.header)), *rows))
+    header, *body = (" & ".join(row) + r" \\" for row in zip(*escaped, strict=True))
     lines = [rf"% {printable(table.title)}. Needs \usepackage{{booktabs}}.", rf"\begin{{tabular}}{{{alignment}}}"]
     lines += [r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
     return "\n".join(lines) + "\n"
@@ -59,43 +56,11 @@ def _latex_figure(cell: str) -> str:
     return "$" + cell.replace("±", r"\pm").replace(" to ", "$ to $") + "$"
 
 
-def to_spreadsheet(table: Table) -> str:
-    """CSV with one number a cell: a deviation, or each end of an interval, has a column of its own."""
-    columns = []
-    for number, (name, holds_figures) in enumerate(zip(table.header, _figure_columns(table), strict=True)):
-        heading, cells = spreadsheet_text(name), [row[number] for row in table.rows]
-        if holds_figures:
-            columns += _number_columns(heading, cells)
-        else:
-            columns.append([heading, *map(spreadsheet_text, cells)])
-    return csv_lines(zip(*columns, strict=True))
-
-
-def _number_columns(heading: str, cells: list[str]) -> list[list[str]]:
-    figures = [_FIGURE.fullmatch(cell) for cell in cells]
-    firsts = [figure["first"] if figure else "" for figure in figures]
-    seconds = [(figure["second"] or "") if figure else "" for figure in figures]
-    joints = {figure["joint"] for figure in figures if figure}
-    if "to" in joints:
-        return [[f"{heading} low", *firsts], [f"{heading} high", *seconds]]
-    if "±" in joints:
-        return [[heading, *firsts], [f"{heading} deviation", *seconds]]
-    return [[heading, *firsts]]
-
-
-def _figure_columns(table: Table) -> list[bool]:
-    """Which columns hold only figures. The first names the rows, so it is text whatever it looks like."""
-    return [
-        number > 0 and all(row[number] == NO_VALUE or _FIGURE.fullmatch(row[number]) for row in table.rows)
-        for number in range(len(table.header))
-    ]
-
-
 def _to_markdown(table: Table) -> str:
     return table.to_markdown() + "\n"
 
 
-WRITERS: dict[str, Callable[[Table], str]] = {".md": _to_markdown, ".csv": to_spreadsheet, ".tex": to_latex}
+WRITERS: dict[str, Callable[[Table], str]] = {".md": _to_markdown, ".csv": Table.to_csv, ".tex": to_latex}
 
 
 def check_new_tables(files: Sequence[Path]) -> None:

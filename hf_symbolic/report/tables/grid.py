@@ -1,15 +1,15 @@
 """The tables of a grid of runs: means over seeds or folds, and paired tests."""
 
-import statistics
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from collections.abc import Mapping, Sequence
+from itertools import combinations, product
 from typing import Any
 
+import pandas as pd
 from scipy.stats import wilcoxon
 
-from ...measures.results import MIN_MELODIES, MIN_TWO_SAMPLE, TwoSample
+from ...measures.results import TwoSample
 from ...training.results import RunResults
-from .table import NO_VALUE, Table, number
+from .table import Table
 
 # Each column of the table, with its digits.
 COLUMNS = {
@@ -22,7 +22,7 @@ COLUMNS = {
     "invalid_share": ("invalid share", 4),
     "training_seconds": ("seconds", 0),
 }
-TESTED = ("two_sample", "bits_per_note", "pitch_entropy_oa", "pitch_class_entropy_oa", "mean_oa")
+TESTED = ("bits_per_note", "two_sample", "pitch_entropy_oa", "pitch_class_entropy_oa", "mean_oa")
 # The factors that repeat an experiment, where the others change it.
 REPEATS = ("fold", "seed")
 # A finished run's factors under "factors", and its scores; or the "error" that stopped it.
@@ -51,105 +51,82 @@ def summarize(run: RunResults) -> Record:
         "copied_notes": copying.mean if copying else None,
         "real_copied_notes": copying.reference_mean if copying else None,
         "mean_oa": measures.mean_oa.oa,
+        "known_melodies": run.known_melodies,
     }
 
 
+def settings_of(records: Sequence[Record]) -> list[str]:
+    return [name for name in records[0]["factors"] if name not in REPEATS]
+
+
 def varied_factors(records: Sequence[Record]) -> list[str]:
-    names = [name for name in records[0]["factors"] if name not in REPEATS]
-    return [name for name in names if len({record["factors"][name] for record in records}) > 1]
+    return [name for name in settings_of(records) if len({record["factors"][name] for record in records}) > 1]
 
 
-def _scores(records: Sequence[Record], measure: str) -> list[tuple[dict[str, Any], float]]:
-    """Each run's factors and score. The seeds of a fold share its test melodies, so they count once, by their mean."""
-    scores: dict[tuple[Any, ...], list[float]] = {}
-    for record in records:
-        factors = dict(record["factors"])
-        if "fold" in factors:
-            del factors["seed"]
-        if record.get(measure) is not None:
-            scores.setdefault(tuple(factors.items()), []).append(record[measure])
-    return [(dict(factors), statistics.mean(values)) for factors, values in scores.items()]
+def repeated_over(records: Sequence[Record]) -> str:
+    return "fold" if "fold" in records[0]["factors"] else "seed"
+
+
+def _scores(records: Sequence[Record], measures: Sequence[str]) -> pd.DataFrame:
+    """Scores by their factors. The seeds of a fold share its test melodies, so they count once, by their mean."""
+    factors = pd.DataFrame([{name: str(level) for name, level in record["factors"].items()} for record in records])
+    if "fold" in factors or "seed" not in factors:
+        factors["seed"] = ""
+    scores = pd.DataFrame(records, pd.MultiIndex.from_frame(factors)).reindex(columns=measures).astype(float)
+    return scores.groupby(list(factors), sort=False).mean()
+
+
+def paired(records: Sequence[Record], factors: Sequence[str], measure: str) -> pd.DataFrame:
+    """A column for each setting of some factors that has a score. The runs in a row differ in nothing else."""
+    groups = _scores(records, [measure])[measure].dropna().groupby(list(factors), sort=False)
+    return pd.DataFrame({" · ".join(levels): scores.droplevel(list(factors)) for levels, scores in groups})
 
 
 def by_level(records: Sequence[Record], factor: str, measure: str) -> dict[str, dict[Any, float]]:
-    """For each level of a factor, each score, keyed by its other factors."""
-    levels: dict[str, dict[Any, float]] = {}
-    for factors, score in _scores(records, measure):
-        others = tuple(level for name, level in factors.items() if name != factor)
-        levels.setdefault(str(factors[factor]), {})[others] = score
-    return levels
+    """The paired scores as `plots.paired_boxes` takes them."""
+    return {level: scores.dropna().to_dict() for level, scores in paired(records, [factor], measure).items()}
 
 
 def score_table(records: Sequence[Record], columns: Mapping[str, tuple[str, int]] = COLUMNS) -> Table:
-    factors = [name for name in records[0]["factors"] if name not in REPEATS]
-    groups: dict[tuple[str, ...], list[Record]] = {}
-    for record in records:
-        groups.setdefault(tuple(str(record["factors"][name]) for name in factors), []).append(record)
-    rows = []
-    for levels, runs in groups.items():
-        cells = [
-            mean_and_deviation([score for _, score in _scores(runs, name)], digits)
-            for name, (_, digits) in columns.items()
-        ]
-        rows.append([*levels, str(sum("error" not in run for run in runs)), *cells])
-    title = f"Means and deviations over {'folds' if 'fold' in records[0]['factors'] else 'seeds'}"
-    return Table(title, [*factors, "runs", *(label for label, _ in columns.values())], rows)
-
-
-def mean_and_deviation(values: Sequence[float | None], digits: int = 3) -> str:
-    known = [value for value in values if value is not None]
-    if not known:
-        return NO_VALUE
-    deviation = statistics.stdev(known) if len(known) > 1 else 0
-    return number(statistics.mean(known), digits) + (f" ± {number(deviation, digits)}" if deviation else "")
+    """A row for each setting."""
+    if not settings_of(records):
+        records = [record | {"factors": {"setting": "all"} | record["factors"]} for record in records]
+    factors = settings_of(records)
+    groups = _scores(records, list(columns)).groupby(factors, sort=False)
+    finished = pd.DataFrame([{name: str(record["factors"][name]) for name in factors} for record in records])
+    finished["runs"] = ["error" not in record for record in records]
+    data = finished.groupby(factors, sort=False).sum()
+    for name, (heading, _) in columns.items():
+        deviations = groups[name].std()
+        data[heading], data[f"{heading} deviation"] = groups[name].mean(), deviations.where(deviations > 0)
+    empty = [name for name in data if name.endswith(" deviation") and data[name].isna().all()]
+    formats = {heading: f".{digits}f" for heading, digits in columns.values()}
+    title = f"Means and deviations over {repeated_over(records)}s"
+    return Table(title, data.drop(columns=empty).reset_index(), formats)
 
 
 def wilcoxon_table(records: Sequence[Record], factors: Sequence[str] | None = None) -> Table:
     """Two-sided and uncorrected. With fewer than six pairs, p cannot fall below 0.05."""
-    rows = [
-        row
-        for factor in factors or varied_factors(records)
-        for measure in TESTED
-        for row in _tests(records, factor, measure)
-    ]
-    return Table(
-        "Paired Wilcoxon tests",
-        ["first", "second", "measure", "pairs", "first is higher in", "mean difference", "p"],
-        rows,
-    )
+    rows = []
+    for factor, measure in product(factors or varied_factors(records), TESTED):
+        scores = paired(records, [factor], measure)
+        for first, second in combinations(scores, 2):
+            if len(differences := (scores[first] - scores[second]).dropna()):
+                counts = len(differences), int((differences > 0).sum())
+                rows.append([first, second, COLUMNS[measure][0], *counts, differences.mean(), paired_p(differences)])
+    header = ["first", "second", "measure", "pairs", "first is higher in", "mean difference", "p"]
+    return Table.of("Paired Wilcoxon tests", header, rows, **{"mean difference": "+.3f", "p": ".2g"})
 
 
-def _tests(records: Sequence[Record], factor: str, measure: str) -> Iterator[list[str]]:
-    for (first, ours), (second, theirs) in combinations(by_level(records, factor, measure).items(), 2):
-        if differences := [ours[key] - theirs[key] for key in ours if key in theirs]:
-            counts = len(differences), sum(difference > 0 for difference in differences)
-            yield [
-                first,
-                second,
-                COLUMNS[measure][0],
-                *map(str, counts),
-                f"{statistics.mean(differences):+.3f}",
-                f"{paired_p(differences):.2g}",
-            ]
-
-
-def paired_p(differences: Sequence[float]) -> float:
-    return float(wilcoxon(differences).pvalue) if any(differences) else 1.0
-
-
-def too_few_note(records: Sequence[Record]) -> list[str]:
-    if any("error" not in record and record["mean_oa"] is None for record in records):
-        return [f"Too few melodies: a score takes {MIN_MELODIES} held-out melodies, and an OA as many samples."]
-    if any("error" not in record and record.get("two_sample") is None for record in records):
-        return [f"The two-sample test takes {MIN_TWO_SAMPLE} held-out melodies and as many samples."]
-    return []
+def paired_p(differences: pd.Series) -> float:
+    return float(wilcoxon(differences).pvalue) if differences.any() else 1.0
 
 
 def grid_tables(records: Sequence[Record]) -> list[Table]:
     failed = [[*map(str, record["factors"].values()), record["error"]] for record in records if "error" in record]
-    tables = (
-        score_table(records),
-        wilcoxon_table(records),
-        Table("Failed runs", [*records[0]["factors"], "error"], failed),
-    )
-    return [table for table in tables if table.rows]
+    failures = Table.of("Failed runs", [*records[0]["factors"], "error"], failed)
+    return [table for table in (score_table(records), wilcoxon_table(records), failures) if len(table.data)]
+
+
+def too_few_note(records: Sequence[Record]) -> list[str]:
+    return []

@@ -1,71 +1,71 @@
-"""The tables of a comparison of melodies, and of a run."""
+"""The tables of a comparison of melodies, of several systems, and of a run."""
 
 from collections.abc import Mapping
+from typing import Any
 
-from ...measures.results import Comparison, Overlap, Spread, TwoSample
+from ...measures.results import Comparison, Overlap, TwoSample
 from ...training.results import RunResults
-from .table import NO_VALUE, Table, interval, number, words
+from .table import Table, words
+
+_SPREADS = {"generated": "generated", "real": "reference", "intra-set": "intra", "inter-set": "inter"}
 
 
-def spread(values: Spread | None) -> str:
-    return NO_VALUE if values is None or values.mean is None else f"{values.mean:.2f} ± {values.std:.2f}"
+def _table(title: str, rows: list[dict[str, Any]], formats: Mapping[str, str]) -> Table:
+    return Table.of(title, list(rows[0]), [list(row.values()) for row in rows], **formats).without_empty_columns()
 
 
-def _tell_tables(test: TwoSample | None) -> list[Table]:
-    if not test or not test.tells:
-        return []
-    rows = [
-        [
-            tell.description,
-            spread(Spread(tell.generated, tell.generated_std)),
-            spread(Spread(tell.reference, tell.reference_std)),
-        ]
-        for tell in test.tells
-    ]
-    return [Table("What gives the generated melodies away", ["tell", "generated", "real"], rows)]
+def _interval(bounds: list[float] | None) -> dict[str, float | None]:
+    low, high = bounds or (None, None)
+    return {"95% interval low": low, "95% interval high": high}
+
+
+def _overlap_row(name: str, overlap: Overlap) -> dict[str, Any]:
+    row = {"measure": words(name), "OA": overlap.oa, **_interval(overlap.interval), "ceiling": overlap.ceiling}
+    row |= {"corrected p": overlap.p, "KLD": overlap.kld}
+    for heading, field in _SPREADS.items():
+        row[heading], row[f"{heading} deviation"] = getattr(overlap, field) or (None, None)
+    return row
 
 
 def measure_tables(comparison: Comparison) -> list[Table]:
-    def row(name: str, overlap: Overlap) -> list[str]:
-        scores = number(overlap.oa), interval(overlap.interval), number(overlap.ceiling), number(overlap.kld)
-        return [words(name), *scores, spread(overlap.generated), spread(overlap.reference)]
-
-    header = ["measure", "OA", "95% interval", "ceiling", "KLD", "generated", "real"]
-    by_value = [row(name, overlap) for name, overlap in comparison.by_value.items()]
-    by_distance = [
-        [*row(name, overlap), spread(overlap.intra), spread(overlap.inter)]
-        for name, overlap in (comparison.by_distance | {"mean_oa": comparison.mean_oa}).items()
+    test = comparison.two_sample or TwoSample()
+    tells = [
+        {"feature": tell.description, "generated": tell.generated, "generated deviation": tell.generated_std}
+        | {"real": tell.reference, "real deviation": tell.reference_std}
+        for tell in test.tells
     ]
-    return [
-        *_tell_tables(comparison.two_sample),
-        Table("Values of each melody", header, by_value),
-        Table("Distances between melodies", [*header, "intra-set", "inter-set"], by_distance),
+    groups = {
+        "Values of each melody": comparison.by_value,
+        "Distances between melodies": comparison.by_distance | {"mean_oa": comparison.mean_oa},
+    }
+    tables = [_table("What gives the generated melodies away", tells, {})] if tells else []
+    return tables + [
+        _table(title, [_overlap_row(*item) for item in overlaps.items()], dict.fromkeys(_SPREADS, ".2f"))
+        for title, overlaps in groups.items()
     ]
 
 
 def systems_table(systems: Mapping[str, Comparison]) -> Table:
-    """The headline scores, with a row for each system. A score that no system has is left out."""
-    rows = [_headline_scores(comparison) for comparison in systems.values()]
-    columns = [column for column in rows[0] if any(row[column] != NO_VALUE for row in rows)]
-    cells = [[name, *(row[column] for column in columns)] for name, row in zip(systems, rows, strict=True)]
-    return Table("Each system against the reference", ["system", *columns], cells)
+    """The headline scores, with a row for each system."""
+    rows = [{"system": name} | _headline_scores(comparison) for name, comparison in systems.items()]
+    return _table("Each system against the reference", rows, {"copied notes": ".1f"})
 
 
-def _headline_scores(comparison: Comparison) -> dict[str, str]:
+def _headline_scores(comparison: Comparison) -> dict[str, Any]:
     test, copying, harmony = comparison.two_sample or TwoSample(), comparison.copying, comparison.harmony
     return {
-        "melodies": str(comparison.generated.melodies),
-        "two-sample accuracy": number(test.accuracy),
-        "95% interval": interval(test.interval),
-        "floor": number(test.floor),
-        "coverage": number(test.coverage),
-        "pitch entropy OA": number(comparison.pitch_entropy.oa),
-        "class entropy OA": number(comparison.pitch_class_entropy.oa),
-        "mean OA": number(comparison.mean_oa.oa),
-        "copied notes": number(copying.mean if copying else None, 1),
-        "chord tones": number(harmony.chord_tone_share if harmony else None),
-        "chord variety": number(harmony.variety if harmony else None),
-        "chord agreement": number(harmony.agreement if harmony else None),
+        "melodies": comparison.generated.melodies,
+        "two-sample accuracy": test.accuracy,
+        **_interval(test.interval),
+        "floor": test.floor,
+        "coverage": test.coverage,
+        "pitch entropy OA": comparison.pitch_entropy.oa,
+        "class entropy OA": comparison.pitch_class_entropy.oa,
+        "mean OA": comparison.mean_oa.oa,
+        "copied notes": copying and copying.mean,
+        "chord tones": harmony and harmony.chord_tone_share,
+        "chord variety": harmony and harmony.variety,
+        "chord agreement": harmony and harmony.agreement,
     }
 
 
@@ -73,17 +73,22 @@ def run_table(run: RunResults) -> Table:
     corpus = run.corpus
     seconds = f", {run.training_seconds:.0f} s" if run.training_seconds else ""
     rows = {
+        "started from": run.started_from,
         "tokenizer": ", ".join(f"{name} {value}" for name, value in run.tokenizer.items() if value is not None),
         "parameters": f"{run.parameters:,}",
         "melodies": ", ".join(f"{size:,} {name}" for name, size in corpus.melodies.items() if size) or "streamed",
         "notes moved and dropped by the grid": f"{corpus.moved:,} and {corpus.dropped:,} of {corpus.notes:,}",
         "melodies that could not be encoded": str(corpus.left_out),
-        "tokens a bar": number(run.tokens_per_bar, 1),
+        "tokens a bar": f"{run.tokens_per_bar:.1f}",
         "training": f"{run.epochs:.3g} epochs, {run.steps:,} steps{seconds}",
         "weights kept from step": f"{run.kept_step:,}",
         "pitch frozen at step": "never" if run.frozen_step is None else f"{run.frozen_step:,}",
-        "SLD": number(run.sld, 1),
+        "SLD": None if run.sld is None else f"{run.sld:.1f}",
         "probability given to invalid tokens": f"{run.invalid_share:.2%}",
         "samples cut off unfinished": str(run.unfinished_samples),
     }
-    return Table("The run", ["item", "value"], [list(row) for row in rows.items()])
+    return Table.of("The run", ["item", "value"], [row for row in rows.items() if row[1]])
+
+
+def spread(values: Any) -> str:
+    return "-" if values is None or values.mean is None else f"{values.mean:.2f} ± {values.std:.2f}"

@@ -4,6 +4,9 @@ TERMS = {
     "OA": "Overlapping area: the share that two distributions have in common, from 0 (none) to 1 (the same).",
     "95% interval": "The range in which the score before it would probably fall with other melodies of the same kind.",
     "ceiling": "The OA of real melodies against other real ones. Finite sets never reach 1, so aim for this.",
+    "corrected p": (
+        "The chance of so large a difference on any of the measures, if the generated melodies were like real ones."
+    ),
     "KLD": "Kullback-Leibler divergence between two distributions, in nats: 0 if they are the same. Lower is better.",
     "intra-set": "The distance between two generated melodies.",
     "inter-set": "The distance between a generated melody and a real one.",
@@ -28,9 +31,14 @@ TERMS = {
     "pairs": "Pairs of runs that differ in nothing but the first and second setting.",
     "p": (
         "The chance of so one-sided a result if the two were equally good: two-sided, and not corrected for the "
-        "number of tests. Under 0.05 counts as significant, which takes at least six pairs."
+        "number of tests. With fewer than six pairs it cannot fall under 0.05."
     ),
 }
+LOWER_IS_BETTER = ("two-sample accuracy", "bits a note")
+# Which way is better, for the scores that are ranked.
+DIRECTIONS = dict.fromkeys(LOWER_IS_BETTER, "↓ lower is better") | dict.fromkeys(
+    ("coverage", "pitch entropy OA", "class entropy OA", "mean OA"), "↑ higher is better"
+)
 
 
 def explained(*terms: str) -> dict[str, str]:

@@ -1,103 +1,216 @@
-"""Which of several contenders is best on a measure, and by how much."""
+"""The verdict on several contenders: the settings of a grid of runs, or systems against one set of real melodies."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from ..pages.page import PageTable, Place, Point, Tone, page_table
-from ..tables.table import NO_VALUE, Table
+import numpy as np
+import pandas as pd
 
-_LOWER_IS_BETTER = ("two-sample accuracy", "bits a note")
-_HIGHER_IS_BETTER = ("coverage", "pitch entropy OA", "class entropy OA", "mean OA")
-DIRECTIONS = dict.fromkeys(_LOWER_IS_BETTER, "↓ lower is better") | dict.fromkeys(
-    _HIGHER_IS_BETTER, "↑ higher is better"
-)
+from ...measures.results import CHANCE, MIN_MELODIES, MIN_TWO_SAMPLE, Comparison, TwoSample
+from ..tables.grid import COLUMNS, TESTED, Record, paired, paired_p, repeated_over, varied_factors
+from ..tables.table import count_of
+from .findings import MORE_COPYING, verdict_of
+from .glossary import LOWER_IS_BETTER
+from .verdict import Point, Tone, Verdict
+
 _PRAISE = {
-    "two-sample accuracy": "Hardest to tell from real tunes",
     "bits a note": "Best at predicting real tunes",
+    "two-sample accuracy": "Hardest to tell from real tunes",
     "pitch entropy OA": "Closest to real tunes in variety of pitches",
     "class entropy OA": "Closest to real tunes in variety of note names",
     "mean OA": "Closest to real tunes in pitch and rhythm overall",
 }
-_DIGITS = 3
+# For each factor, the five tests together may name a false winner 5% of the time. Bits a note vary least from run to
+# run, so they get most of that, and six pairs can settle them. The others take ten.
+_LEVELS = dict.fromkeys(TESTED, 0.0025) | {"bits_per_note": 0.04}
+_CLEARLY_TOLD = 0.65  # an accuracy that is beyond chance even for the smallest sets that are tested
 
 
-def ranked(measure: str, scores: Mapping[str, float]) -> list[str]:
-    """The names, best first."""
-    return sorted(scores, key=scores.__getitem__, reverse=measure not in _LOWER_IS_BETTER)
+class _Contest(NamedTuple):
+    """The best two on one measure. `test` is a sentence on whether the lead is significant."""
 
-
-@dataclass(frozen=True)
-class Contest:
-    """Two or more scores on one measure. `test` is a sentence on whether the best one's lead is significant.
-
-    >>> contest = Contest("bits a note", {"abc": 2.5, "form": 1.25, "remi": 3}, "encoding", False, "It is untested.")
-    >>> headline_of([contest])
-    'Best at predicting real tunes: encoding form (lead not settled).'
-    >>> contest.point.evidence
-    'On bits a note it scores 1.250, which is 1.250 lower than the next best, abc (2.500). It is untested.'
-    """
-
+    contenders: str  # what is compared, such as "encoding"
     measure: str
-    scores: Mapping[str, float]
-    contender: str  # what is compared, such as "encoding"
+    scores: pd.Series
     is_significant: bool
     test: str
 
     @property
-    def top_two(self) -> list[tuple[str, float]]:
-        """Names, with their scores as they are printed."""
-        return [(name, round(self.scores[name], _DIGITS)) for name in ranked(self.measure, self.scores)[:2]]
-
-    @property
-    def is_tie(self) -> bool:
-        (_, best), (_, next_best) = self.top_two
-        return best == next_best
-
-    @property
     def winner(self) -> str:
-        (first, _), (second, _) = self.top_two
-        return f"{self.contender} {first}, level with {second}" if self.is_tie else f"{self.contender} {first}"
+        return f"{self.contenders} {self.scores.index[0]}"
 
     @property
-    def point(self) -> Point:
-        (_, best), (second, next_best) = self.top_two
-        claim = f"{_PRAISE[self.measure]}: {self.winner}."
-        if self.is_tie:
-            return Point(Tone.UNCLEAR, claim, f"On {self.measure} both score {best:.3f}.")
-        gap = f"{abs(best - next_best):.3f} {'lower' if best < next_best else 'higher'}"
-        lead = f"On {self.measure} it scores {best:.3f}, which is {gap} than the next best, {second} ({next_best:.3f})."
-        return Point(Tone.CLEAR if self.is_significant else Tone.UNCLEAR, claim, f"{lead} {self.test}")
+    def evidence(self) -> str:
+        (first, best), (second, next_best) = self.scores.items()
+        return f"On {self.measure}, {first} scores {best:.3f} and the next best, {second}, {next_best:.3f}. {self.test}"
 
 
-def headline_of(contests: Sequence[Contest]) -> str:
-    """The winners on the first contest's measure."""
-    measure = contests[0].measure
-    winners = [
-        contest.winner if contest.is_significant or contest.is_tie else f"{contest.winner} (lead not settled)"
-        for contest in contests
-        if contest.measure == measure
-    ]
+def _best_first(measure: str, scores: pd.Series) -> pd.Series:
+    return scores.dropna().sort_values(ascending=measure in LOWER_IS_BETTER, kind="stable")
+
+
+def _outcome(contests: Sequence[_Contest], best: str) -> Verdict:
+    """The significant leads, then one point for each factor that has none. `best` heads a verdict with no winner."""
+    won = [contest for contest in contests if contest.is_significant]
+    points = [Point(Tone.CLEAR, f"{_PRAISE[each.measure]}: {each.winner}.", each.evidence) for each in won]
+    settled = {contest.contenders for contest in won}
+    for contest in contests:
+        if contest.contenders not in settled:
+            settled.add(contest.contenders)
+            claim = f"No {contest.contenders} is clearly the best on any measure."
+            points.append(Point(Tone.UNCLEAR, claim, contest.evidence))
+    if not won:
+        return Verdict(f"No clear winner. {best}", points)
+    winners = [contest.winner for contest in won if contest.measure == won[0].measure]
     averaged = ", each on average" if len(winners) > 1 else ""
-    return f"{_PRAISE[measure]}{averaged}: {' and '.join(winners)}."
+    return Verdict(f"{_PRAISE[won[0].measure]}{averaged}: {' and '.join(winners)}.", points)
 
 
-def ranked_table(table: Table, deviation_over: str = "melodies") -> PageTable:
-    """The table with its best values marked, and which way is better under each heading."""
-    shown = page_table(table, deviation_over)
-    best = _best_cells(shown.table.header, shown.table.rows)
-    terms = {"★": "The best in its column.", **shown.terms} if best else shown.terms
-    return replace(shown, terms=terms, best=best, arrows=DIRECTIONS)
+def systems_verdict(alone: Mapping[str, Comparison], ranked: Mapping[str, Comparison]) -> Verdict:
+    """`alone` has every system at its full size, and `ranked` those that are ranked, at one size."""
+    points = []
+    if unranked := [name for name in alone if name not in ranked]:
+        points.append(Point(Tone.NEUTRAL, "Some have too few melodies to be ranked:", f"{', '.join(unranked)}."))
+    if any(each.generated != alone[name].generated for name, each in ranked.items()):
+        size = min(each.generated.melodies for each in ranked.values())
+        why = "A smaller set is harder to tell from real tunes, so larger ones are sampled down."
+        points.append(Point(Tone.NEUTRAL, f"The systems are ranked on {size:,} melodies each.", why))
+    for name, comparison in alone.items():
+        if claims := [point.claim for point in verdict_of(comparison).points if point.tone is Tone.SHORT]:
+            points.append(Point(Tone.SHORT, f"The tunes of {name}:", " ".join(claims)))
+    if not (contests := list(_system_contests(ranked))):
+        return Verdict("There are too few melodies to rank the systems.", points)
+    outcome = _outcome(contests, f"On {contests[0].measure}, {contests[0].winner} scores best so far.")
+    return Verdict(outcome.headline, [*outcome.points, *points])
 
 
-def _best_cells(header: Sequence[str], rows: Sequence[Sequence[str]]) -> frozenset[Place]:
-    """The best of each column that has a better way and at least two figures. A cell starts with its figure."""
-    best: set[Place] = set()
-    for column, measure in enumerate(header):
-        if column and measure in DIRECTIONS:
-            figures = {
-                row: float(cells[column].split()[0]) for row, cells in enumerate(rows) if cells[column] != NO_VALUE
-            }
-            if len(figures) > 1:
-                top = min(figures.values()) if measure in _LOWER_IS_BETTER else max(figures.values())
-                best |= {(row, column) for row, figure in figures.items() if figure == top}
-    return frozenset(best)
+def _main_scores(comparison: Comparison) -> dict[str, tuple[float | None, list[float] | None]]:
+    test = comparison.two_sample or TwoSample()
+    overlaps = {
+        "mean OA": comparison.mean_oa,
+        "pitch entropy OA": comparison.pitch_entropy,
+        "class entropy OA": comparison.pitch_class_entropy,
+    }
+    scores = {name: (overlap.oa, overlap.interval) for name, overlap in overlaps.items()}
+    return {"two-sample accuracy": (test.accuracy, test.interval)} | scores
+
+
+def _system_contests(systems: Mapping[str, Comparison]) -> Iterator[_Contest]:
+    table = pd.DataFrame({name: _main_scores(comparison) for name, comparison in systems.items()})
+    for measure, row in table.iterrows():
+        finalists = _best_first(measure, row.str[0].astype(float)).head(2)
+        if len(finalists) < 2:
+            continue
+        ours, theirs = row[finalists.index].str[1]
+        if not ours or not theirs:
+            yield _Contest("system", measure, finalists, False, "The lead was not tested.")
+        elif ours[1] < theirs[0] or theirs[1] < ours[0]:
+            yield _Contest("system", measure, finalists, True, "Their 95% intervals do not meet.")
+        else:
+            yield _Contest("system", measure, finalists, False, "Their 95% intervals overlap, so that may be chance.")
+
+
+def grid_verdict(records: Sequence[Record]) -> Verdict:
+    finished = [record for record in records if "error" not in record]
+    failures = f"{len(records) - len(finished)} of {count_of(len(records), 'run')} failed."
+    points = [Point(Tone.SHORT, failures, "The reasons are under Failed runs.")] if finished != list(records) else []
+    if not finished:
+        return Verdict("No run finished.", points)
+    factors = varied_factors(finished)
+    means = _setting_means(finished, factors)
+    points = [*_against_real(means), *_against_ngram(means), *_copying(means), *_missing(finished), *points]
+    contests = [contest for name in TESTED for factor in factors if (contest := _contest(finished, factor, name))]
+    if not contests:
+        reason = "no two settings have scores to compare" if factors else "only one setting has finished runs"
+        return Verdict(f"No winner can be named, since {reason}.", points)
+
+    # The best level of each factor need not make the best setting, so that is found from whole settings.
+    measure = contests[0].measure
+    scores = paired(finished, factors, next(name for name in TESTED if COLUMNS[name][0] == measure))
+    best = _best_first(measure, (scores.dropna() if len(scores.dropna()) else scores).mean())
+    sentence = f"The best setting so far is {best.index[0]}, with {best.iloc[0]:.3f} on {measure}."
+    outcome = _outcome(contests, sentence)
+    if len(factors) > 1 and sentence not in outcome.headline:
+        points.insert(0, Point(Tone.NEUTRAL, sentence, "The scores above are means over the other settings."))
+    return Verdict(outcome.headline, [*outcome.points, *points])
+
+
+def _contest(records: Sequence[Record], factor: str, name: str) -> _Contest | None:
+    """The best two levels are found on the runs that all levels have, so that none gains by a missing run."""
+    measure, scores = COLUMNS[name][0], paired(records, [factor], name)
+    if scores.shape[1] < 2 or scores.dropna().empty:
+        return None
+    pairs = scores[_best_first(measure, scores.dropna().mean()).index[:2]].dropna()
+    finalists = _best_first(measure, pairs.mean())
+    first, second = finalists.index
+    if name == "bits_per_note" and _differ_in_known_tunes(records, factor, first, second):
+        test = "They were not scored on the same tunes, since those that a starting model knew are left out."
+        return _Contest(factor, measure, finalists, False, test)
+    leads = (pairs[first] - pairs[second]) * (-1 if measure in LOWER_IS_BETTER else 1)
+    return _Contest(factor, measure, finalists, *_test(leads, _LEVELS[name], repeated_over(records)))
+
+
+def _differ_in_known_tunes(records: Sequence[Record], factor: str, *levels: str) -> bool:
+    known = paired([{"known_melodies": 0} | record for record in records], [factor], "known_melodies")
+    return bool(known[list(levels)].dropna().nunique(axis="columns").gt(1).any())
+
+
+def _test(leads: pd.Series, level: float, repeat: str) -> tuple[bool, str]:
+    """`leads` are by how much the one with the better mean is better in each pair."""
+    pairs = f"{count_of(len(leads), 'pair')} of {'folds' if repeat == 'fold' else 'runs'}"
+    fewest = int(np.ceil(np.log2(2 / level)))  # since the least p is 2 / 2**pairs
+    if len(leads) < fewest:
+        return False, f"That rests on {pairs}, and a test takes {fewest}."
+    # Wilcoxon's test is of ranks, and one wild run can turn a mean against them.
+    if (np.sign(leads) * leads.abs().rank()).sum() < 0:
+        return False, f"But it is ahead in only {(leads > 0).sum()} of {pairs}, so the lead rests on a few odd runs."
+    p = paired_p(leads)
+    return p <= level, f"That is {'' if p <= level else 'not '}significant (p = {p:.2g}, over {pairs})."
+
+
+def _setting_means(records: Sequence[Record], factors: Sequence[str]) -> pd.DataFrame:
+    names = [" · ".join(str(record["factors"][factor]) for factor in factors) or "the model" for record in records]
+    scores = ["two_sample", "bits_per_note", "ngram_bits_per_note", "copied_notes", "real_copied_notes"]
+    return pd.DataFrame(records, names).reindex(columns=scores).astype(float).groupby(level=0, sort=False).mean()
+
+
+def _against_real(means: pd.DataFrame) -> Iterator[Point]:
+    accuracies = means["two_sample"]
+    if (accuracies >= _CLEARLY_TOLD).all():
+        evidence = f"A classifier tells them from real ones {accuracies.min():.0%} of the time"
+        evidence += f" even for {accuracies.idxmin()}" if len(means) > 1 else ""
+        claim = "No setting's tunes pass for real." if len(means) > 1 else "The tunes do not pass for real."
+        yield Point(Tone.SHORT, claim, f"{evidence}. Guessing gets {CHANCE:.0%}.")
+
+
+def _copying(means: pd.DataFrame) -> Iterator[Point]:
+    """A model that replays its training set would win on every measure of likeness."""
+    copiers = means[means["copied_notes"] > MORE_COPYING * means["real_copied_notes"]]
+    if len(copiers):
+        listed = "; ".join(f"{notes:.1f} notes for {name}" for name, notes in copiers["copied_notes"].items())
+        real = f"{copiers['real_copied_notes'].iloc[0]:.1f} for real tunes"
+        claim = "Some samples copy more from the training set than real tunes do."
+        yield Point(Tone.SHORT, claim, f"A tune's longest copied passage averages {listed}; and {real}.")
+
+
+def _against_ngram(means: pd.DataFrame) -> Iterator[Point]:
+    bits, ngram = means["bits_per_note"], means["ngram_bits_per_note"]
+    margins = (ngram - bits).dropna()
+    if len(beaten := margins.index[margins <= 0]):
+        listed = "; ".join(f"{name} needs {bits[name]:.3f} against {ngram[name]:.3f}" for name in beaten)
+        rivals = "the model" if len(means) == 1 else f"{len(beaten)} of the {len(means)} settings"
+        yield Point(Tone.SHORT, f"An n-gram predicts at least as well as {rivals}.", f"In bits a note, {listed}.")
+    elif len(margins):
+        nearest = margins.idxmin()
+        subject, where = ("The model", "On average") if len(means) == 1 else ("Every setting", "At the closest")
+        figures = f"{nearest} needs {bits[nearest]:.3f} bits a note against the n-gram's {ngram[nearest]:.3f}"
+        yield Point(Tone.GOOD, f"{subject} predicts better than an n-gram.", f"{where}, {figures}.")
+
+
+def _missing(records: Sequence[Record]) -> Iterator[Point]:
+    if any(record.get("mean_oa") is None or record.get("bits_per_note") is None for record in records):
+        needs = f"Too few melodies: a score takes {MIN_MELODIES} held-out melodies that are new to the model."
+        yield Point(Tone.NEUTRAL, "Some scores are missing.", f"{needs} An OA takes as many samples.")
+    elif any(record.get("two_sample") is None for record in records):
+        needs = f"The two-sample test takes {MIN_TWO_SAMPLE} held-out melodies and as many samples."
+        yield Point(Tone.NEUTRAL, "Some scores are missing.", needs)
