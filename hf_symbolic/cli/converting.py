@@ -1,11 +1,10 @@
 """The `convert` command."""
 
 import argparse
-import warnings
 from pathlib import Path
 
 from ..errors import UserError
-from ..formats import WRITE_FORMATS, beat_warning, summarize_skipped
+from ..formats import WRITE_FORMATS, summarize_skipped
 from ..report.tables.table import printable
 from ..training.recipe import READING
 from .common import CORPUS_HELP, AddCommand, add_own_encoding_flag, print_written, reading_from
@@ -59,5 +58,4 @@ def convert(arguments: argparse.Namespace) -> None:
         print(f"The melody's track, which --track changes: {printable(chosen)}")
     elif done.tracks:
         print(f"The tracks chosen are in {out / TRACK_LIST}: to change them, edit it and give --tracks.")
-    if done.beatless:
-        warnings.warn(beat_warning(done.beatless), stacklevel=1)
+    done.doubts.warn()

@@ -4,8 +4,10 @@ import argparse
 import warnings
 from bisect import bisect_right
 
-from ..formats import beat_warning
+from ..analysis.bars import Bars
 from ..formats.chords.names import unread_remark
+from ..formats.doubts import named_bars
+from ..formats.score.route import odd_bars
 from ..melody import Melody, off_grid_warning
 from ..report.tables.table import printable
 from ..training.recipe import READING, Recipe
@@ -43,15 +45,16 @@ def inspect(arguments: argparse.Namespace) -> None:
     resolution = found.encoding.resolution
     grid = f"{resolution} steps a quarter move {found.moved:,} of {found.notes:,} notes and drop {found.dropped:,}"
     print(f"{found.encoding.name}: {found.tokens:,} tokens, {found.tokens / max(found.bars, 1):.1f} a bar; {grid}")
-    if found.beatless:
-        warnings.warn(beat_warning(found.beatless), stacklevel=1)
+    found.doubts.warn()
     if message := off_grid_warning(resolution, found.notes, found.moved, found.dropped):
         warnings.warn(message, stacklevel=1)
 
 
 def _about(inspected: Inspected) -> str:
-    melody = inspected.melody
-    facts = [repr(melody.title), f"{len(melody)} notes", f"{melody.bars} bars of {melody.meter}"]
+    melody, bars = inspected.melody, Bars(inspected.melody)
+    facts = [repr(melody.title), f"{len(melody)} notes", f"{bars.count} bars of {melody.meter}"]
+    if bars.has_pickup:
+        facts[-1] += " and a pickup"
     if melody.key:
         facts.append(str(melody.key))
     if melody.track:
@@ -63,6 +66,8 @@ def _details(inspected: Inspected, whole: bool) -> list[str]:
     lines = []
     if inspected.remarks:
         lines.append(f"timing: {'; '.join(inspected.remarks)}")
+    if numbers := odd_bars(inspected.melody):
+        lines.append(f"of the wrong length: {named_bars(numbers)}")
     if inspected.melody.chords:
         lines.append(f"chords: {_chart(inspected.melody, whole)}")
     if inspected.unread:

@@ -9,7 +9,8 @@ from ..errors import UserError
 from ..files import describe, write_whole
 from ..melody import Melody
 from .abc.writer import to_abc, to_tunebook
-from .inputs import Music, as_melodies, beat_warning, outcomes_in_content, summarize_skipped
+from .doubts import beat_warning, summarize_skipped
+from .inputs import Music, as_melodies, outcomes_in_content
 from .midi.writer import to_midi
 from .musicxml.writer import to_musicxml, to_mxl
 from .reading import Reading, Track, Tracks

@@ -16,6 +16,7 @@ from ..melody import Melody
 from .discovery.file_names import suffix_of
 from .discovery.file_types import UNREAD_SUFFIXES, suffix_of_content
 from .discovery.search import File
+from .doubts import Doubts, summarize_skipped
 from .midi.scores import from_object, is_midi_object
 from .reading import Reading
 from .scanning import Outcome, outcome_of, scan, scan_files
@@ -41,8 +42,10 @@ def as_melodies(music: Music, reading: Reading = _DEFAULT_READING) -> list[Melod
         raise ReadError(summarize_skipped(skipped) or "there are no melodies: the list is empty")
     if skipped:
         warnings.warn(f"skipped {len(skipped)} of {len(outcomes)}: {summarize_skipped(skipped)}", stacklevel=3)
-    if beatless := [outcome.source for outcome in outcomes if not outcome.has_steady_beat]:
-        warnings.warn(beat_warning(beatless), stacklevel=3)
+    doubts = Doubts()
+    for outcome in outcomes:
+        doubts.add(outcome)
+    doubts.warn(stacklevel=3)
     return [outcome.melody for outcome in outcomes if outcome.melody is not None]
 
 
@@ -116,15 +119,6 @@ def outcomes_in_content(content: str | bytes, suffix: str | None, reading: Readi
 def is_single(music: Music) -> bool:
     """Whether this is one melody or one row, as opposed to a batch, which may hold just one."""
     return isinstance(music, Melody) or (isinstance(music, Mapping) and _is_one_row(music))
-
-
-def summarize_skipped(skipped: list[str], most: int = 3) -> str:
-    return "; ".join(skipped[:most]) + (f"; and {len(skipped) - most} more" if len(skipped) > most else "")
-
-
-def beat_warning(sources: list[str]) -> str:
-    named = summarize_skipped(sources) if any(sources) else "the music"
-    return f"no steady beat was found in {named}, so the bars and lengths there are not the written ones"
 
 
 def _failure(outcome: Outcome) -> str:

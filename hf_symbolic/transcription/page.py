@@ -27,7 +27,7 @@ def page_of(performance: Performance, track: PlayedTrack, grid: Grid, melody: Me
     left_out = Counter({"other parts": len(parts) - 1 - made})
     left_out["notes under the melody"] = len(track.onsets) - len(melody)
     if performance.lyrics:
-        sung, left_out["syllables"] = _syllables(performance.lyrics, grid, melody)
+        sung, left_out["syllables with no note"] = _syllables(performance.lyrics, grid, melody)
         markings += sung
     page = Page(performance.fields, markings=tuple(sorted(markings)), left_out=tuple((+left_out).items()))
     return page if any(page) else None

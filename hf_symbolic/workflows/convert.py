@@ -10,6 +10,7 @@ from ..analysis.transposing import Transposition
 from ..errors import ReadError, UserError
 from ..files import claim, write_whole
 from ..formats import Outcome, check_accompaniment, dumps, summarize_skipped
+from ..formats.doubts import Doubts
 from ..melody import Melody
 from ..report.tables.table import to_csv
 from .destination import destination, format_of, is_file_name
@@ -32,7 +33,7 @@ class Conversion:
 
     written: int = 0
     skipped: list[str] = field(default_factory=list)
-    beatless: list[str] = field(default_factory=list)
+    doubts: Doubts = field(default_factory=Doubts)
     unaccompanied: list[str] = field(default_factory=list)  # for want of chords
     tracks: list[dict[str, str]] = field(default_factory=list)  # for each file that had a choice
     losses: Losses = field(default_factory=Losses)
@@ -87,8 +88,7 @@ class Conversion:
         self.losses.add(melody, self.suffix)
         if self.accompaniment and not melody.chords:
             self.unaccompanied.append(outcome.source)
-        if not outcome.has_steady_beat:
-            self.beatless.append(outcome.source)
+        self.doubts.add(outcome)
         if label := melody.track:
             self.tracks.append({"file": outcome.source, "track": label.split()[0], "chosen": label})
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..encodings import DEFAULT_ENCODING, Settings, get_grammar
 from ..errors import EncodingError, ReadError
-from ..formats import summarize_skipped
+from ..formats.doubts import Doubts, summarize_skipped
 from ..melody import Melody
 from ..training.recipe import Recipe
 from .outcomes import outcomes_of
@@ -30,7 +30,7 @@ class Inspection:
     source: str
     recipe: Recipe
     skipped: list[str] = field(default_factory=list)
-    beatless: list[str] = field(default_factory=list)
+    doubts: Doubts = field(default_factory=Doubts)
     unread: list[str] = field(default_factory=list)
     read: int = 0
     chords: int = 0
@@ -50,8 +50,7 @@ class Inspection:
             if outcome.melody is None:
                 self.skipped.append(f"{outcome.source}: {outcome.reason}")
                 continue
-            if not outcome.has_steady_beat:
-                self.beatless.append(outcome.source)
+            self.doubts.add(outcome)
             self.unread += outcome.unread
             yield self._inspect(outcome.source, outcome.melody)._replace(remarks=outcome.remarks, unread=outcome.unread)
         if not self.read:

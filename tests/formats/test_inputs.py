@@ -5,6 +5,7 @@ import pytest
 import symusic
 
 import hf_symbolic as hs
+from hf_symbolic.cli import main
 from hf_symbolic.errors import ReadError, UserError
 from hf_symbolic.formats.inputs import as_melodies, as_melody, each_melody, is_single
 
@@ -44,3 +45,11 @@ def test_unreadable_tunes_are_warned_of_or_listed():
         assert as_melodies([b"MThd", TUNE]) == [TUNE]
     with pytest.raises(ReadError):
         as_melodies(b"MThd")
+
+
+def test_bars_of_the_wrong_length_are_named(tmp_path, capsys):
+    (file := tmp_path / "typo.abc").write_text("X:1\nM:3/4\nL:1/4\nK:G\nD|:G3|A2|B3|c4|G3:|\n")
+    with pytest.warns(UserWarning, match="wrong length.*typo.abc, bars 2, 4$"):
+        hs.read(file)
+    assert main(["inspect", str(file)]) == 0
+    assert "of the wrong length: bars 2, 4" in capsys.readouterr().out

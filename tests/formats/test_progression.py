@@ -172,3 +172,19 @@ def test_a_tune_gives_its_pickup_and_meters(tmp_path):
 def test_a_mistake_is_named(given, message):
     with pytest.raises(hs.UserError, match=message):
         read_progression(given)
+
+
+@pytest.mark.parametrize(
+    ("key", "written", "meant"),
+    [
+        ("C", "Do Lam Fa Sol7 Do7 Rem", "C Am F G7 C7 Dm"),
+        ("C", "C Do Fa Solo", "C Ddim Faug"),
+        ("D", "D Hm Fis7 B G/H", "D Bm F#7 Bb G/B"),
+        ("F", "F B C7", "F Bb C7"),
+        ("F", "Bb B Am", "Bb B Am"),
+        ("G", "H H", ""),  # the heel, in a dance
+    ],
+)
+def test_an_abc_tune_may_name_its_chords_in_another_language(key, written, meant):
+    (tune,) = hs.loads(f"X:1\nL:1/1\nK:{key}\n" + "".join(f'"{name}"C|' for name in written.split()), "abc")
+    assert " ".join(map(str, tune.chords)) == meant

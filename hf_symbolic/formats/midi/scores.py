@@ -18,8 +18,8 @@ from ..chords.names import chord_named
 from ..discovery.loading import decode_text
 from .events import PAN, SUSTAIN_PEDAL, VOLUME, Controls, controls_of, settings_of
 from .lyrics import lyrics_of
-from .messages import COPYRIGHT, NAME, TEXT, Word
-from .writer import CHORD_MARK, KEY_MARK, KIND_MARK, WRITTEN_MARK
+from .messages import COPYRIGHT, NAME, Word
+from .writer import CHORD_MARK, COMPOSER_MARK, KEY_MARK, KIND_MARK, WRITTEN_MARK
 
 if TYPE_CHECKING:
     import miditoolkit
@@ -54,7 +54,7 @@ def _miditoolkit_to_symusic(midi: miditoolkit.MidiFile) -> symusic.Score:
         if tempo.tempo > 0:
             song.tempos.append(symusic.Tempo(tempo.time, qpm=tempo.tempo))
     for marker in midi.markers:
-        if marker.text.startswith((WRITTEN_MARK, KEY_MARK, KIND_MARK, CHORD_MARK)):
+        if marker.text.startswith((WRITTEN_MARK, KEY_MARK, KIND_MARK, COMPOSER_MARK, CHORD_MARK)):
             song.markers.append(symusic.TextMeta(marker.time, marker.text))
     for instrument in midi.instruments:
         notes = [symusic.Note(n.start, n.end - n.start, n.pitch, n.velocity) for n in instrument.notes]
@@ -155,6 +155,7 @@ def performance_of(
             if keys.setdefault(tick, named := Key.parse(name)).fifths == named.fifths:
                 keys[tick], key = named, key if tick else named
     names = [word.text for word in opening if word.kind == NAME and is_written]
+    notices = filter(None, (_text(word.text.decode).strip("\0 ") for word in opening if word.kind == COPYRIGHT))
     return Performance(
         tracks=tracks,
         drums=drums,
@@ -169,20 +170,8 @@ def performance_of(
         kind=next((kind for _, kind in marked(KIND_MARK)), None),
         chords=tuple(chord.at(tick) for tick, name in marked(CHORD_MARK) if (chord := chord_named(name))),
         keys=tuple(sorted(keys.items())),
-        fields=_fields(opening, is_written),
+        fields=(*(("composer", name) for _, name in marked(COMPOSER_MARK)), *(("rights", text) for text in notices)),
     )
-
-
-def _fields(opening: Sequence[Word], is_written: bool) -> tuple[tuple[str, str], ...]:
-    """A copyright notice; and in this package's own files, texts such as "composer: Trad."."""
-    fields = []
-    for kind, _, data in opening:
-        if kind == COPYRIGHT and (notice := _text(data.decode).strip("\0 ")):
-            fields.append(("rights", notice))
-        elif kind == TEXT and is_written and b": " in data:
-            name, _, text = _text(data.decode).partition(": ")
-            fields.append((name, text))
-    return tuple(fields)
 
 
 def listed(events: Any) -> list[Any]:

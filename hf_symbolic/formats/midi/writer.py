@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 
 # A marker that tells a reader to take the times as they are, however odd they look.
 WRITTEN_MARK = "written rhythm"
-# Markers for what MIDI has no event for: modes other than major and minor, the kind of tune, and chord symbols.
-KEY_MARK, KIND_MARK, CHORD_MARK = "key: ", "kind: ", "chord: "
+# Markers for what MIDI has no event for, such as a key's mode. MuseScore would show text events as lyrics.
+KEY_MARK, KIND_MARK, COMPOSER_MARK, CHORD_MARK = "key: ", "kind: ", "composer: ", "chord: "
 DEFAULT_TEMPO = 120
 _MELODY_VELOCITY, _ACCOMPANIMENT_VELOCITY = 80, 48
 LONGEST_WAIT_TICKS = 2**28 - 1  # between two events of a track
@@ -81,9 +81,10 @@ def to_midi(melody: Melody, accompaniment: bool = False) -> bytes:
 
 
 def not_in_midi(melody: Melody) -> Counter[str]:
-    """How many of each kind of marking `to_midi` leaves out."""
+    """How many of each kind of marking or field `to_midi` leaves out."""
     written = melody.written.markings
     lost = Counter(_NOT_HELD[each.kind] for each in written if each.kind in _NOT_HELD)
+    lost.update("header fields" for name, _ in melody.written.fields if name not in ("composer", "rights"))
     sung = {each.text for each in melody.written_out.markings if each.kind == "syllable" and each.number == 1}
     if verses := {each.number for each in written if each.kind == "syllable" and each.text not in sung}:
         lost["further verses"] = len(verses)
@@ -125,8 +126,7 @@ def _steps(tick: int, clock: int) -> int:
 def _meta_events(melody: Melody, page: Page) -> list[_Event]:
     """The events of the first track, in order of time."""
     events = [(0, NAME, melody.title.encode())] if melody.title else []
-    for name, text in page.fields:
-        events.append((0, COPYRIGHT, text.encode()) if name == "rights" else (0, TEXT, f"{name}: {text}".encode()))
+    events += [(0, COPYRIGHT, text.encode()) for text in page.texts("rights")]
     events += [(meter.tick, METER, _meter_bytes(meter)) for meter in melody.meters]
 
     tempos, keys = {0: melody.tempo or DEFAULT_TEMPO}, {0: melody.key} if melody.key else {}
@@ -143,6 +143,7 @@ def _meta_events(melody: Melody, page: Page) -> list[_Event]:
     marks = [(0, WRITTEN_MARK), *((tick, f"{KEY_MARK}{key}") for tick, key in keys.items())]
     if melody.kind:
         marks.append((0, f"{KIND_MARK}{melody.kind}"))
+    marks += [(0, f"{COMPOSER_MARK}{name}") for name in page.texts("composer")]
     marks += [(chord.tick, f"{CHORD_MARK}{chord}") for chord in melody.chords]
     return sorted(events + [(tick, MARKER, mark.encode()) for tick, mark in marks], key=itemgetter(0))
 
