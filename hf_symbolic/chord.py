@@ -161,7 +161,7 @@ class Chord(NamedTuple):
             return ()
         return tuple(
             self.root + fifths_of(_SEMITONES[number], fifths_of_name("F")) + sharps * fifths_of_name("C#")
-            for number, sharps in _degrees(self.quality)
+            for number, sharps in degrees_of(self.quality)
         )
 
     @property
@@ -277,11 +277,11 @@ def _split_quality(quality: str) -> tuple[str, list[str]]:
 
 @lru_cache(maxsize=1024)
 def _intervals(quality: str) -> tuple[int, ...]:
-    return tuple(sorted({_SEMITONES[number] + sharps for number, sharps in _degrees(quality)}))
+    return tuple(sorted({_SEMITONES[number] + sharps for number, sharps in degrees_of(quality)}))
 
 
 @lru_cache(maxsize=1024)
-def _degrees(quality: str) -> tuple[tuple[int, int], ...]:
+def degrees_of(quality: str) -> tuple[tuple[int, int], ...]:
     """The number of each degree in rising order, with its sharps, or its flats when negative."""
     base, changes = _split_quality(quality)
     degrees = set(BASES[base].split())
