@@ -7,7 +7,8 @@ import numpy as np
 from ..melody import Ints, Melody, Meter
 from .beats import beat_lines
 from .parts import Form, bar_contents, find_form, first_full_bars
-from .route import SheetBar, find_route
+from .route import find_route
+from .sheet_bars import SheetBar, numbered, writers_route
 
 
 class Bars:
@@ -31,16 +32,26 @@ class Bars:
     def has_pickup(self) -> bool:
         """Whether the bar at index 0 is a pickup.
 
-        It is if the first note comes in its second half. After a shorter rest, the parts decide: the bar is a pickup
-        if they fall into more usual lengths without it.
+        Where the melody has its writer's bars, it is if the first of those is short. Otherwise it is if the first note
+        comes in its second half. After a shorter rest, it is if the parts fall into more usual lengths without it.
         """
-        choices = first_full_bars(self.melody)
-        return choices == [1] if len(choices) == 1 else self.form.has_pickup
+        return self.form.has_pickup if self._clear_pickup is None else self._clear_pickup
+
+    @cached_property
+    def _clear_pickup(self) -> bool | None:
+        """None where only the form can tell."""
+        melody = self.melody
+        if written := melody.written.bars:
+            first, first_line = written[0], int(melody.bar_lines[1])
+            is_short = 0 < first.starts[0] < first_line or 2 * first_line <= melody.meter.bar_ticks
+            return is_short and melody.bars > 1
+        choices = first_full_bars(melody)
+        return choices == [1] if len(choices) == 1 else None
 
     @property
     def pickup(self) -> int:
         """Ticks from the first note to the first full bar, or 0 with no pickup."""
-        return int(self.melody.bar_lines[1] - self.melody.onsets[0]) if self.has_pickup else 0
+        return max(int(self.melody.bar_lines[1] - self.melody.onsets[0]), 0) if self.has_pickup else 0
 
     @property
     def count(self) -> int:
@@ -75,12 +86,15 @@ class Bars:
 
     @cached_property
     def form(self) -> Form:
-        return find_form(self.melody)
+        return find_form(self.melody, self._clear_pickup)
 
     @cached_property
     def sheet(self) -> list[SheetBar]:
-        """The bars as they stand on the sheet, where a repeat is written once."""
-        return find_route(self.melody, self.form) if len(self.melody) else []
+        """The bars as they stand on the sheet, where a repeat is written once. They are the writer's, if known."""
+        if not len(self.melody):
+            return []
+        route = writers_route(self.melody) if self.melody.written.bars else find_route(self.melody, self.form)
+        return numbered(route, self.melody, self.has_pickup)
 
     @cached_property
     def numbers(self) -> list[int]:
@@ -89,7 +103,7 @@ class Bars:
 
     @property
     def first_number(self) -> int:
-        return 0 if self.has_pickup else 1
+        return self.sheet[0].number if self.melody.written.bars else int(not self.has_pickup)
 
     @property
     def last_number(self) -> int:
@@ -107,7 +121,7 @@ class Bars:
 
     @cached_property
     def _playing_order(self) -> tuple[Ints, list[int]]:
-        pairs = sorted((start, bar.number) for bar in self.sheet for start in bar.starts)
+        pairs = sorted((start, bar.number) for bar in self.sheet for start in bar.written.starts)
         return np.array([start for start, _ in pairs]), [number for _, number in pairs]
 
     def playings(self, number: int) -> list[int]:

@@ -1,9 +1,10 @@
-"""The bars that stand on a sheet, and the route that a player takes through them."""
+"""The repeat signs, endings and double bars of a melody that has none of its own."""
 
-from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
 from ..melody import Melody
+from ..page import WrittenBar
 from .parts import Form
 from .repeats import Boundary, FoundRepeat, find_repeats
 from .spans import PlayedBar, played_bars
@@ -11,48 +12,20 @@ from .spans import PlayedBar, played_bars
 _SHORTEST_MARKED_PART = 8  # bars between double bars
 _PHRASE = 4  # bars
 
-
-@dataclass
-class SheetBar:
-    """What stands between two bar lines on the sheet.
-
-    A repeat sign or double bar before an upbeat divides a bar in two. The upbeat then has the number of the bar that
-    it completes, and may be played at other times than that bar.
-    """
-
-    music: PlayedBar  # its first playing
-    starts: list[int] = field(default_factory=list)  # the tick at which each playing starts
-    number: int = 0
-    is_counted: bool = True  # an upbeat is not
-    starts_repeat: bool = False
-    ends_repeat: bool = False
-    starts_ending: int = 0  # the ending's number
-    ends_ending: int = 0
-    ends_part: bool = False
-
-    @property
-    def ticks(self) -> int:
-        return self.music.ticks
-
-    @property
-    def playings(self) -> list[tuple[int, int]]:
-        """The ticks at which each playing starts and stops."""
-        return [(start, start + self.ticks) for start in self.starts]
+# Bars in written order, each with the music of its first playing.
+Route = list[tuple[WrittenBar, PlayedBar]]
 
 
-def find_route(melody: Melody, form: Form) -> list[SheetBar]:
-    """The shortest way to write a melody with repeat signs, endings and double bars."""
-    played = played_bars(melody, form.has_pickup)
-    bars = _RouteFinder(played, {part.start for part in form.parts}).bars()
-    lengths = {bar.start: bar.ticks for bar in played}
-    number = 0
-    for bar in bars:
-        music = bar.music
-        is_stub = 2 * lengths.get(music.start, 0) < music.meter.bar_ticks
-        bar.is_counted = not form.has_pickup if bar is bars[0] else not (music.offset or is_stub)
-        number += bar.is_counted
-        bar.number = number
-    return bars
+def find_route(melody: Melody, form: Form) -> Route:
+    """The shortest way to write a melody."""
+    route = _RouteFinder(played_bars(melody, form.has_pickup), {part.start for part in form.parts}).route()
+    _mark(route, -1, bar_line="|]")
+    return route
+
+
+def _mark(route: Route, index: int, **signs: Any) -> None:
+    bar, music = route[index]
+    route[index] = bar._replace(**signs), music
 
 
 class _RouteFinder:
@@ -62,7 +35,7 @@ class _RouteFinder:
         self.played, self.part_starts = played, part_starts
         self.pickup = played[0].ticks if played[0].offset else 0
 
-    def bars(self) -> list[SheetBar]:
+    def route(self) -> Route:
         bars = []
         done = Boundary(0)
         for repeat in find_repeats(self.played, self.part_starts, self.pickup):
@@ -80,7 +53,7 @@ class _RouteFinder:
         is_silent = pieces and pieces[1].is_blank
         return Boundary(len(self.played), self.pickup if is_silent else 0)
 
-    def _plain_parts(self, start: Boundary, stop: Boundary) -> list[SheetBar]:
+    def _plain_parts(self, start: Boundary, stop: Boundary) -> Route:
         """Bars that are played once, with a double bar between long parts."""
         boundaries = [start]
         first_bar = max(start.bar, min(self.part_starts))  # a pickup is not counted
@@ -92,26 +65,28 @@ class _RouteFinder:
                 boundaries.append(Boundary(bar, self.pickup if has_upbeat else 0))
         parts = [bars for first, last in pairwise([*boundaries, stop]) if (bars := self._once(first, last))]
         for part in parts:
-            part[-1].ends_part = True
+            _mark(part, -1, bar_line="||")
         return [bar for part in parts for bar in part]
 
-    def _repeated_part(self, repeat: FoundRepeat) -> list[SheetBar]:
+    def _repeated_part(self, repeat: FoundRepeat) -> Route:
         start, stop, length, ending_bars = repeat
         again = Boundary(start.bar + length, start.upbeat)
         fork = Boundary(again.bar - ending_bars) if ending_bars else again
         second_fork = Boundary(fork.bar + length, fork.upbeat)
         bars = self._once(start, fork)
-        for bar, repeated in zip(bars, self._pieces(again, second_fork), strict=True):
-            bar.starts.append(repeated.start)
+        for index, repeated in enumerate(self._pieces(again, second_fork)):
+            _mark(bars, index, starts=(bars[index][1].start, repeated.start))
         if ending_bars:
             first, second = self._once(fork, again), self._once(second_fork, stop)
             for number, ending in enumerate([first, second], 1):
-                ending[0].starts_ending = ending[-1].ends_ending = number
-            first[-1].ends_repeat = True
+                _mark(ending, 0, ending=(number,))
+                _mark(ending, -1, closes_ending=True)
+            _mark(first, -1, plays=2)
             bars += first + second
         else:
-            bars[-1].ends_repeat = True
-        bars[0].starts_repeat = bars[-1].ends_part = True
+            _mark(bars, -1, plays=2)
+        _mark(bars, 0, starts_repeat=True)
+        _mark(bars, -1, bar_line="||")
         return bars
 
     def _pieces(self, start: Boundary, stop: Boundary) -> list[PlayedBar]:
@@ -122,5 +97,11 @@ class _RouteFinder:
             pieces.insert(0, halves[1])
         return [piece for piece in pieces if piece.spans]
 
-    def _once(self, start: Boundary, stop: Boundary) -> list[SheetBar]:
-        return [SheetBar(piece, [piece.start]) for piece in self._pieces(start, stop)]
+    def _once(self, start: Boundary, stop: Boundary) -> Route:
+        return [
+            (
+                WrittenBar((piece.start,), piece.ticks, piece.meter.signature, forces_downbeat=piece.forces_downbeat),
+                piece,
+            )
+            for piece in self._pieces(start, stop)
+        ]

@@ -1,17 +1,20 @@
 """From a melody to its sheet."""
 
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from ..analysis.bars import Bars
-from ..analysis.route import SheetBar
+from ..analysis.sheet_bars import SheetBar
 from ..melody import Melody
-from .beats import beam, beats_of
-from .lines import break_lines
+from ..page import Marking
+from ..page.markings import paired
+from .beams import beam, beats_of
+from .lines import break_lines, fit_lines
 from .rhythm import write_rhythm
-from .sheet import Bar, Clef, Sheet
-from .spelling import Spelling, spell_notes, written_key
+from .sheet import Clef, Sheet, StaffBar, Symbol
+from .spelling import Speller
 
 _MIDDLE_LINES = {Clef.TREBLE: 71, Clef.BASS: 50}
 
@@ -21,55 +24,73 @@ def notate(melody: Melody, ties_at_chords: bool = False) -> Sheet:
 
     >>> notes = [[4 * bar, 4, pitch] for bar, pitch in enumerate([62, 66, 69, 62] * 2)]
     >>> sheet = notate(Melody.from_dict({"notes": notes}))
-    >>> str(sheet.key), len(sheet.bars), sheet.bars[-1].ends_repeat
-    ('D major', 4, True)
+    >>> str(sheet.key), len(sheet.bars), sheet.bars[-1].written.plays
+    ('D major', 4, 2)
     """
-    key = written_key(melody)
-    sheet = Sheet(melody.title, melody.kind, melody.tempo, key, Clef.TREBLE, melody.meter, [])
+    page, speller = melody.written, Speller(melody)
+    sheet = Sheet(melody.title, melody.kind, melody.tempo, speller.key, Clef.TREBLE, melody.meter, [], page)
     if not len(melody):
         return sheet
     # The fourth power makes a few notes on many ledger lines outweigh many notes on a few.
     sheet.clef = min(_MIDDLE_LINES, key=lambda clef: np.mean((melody.pitches - float(_MIDDLE_LINES[clef])) ** 4))
-    spellings = spell_notes(melody, key)
-    parts: list[list[Bar]] = [[]]
-    route = Bars(melody).sheet
-    for bar in route:
-        parts[-1].append(_written(bar, melody, spellings, ties_at_chords))
-        if bar.ends_part and bar is not route[-1]:
-            parts.append([])
-    for part in parts:
-        if len({bar.meter.signature for bar in part}) > 1:  # a player may arrive in another meter
-            for written in part:
-                written.shows_meter = written.starts_repeat or written.starts_ending == 2
-    sheet.bars = [bar for part in parts for bar in part]
-    for previous, written in pairwise(sheet.bars):
-        written.shows_meter = written.shows_meter or written.meter.signature != previous.meter.signature
-    break_lines(parts, key)
+    bars = Bars(melody).sheet
+    if page.markings and not page.bars:
+        bars = _without_loose_ends(bars)
+    sheet.bars = [_staff_bar(bar, speller, ties_at_chords) for bar in bars]
+    sheet.meter = sheet.bars[0].meter
+    first = sheet.bars[0].groups[0]
+    if opening_key := first[0].key:
+        sheet.key, first[0] = opening_key, first[0]._replace(key=None)
+    for previous, bar in pairwise(sheet.bars):
+        bar.shows_meter = bar.written.meter != previous.written.meter
+    if not any(bar.starts_line for bar in sheet.bars[1:]):
+        break_lines(sheet)
+    if not page.bars:
+        _restate_meters(sheet)
+        fit_lines(sheet)
+    sheet.bars[0].starts_line = False
     return sheet
 
 
-def _written(bar: SheetBar, melody: Melody, spellings: list[Spelling], ties_at_chords: bool) -> Bar:
-    music = bar.music.tied_at_chords() if ties_at_chords and bar.music.chords else bar.music
-    beats = beats_of(music.meter.signature)
-    symbols, time = [], music.start
-    for symbol in write_rhythm(music.spans, music.offset, beats):
-        note = int(melody.ends.searchsorted(time, "right"))
-        is_note = note < len(melody) and melody.onsets[note] <= time
-        symbols.append(symbol._replace(pitch=spellings[note]) if is_note else symbol)
-        time += symbol.ticks
-    return Bar(
-        music.meter,
-        music.start,
-        music.offset,
-        beam(symbols, music.offset, beats),
-        not bar.is_counted,
-        music.forces_downbeat,
-        music.chords,
-        starts_repeat=bar.starts_repeat,
-        ends_repeat=bar.ends_repeat,
-        starts_ending=bar.starts_ending,
-        ends_ending=bar.ends_ending,
-        ends_part=bar.ends_part,
-        number=bar.number,
-        starts=tuple(bar.starts),
+def _restate_meters(sheet: Sheet) -> None:
+    """A player may come back to a repeat sign or a second ending in another meter."""
+    for part in sheet.parts:
+        if len({bar.meter.signature for bar in part}) > 1:
+            for bar in part:
+                bar.shows_meter |= bar.written.starts_repeat or bar.written.ending == (2,)
+
+
+def _without_loose_ends(bars: list[SheetBar]) -> list[SheetBar]:
+    """Leave out the half of a slur or hairpin whose other half stood in a playing that is now a repeat."""
+    markings = [each._replace(tick=bar.music.start + each.tick) for bar in bars for each in bar.music.markings]
+    whole = {index for name in ("slur", "hairpin") for pair in paired(markings, name) for index in pair}
+    is_kept = (index in whole or not each.kind.endswith(("-start", "-stop")) for index, each in enumerate(markings))
+    return [
+        bar._replace(music=bar.music._replace(markings=tuple(each for each in bar.music.markings if next(is_kept))))
+        for bar in bars
+    ]
+
+
+def _staff_bar(bar: SheetBar, speller: Speller, ties_at_chords: bool) -> StaffBar:
+    music = bar.music
+    splits = [each.tick for each in (*music.markings, *(music.chords if ties_at_chords else ()))]
+    spans = music.spans_split_at(splits) if splits else music.spans
+    beats = beats_of(bar.written.meter, music.offset + bar.written.ticks)
+    symbols = list(_spelt(bar, write_rhythm(spans, music.offset, beats), speller))
+    groups = beam(symbols, music.offset, beats)
+    return StaffBar(
+        bar.written, music.meter, groups, bar.number, not bar.is_counted, music.chords, bar.written.starts_line
     )
+
+
+def _spelt(bar: SheetBar, symbols: list[Symbol], speller: Speller) -> Iterator[Symbol]:
+    """The symbols with their markings and their letters."""
+    times = list(accumulate([symbol.ticks for symbol in symbols], initial=0))
+    markings: dict[int, list[Marking]] = {}
+    for marking in bar.music.markings:
+        markings.setdefault(times[-2] if marking.kind == "after-grace" else marking.tick, []).append(marking)
+    starts = bar.written.starts
+    for time, symbol in zip(times, symbols, strict=False):
+        if own := markings.get(time):
+            symbol = symbol._replace(markings=tuple(own), key=speller.follow(own, [start + time for start in starts]))
+        yield Symbol(symbol.ticks, speller.at(starts[0] + time), *symbol[2:])

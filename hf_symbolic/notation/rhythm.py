@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from ..analysis.spans import SHORTEST, NoteOrRest
 from ..melody import QUARTER
-from .beats import Beats
+from .beams import BeamBeats
 from .sheet import Symbol, Tuplet
 
 WHOLE = 4 * QUARTER
@@ -22,12 +22,12 @@ _RATIOS = ((3, 2), (5, 4), (5, 3), (5, 6), (7, 4), (7, 6), (9, 8), (9, 6))
 _FINEST_TUPLET_GRID = 48  # steps to a quarter
 
 
-def write_rhythm(spans: tuple[NoteOrRest, ...], offset: int, beats: Beats) -> list[Symbol]:
-    """The symbols for spans that start `offset` ticks into a bar."""
+def write_rhythm(spans: tuple[NoteOrRest, ...], offset: int, beats: BeamBeats) -> list[Symbol]:
+    """The symbols for spans that start `offset` ticks into a bar. Their pitches are left to be spelt."""
     return list(_symbols(list(spans), offset, beats))
 
 
-def _symbols(spans: list[NoteOrRest], time: int, beats: Beats, grid: int | None = None) -> Iterator[Symbol]:
+def _symbols(spans: list[NoteOrRest], time: int, beats: BeamBeats, grid: int | None = None) -> Iterator[Symbol]:
     """A run that is no tuplet as it stands is tied across the lines of `grid`, and then of ever finer ones."""
     for start, run in _runs(spans, time):
         if len(run) == 1 and run[0].ticks % SHORTEST == 0 and start % SHORTEST == 0:
@@ -42,7 +42,7 @@ def _symbols(spans: list[NoteOrRest], time: int, beats: Beats, grid: int | None 
             yield from min(_tied_tuplets(run, start, beats), key=len)
 
 
-def _tied_tuplets(run: list[NoteOrRest], start: int, beats: Beats) -> Iterator[list[Symbol]]:
+def _tied_tuplets(run: list[NoteOrRest], start: int, beats: BeamBeats) -> Iterator[list[Symbol]]:
     """The ways to write a run as tuplets of one, two or four beats, which may start on any beat."""
     beat = QUARTER if beats.is_simple else QUARTER // 2
     for grid in (beat, 2 * beat, 4 * beat):
@@ -108,7 +108,7 @@ def _cut_at_grid(run: list[NoteOrRest], time: int, grid: int) -> list[NoteOrRest
     return pieces
 
 
-def _tied_values(span: NoteOrRest, time: int, beats: Beats) -> Iterator[Symbol]:
+def _tied_values(span: NoteOrRest, time: int, beats: BeamBeats) -> Iterator[Symbol]:
     """The longest values, one after another, that leave the beat in sight."""
     while True:
         ticks = _longest_value(span.ticks, span.pitch is None, time, beats)
@@ -121,12 +121,12 @@ def _tied_values(span: NoteOrRest, time: int, beats: Beats) -> Iterator[Symbol]:
 
 
 @lru_cache(maxsize=4096)
-def _longest_value(length: int, is_rest: bool, start: int, beats: Beats) -> int:
+def _longest_value(length: int, is_rest: bool, start: int, beats: BeamBeats) -> int:
     fitting = (ticks for ticks in _LOOKS if ticks <= length and _reads_well(length, is_rest, start, ticks, beats))
     return next(fitting, SHORTEST)
 
 
-def _reads_well(length: int, is_rest: bool, start: int, ticks: int, beats: Beats) -> bool:
+def _reads_well(length: int, is_rest: bool, start: int, ticks: int, beats: BeamBeats) -> bool:
     """Whether the first `ticks` of a note or rest of this length may be one symbol."""
     end = start + ticks
     beat, next_beat = beats.around(start)

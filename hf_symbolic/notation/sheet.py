@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..chord import Chord
 from ..key import Key
 from ..melody import Meter
+from ..page import Marking, Page, WrittenBar
 from .spelling import Spelling
 
 
@@ -16,12 +18,12 @@ class Clef(Enum):
 
 
 class Tuplet(NamedTuple):
-    """`actual` notes in the time of `normal`. The bracket holds `size` symbols, of which this is number `place`."""
+    """`actual` notes in the time of `normal`. The bracket holds `size` symbols, of which this is number `position`."""
 
     actual: int
     normal: int
     size: int
-    place: int
+    position: int
 
 
 class Symbol(NamedTuple):
@@ -39,41 +41,58 @@ class Symbol(NamedTuple):
     ends_tie: bool = False
     tuplet: Tuplet | None = None
     is_exact: bool = True
+    markings: tuple[Marking, ...] = ()
+    key: Key | None = None  # a new one that starts here
 
 
 @dataclass
-class Bar:
+class StaffBar:
     """What stands between two bar lines. A part that starts on an upbeat divides a bar of the melody into two."""
 
+    written: WrittenBar  # its playings, bar lines, repeat signs, endings and jumps
     meter: Meter
-    start: int  # the melody's tick at which it is first played
-    offset: int  # ticks from the first beat to its first symbol
     groups: list[list[Symbol]]  # the notes of a group share a beam
+    number: int = 1  # as printed
     is_upbeat: bool = False  # it is not counted
-    forces_downbeat: bool = False  # it follows a short bar, and would otherwise be taken to complete it
     chords: tuple[Chord, ...] = ()  # with ticks from its first symbol
-    shows_meter: bool = False
     starts_line: bool = False
-    starts_repeat: bool = False
-    ends_repeat: bool = False
-    starts_ending: int = 0  # the ending's number
-    ends_ending: int = 0
-    ends_part: bool = False
-    number: int = 0  # as printed
-    starts: tuple[int, ...] = ()  # the tick of every playing
+    shows_meter: bool = False
+
+    @property
+    def starts(self) -> tuple[int, ...]:
+        """The melody's tick at each of its playings."""
+        return self.written.starts
+
+    @property
+    def ticks(self) -> int:
+        return self.written.ticks
 
     @property
     def symbols(self) -> list[Symbol]:
         return [symbol for group in self.groups for symbol in group]
 
     @property
-    def ticks(self) -> int:
-        return sum(symbol.ticks for symbol in self.symbols)
+    def is_silent(self) -> bool:
+        """Whether one whole-bar rest can stand for it."""
+        first, *others = self.symbols
+        is_blank = not first.pitch and not any(symbol.pitch or symbol.markings for symbol in others)
+        return is_blank and self.ticks == self.meter.bar_ticks
 
     @property
-    def is_silent(self) -> bool:
-        """Whether it is a whole bar's rest."""
-        return all(symbol.pitch is None for symbol in self.symbols) and self.ticks == self.meter.bar_ticks
+    def start(self) -> int:
+        return self.starts[0]
+
+    @property
+    def starts_repeat(self) -> bool:
+        return self.written.starts_repeat
+
+    @property
+    def ends_repeat(self) -> bool:
+        return self.written.plays > 0
+
+    @property
+    def starts_ending(self) -> int:
+        return min(self.written.ending, default=0)
 
 
 @dataclass
@@ -84,4 +103,20 @@ class Sheet:
     key: Key
     clef: Clef
     meter: Meter
-    bars: list[Bar]
+    bars: list[StaffBar]
+    page: Page  # for its header fields
+
+    @property
+    def lines(self) -> list[list[StaffBar]]:
+        starts = [index for index, bar in enumerate(self.bars) if bar.starts_line or not index]
+        return [self.bars[start:stop] for start, stop in pairwise([*starts, len(self.bars)])]
+
+    @property
+    def parts(self) -> list[list[StaffBar]]:
+        """The runs of bars between double bars and closing repeat signs. A first ending does not close one."""
+        parts: list[list[StaffBar]] = []
+        for previous, bar in pairwise([None, *self.bars]):
+            if not previous or ((previous.written.bar_line or previous.written.plays) and not bar.written.ending):
+                parts.append([])
+            parts[-1].append(bar)
+        return parts

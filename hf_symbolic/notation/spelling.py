@@ -1,5 +1,7 @@
 """The key signature that a melody is written in, and the letter that each of its notes takes."""
 
+from bisect import bisect_right
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -7,6 +9,8 @@ from ..analysis.keys import find_key
 from ..chord import Chord
 from ..key import MAX_SIGNATURE, MODES, OCTAVE, Key, fifths_of, spell
 from ..melody import Melody
+from ..page import Marking
+from ..page.markings import named_note
 
 # Places on the line of fifths, from the major tonic of the signature. The names are those of C major.
 _F, _B, _F_SHARP, _G_SHARP, _A_SHARP = -1, 5, 6, 8, 10
@@ -23,12 +27,47 @@ class Spelling(NamedTuple):
     accidental: int
 
 
+class Speller:
+    """Spells a melody's notes as a sheet is written from start to end: as their writer did, or else to suit the key."""
+
+    def __init__(self, melody: Melody) -> None:
+        self._melody = melody
+        self._onsets, self._ends = melody.onsets.tolist(), melody.ends.tolist()
+        self.key = written_key(melody)
+        self._in_key = spell_notes(melody, self.key._replace(mode=find_key(melody).mode))  # files say "major" for any
+        self._by_key = {self.key: self._in_key}
+        self._settled: dict[int, Spelling] = {}  # by note, so that tied heads agree across a change of key
+
+    def follow(self, markings: Sequence[Marking], ticks: Sequence[int]) -> Key | None:
+        """Take in the markings of a symbol that is played at some ticks. Returns the key, if it changes there."""
+        before = self.key
+        for marking in markings:
+            if marking.kind == "key":
+                self.key = with_signature(Key.parse(marking.text))
+            elif marking.kind == "spelling":
+                spelling = Spelling(*named_note(marking.text))
+                self._settled |= {bisect_right(self._ends, tick): spelling for tick in ticks}
+        if self.key not in self._by_key:
+            self._by_key[self.key] = spell_notes(self._melody, self.key)
+        self._in_key = self._by_key[self.key]
+        return None if self.key == before else self.key
+
+    def at(self, tick: int) -> Spelling | None:
+        """The note that sounds at a tick, or None in a rest."""
+        note = bisect_right(self._ends, tick)
+        if note == len(self._ends) or self._onsets[note] > tick:
+            return None
+        return self._settled.setdefault(note, self._in_key[note])
+
+
 def written_key(melody: Melody) -> Key:
-    """The melody's own key, or else the one found, with a signature that can be written."""
-    key = melody.key or find_key(melody)
-    if abs(key.fifths) <= MAX_SIGNATURE:
-        return key
-    return key.transpose(1).transpose(-1)
+    """The melody's own key, or else the one found."""
+    return with_signature(melody.key or find_key(melody))
+
+
+def with_signature(key: Key) -> Key:
+    """The key, respelt if it has more than seven sharps or flats."""
+    return key if abs(key.fifths) <= MAX_SIGNATURE else key.transpose(1).transpose(-1)
 
 
 def spell_notes(melody: Melody, key: Key) -> list[Spelling]:
@@ -40,7 +79,6 @@ def spell_notes(melody: Melody, key: Key) -> list[Spelling]:
     >>> [(note.letter, note.accidental) for note in spell_notes(tune, Key(0))]
     [('G', 0), ('G', 1), ('A', 0), ('A', -1), ('G', 0)]
     """
-    key = key._replace(mode=find_key(melody).mode)  # files say "major" for any mode
     spellings = []
     step = 0  # to the next pitch that differs
     following = None

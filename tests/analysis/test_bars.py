@@ -2,7 +2,6 @@ import pytest
 from helpers import melody, read_abc
 from varied_tunes import varied_tune
 
-import hf_symbolic as hs
 from hf_symbolic.analysis.bars import Bars
 from hf_symbolic.analysis.beats import beat_lines
 from hf_symbolic.melody import QUARTER
@@ -13,7 +12,7 @@ PART = "DFA dAF|GBd gdB|AFA ecA|"
 def played(music, meter="6/8"):
     """The notes of some ABC, as a model would give them."""
     (tune,) = read_abc(f"X:1\nM:{meter}\nL:1/8\nK:D\n{music}")
-    return hs.Melody(tune.onsets, tune.ends, tune.pitches, tune.meters, tune.key)
+    return tune.without_page()
 
 
 @pytest.mark.parametrize(

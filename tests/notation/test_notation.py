@@ -10,7 +10,7 @@ B = "fdAd fgaf | gece gabg | fdAd fagf | edcB ABcA |\nfdAd fgab | gece gabe | af
 
 
 def music(tune):
-    return hs.dumps(tune, "abc").split("\nK:")[1].split("\n", 1)[1].strip()
+    return hs.dumps(tune.without_page(), "abc").split("\nK:")[1].split("\n", 1)[1].strip()
 
 
 @pytest.mark.parametrize(
@@ -81,5 +81,5 @@ def test_a_part_that_ends_on_a_bar_of_upbeat_alone_reads_back():
 )
 def test_tied_triplets_stay_triplets(meter, music, written):
     (tune,) = hs.loads(f"X:1\nM:{meter}\nL:1/8\nK:C\n{music}|" + "CD" * int(meter[0]) + "|", "abc")
-    abc = hs.dumps(hs.Melody(tune.onsets, tune.ends, tune.pitches, tune.meters), "abc")
+    abc = hs.dumps(tune.without_page(), "abc")
     assert abc.splitlines()[-1].replace(" ", "").startswith(written + "|")

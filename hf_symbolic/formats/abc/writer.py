@@ -1,24 +1,28 @@
 """Sheets as ABC text."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import lru_cache
 
-from ...key import NATURAL_PITCH_CLASSES
+from ...key import NATURAL_PITCH_CLASSES, Key
 from ...melody import QUARTER, Melody
-from ...notation.beats import EIGHTH
+from ...notation.beams import EIGHTH
 from ...notation.layout import notate
 from ...notation.rhythm import WHOLE
-from ...notation.sheet import Bar, Clef, Sheet, Symbol, Tuplet
+from ...notation.sheet import Clef, Sheet, StaffBar, Symbol, Tuplet
+from ...notation.spelling import Spelling
+from ...page.markings import named_note
 from ..score.bars import DOWNBEAT_REMARK
-from ..score.directions import metronome_mark, printable
-from .fields import ACCIDENTALS, LOWER_CASE_OCTAVE, UPPER_CASE_OCTAVE
+from ..score.directions import metronome_mark
+from .fields import ACCIDENTALS, LOWER_CASE_OCTAVE, UPPER_CASE_OCTAVE, escaped
+from .lyrics import lyric_lines
+from .markings import after_note, before_note, closing_lines, fields_before, header_lines, sign_text, tempo_field
 
 _ACCIDENTAL_SIGNS = {semitones: sign for sign, semitones in ACCIDENTALS.items()}
 _LETTERS = {pitch_class: letter for letter, pitch_class in NATURAL_PITCH_CLASSES.items()}
 _MODE_SUFFIXES = {"major": "", "minor": "m"}  # the other modes go by their first three letters
+_COMMON_TIME = {(4, 4): "C", (2, 2): "C|"}
 _LARGEST_TUPLET = 127  # that abcm2ps reads
 
 
@@ -38,15 +42,12 @@ def letter_text(natural: int) -> str:
 def to_abc(melody: Melody, number: int = 1) -> str:
     sheet = notate(melody, ties_at_chords=True)  # a chord symbol can only stand before a note or rest
     unit = _unit(sheet)
-    return _header(sheet, number, unit) + _music(sheet, unit)
+    lines = [*_header(sheet, number, unit), *_Music(sheet, unit).lines(), *closing_lines(sheet.page)]
+    return "".join(f"{line}\n" for line in lines)
 
 
 def to_tunebook(melodies: Iterable[Melody]) -> str:
-    """Tunes numbered from 1. One with no title is named after its kind and number."""
-    return "\n".join(
-        to_abc(melody.titled(melody.title or f"{(melody.kind or 'tune').capitalize()} {number}"), number)
-        for number, melody in enumerate(melodies, 1)
-    )
+    return "\n".join(to_abc(melody, number) for number, melody in enumerate(melodies, 1))
 
 
 def _unit(sheet: Sheet) -> int:
@@ -60,83 +61,124 @@ def _unit(sheet: Sheet) -> int:
     return EIGHTH
 
 
-def _header(sheet: Sheet, number: int, unit: int) -> str:
-    lines = [f"X:{number}", f"T:{_escaped(sheet.title)}"]
-    if sheet.kind:
-        lines.append(f"R:{_escaped(sheet.kind)}")
-    lines += [f"M:{sheet.meter}", f"L:1/{WHOLE // unit}"]
+def _header(sheet: Sheet, number: int, unit: int) -> list[str]:
+    lines = [f"X:{number}", f"T:{escaped(sheet.title)}", *header_lines(sheet.page, sheet.kind)]
+    meter = sheet.bars[0].written.meter if sheet.bars else sheet.meter.signature
+    lines += [f"M:{_meter_text(meter, sheet)}", f"L:1/{WHOLE // unit}"]
+    metronome = ""
     if sheet.tempo:
         beat, count = metronome_mark(sheet.tempo, sheet.meter)
-        lines.append(f"Q:{Fraction(beat, WHOLE)}={count}")
-    mode = _MODE_SUFFIXES.get(sheet.key.mode, sheet.key.mode[:3])
-    lines.append(f"K:{sheet.key.tonic}{mode}" + (" clef=bass" if sheet.clef is Clef.BASS else ""))
-    return "\n".join(lines) + "\n"
+        metronome = f"{Fraction(beat, WHOLE)}={count}"
+    if tempo := tempo_field(sheet.bars[0].symbols[0].markings if sheet.bars else (), metronome):
+        lines.append(tempo)
+    return [*lines, f"K:{_key_text(sheet.key)}" + (" clef=bass" if sheet.clef is Clef.BASS else "")]
 
 
-def _escaped(text: str) -> str:
-    return re.sub(r"&(?=#?\w+;)", "&amp;", re.sub(r"([\\%])", r"\\\1", printable(text)))
+def _meter_text(meter: tuple[int, int] | None, sheet: Sheet) -> str:
+    if meter is None:
+        return "none"
+    return _COMMON_TIME[meter] if sheet.page.common_time and meter in _COMMON_TIME else f"{meter[0]}/{meter[1]}"
 
 
-def _music(sheet: Sheet, unit: int) -> str:
-    signature = sheet.key.signature
-    lines: list[list[str]] = []
-    for index, bar in enumerate(sheet.bars):
-        if bar.starts_line or not lines:
-            lines.append([])
-        words = lines[-1]
-        if bar.starts_repeat:
-            closing = words.pop() if words else ""
-            words.append("::" if closing == ":|" else "|:")
-        if bar.starts_ending and words:
-            words[-1] += str(bar.starts_ending)
-        elif bar.starts_ending:
-            words.append(f"[{bar.starts_ending}")
-        if bar.shows_meter and index:
-            words.append(f"[M:{bar.meter}]")
-        if bar.forces_downbeat:
+def _key_text(key: Key) -> str:
+    return key.tonic + _MODE_SUFFIXES.get(key.mode, key.mode[:3])
+
+
+class _Music:
+    """The lines of a tune's body, each with its lyrics."""
+
+    def __init__(self, sheet: Sheet, unit: int) -> None:
+        self.sheet, self.unit = sheet, unit
+        self.signature = sheet.key.signature
+        self.altered: set[str] = set()  # the letters that have had an accidental in this bar
+
+    def lines(self) -> Iterator[str]:
+        for line in self.sheet.lines:
+            words: list[str] = []
+            for bar in line:
+                self._add_bar(words, bar)
+            yield " ".join(words)
+            if self.sheet.page.markings:
+                yield from lyric_lines([symbol.markings for bar in line for symbol in bar.symbols if symbol.pitch])
+
+    def _add_bar(self, words: list[str], bar: StaffBar) -> None:
+        written = bar.written
+        first = bar.groups[0][0]
+        # A part's name stands outside its repeat sign, or a player that follows P: would miss the sign.
+        if fields := fields_before(first.markings, is_first=bar is self.sheet.bars[0]):
+            words.append(fields)
+        if written.starts_repeat:
+            words[-1:] = _with_repeat_opened(words[-1]) if words else ["|:"]
+        if written.ending:
+            numbers = ",".join(map(str, written.ending))
+            words[-1:] = [words[-1] + numbers] if words[-1:] in (["|"], [":|"]) else [*words[-1:], f"[{numbers}"]
+        if bar.shows_meter and bar is not self.sheet.bars[0]:
+            words.append(f"[M:{_meter_text(written.meter, self.sheet)}]")
+        if written.forces_downbeat:
             words.append(f"[r:{DOWNBEAT_REMARK}]")
-        altered: set[str] = set()
+        self.altered = set()
         chords = _chord_texts(bar)
-        words += ["".join(_group_text(group, unit, signature, altered, chords)) for group in bar.groups]
-        words.append(_bar_line(bar, is_last=index == len(sheet.bars) - 1))
-    return "".join(" ".join(words) + "\n" for words in lines)
+        words += map(sign_text, written.landings)
+        words += ["".join(self._group_text(group, chords, first)) for group in bar.groups]
+        words += map(sign_text, written.jumps)
+        words.append(":" * (written.plays - 1) + "|" if written.plays > 1 else written.bar_line or "|")
+
+    def _group_text(self, group: list[Symbol], chords: Iterator[str], first: Symbol) -> Iterator[str]:
+        broken_length = 0  # what both notes of a broken pair are written as
+        for symbol, following in zip(group, [*group[1:], None], strict=True):
+            ticks, sign = symbol.ticks, ""
+            if broken_length:
+                ticks, broken_length = broken_length, 0
+            elif following and (sign := _broken_sign(symbol, following, self.unit)):
+                ticks = broken_length = (symbol.ticks + following.ticks) // 2
+            if symbol.markings and symbol is not first:
+                yield fields_before(symbol.markings, is_first=False)
+            if symbol.key:
+                self.signature = symbol.key.signature
+                yield f"[K:{_key_text(symbol.key)}] "
+            yield next(chords)
+            actual = normal = 1
+            if tuplet := symbol.tuplet or _own_tuplet(symbol):
+                actual, normal, size, index = tuplet
+                if index == 0:
+                    yield "(3" if (actual, normal, size) == (3, 2, 3) else f"({actual}:{normal}:{size}"
+            if symbol.markings:
+                yield before_note(symbol.markings, self._named_note_text)
+            yield self._pitch_text(symbol.pitch) + _short_length_text(ticks * actual, self.unit * normal)
+            if symbol.starts_tie:
+                yield "-"
+            if symbol.markings:
+                yield after_note(symbol.markings, self._named_note_text)
+            yield sign
+
+    def _named_note_text(self, name: str) -> str:
+        return self._pitch_text(Spelling(*named_note(name)))
+
+    def _pitch_text(self, pitch: Spelling | None) -> str:
+        if pitch is None:
+            return "z"
+        letter, natural, accidental = pitch
+        # Programs disagree on how far an accidental reaches, so it is never left implied.
+        if accidental == self.signature[letter] and letter not in self.altered:
+            return letter_text(natural)
+        self.altered.add(letter)
+        return _ACCIDENTAL_SIGNS[accidental] + letter_text(natural)
 
 
-def _bar_line(bar: Bar, is_last: bool) -> str:
-    if bar.ends_repeat:
-        return ":|"
-    if is_last:
-        return "|]"
-    return "||" if bar.ends_part else "|"
+def _with_repeat_opened(bar_line: str) -> list[str]:
+    """What a bar line becomes when a repeat starts after it."""
+    if bar_line == ":|":
+        return ["::"]
+    return [bar_line, "|:"] if bar_line[0] in ":[" else ["|:"]
 
 
-def _chord_texts(bar: Bar) -> Iterator[str]:
+def _chord_texts(bar: StaffBar) -> Iterator[str]:
     """What stands before each symbol of a bar."""
     texts = {chord.tick: f'"{chord}"' for chord in bar.chords}
     time = 0
     for symbol in bar.symbols:
         yield texts.get(time, "")
         time += symbol.ticks
-
-
-def _group_text(
-    group: list[Symbol], unit: int, signature: dict[str, int], altered: set[str], chords: Iterator[str]
-) -> Iterator[str]:
-    broken_length = 0  # what both notes of a broken pair are written as
-    for symbol, following in zip(group, [*group[1:], None], strict=True):
-        ticks, sign = symbol.ticks, ""
-        if broken_length:
-            ticks, broken_length = broken_length, 0
-        elif following and (sign := _broken_sign(symbol, following, unit)):
-            ticks = broken_length = (symbol.ticks + following.ticks) // 2
-        yield next(chords)
-        actual = normal = 1
-        if tuplet := symbol.tuplet or _own_tuplet(symbol):
-            actual, normal, size, index = tuplet
-            if index == 0:
-                yield "(3" if (actual, normal, size) == (3, 2, 3) else f"({actual}:{normal}:{size}"
-        yield _pitch_text(symbol, signature, altered) + _short_length_text(ticks * actual, unit * normal)
-        yield "-" if symbol.starts_tie else sign
 
 
 @lru_cache(maxsize=1024)
@@ -163,15 +205,3 @@ def _broken_sign(first: Symbol, second: Symbol, unit: int) -> str:
     if first.ticks == 3 * second.ticks and not second.dots:
         return ">"
     return "<" if second.ticks == 3 * first.ticks and not first.dots else ""
-
-
-def _pitch_text(symbol: Symbol, signature: dict[str, int], altered: set[str]) -> str:
-    """`altered` gathers the letters that have had an accidental in this bar."""
-    if symbol.pitch is None:
-        return "z"
-    letter, natural, accidental = symbol.pitch
-    # Programs disagree on how far an accidental reaches, so it is never left implied.
-    if accidental == signature[letter] and letter not in altered:
-        return letter_text(natural)
-    altered.add(letter)
-    return _ACCIDENTAL_SIGNS[accidental] + letter_text(natural)

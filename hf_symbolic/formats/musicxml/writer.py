@@ -4,18 +4,23 @@ import io
 import math
 import zipfile
 from collections import deque
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from dataclasses import replace
+from xml.etree.ElementTree import Element, indent, tostring
 
 from ...chord import Chord
-from ...key import OCTAVE, spell
-from ...melody import QUARTER, Melody
+from ...key import OCTAVE, Key, spell
+from ...melody import QUARTER, Melody, Meter
 from ...notation.layout import notate
-from ...notation.sheet import Bar, Clef, Sheet, Symbol
+from ...notation.sheet import Clef, Sheet, StaffBar, Symbol
 from ...notation.spelling import Spelling
+from ...page import PART_ORDER, WrittenBar
+from ...page.markings import named_note
 from ..score.bars import DOWNBEAT_REMARK
-from ..score.directions import metronome_mark, printable
+from ..score.directions import metronome_mark
 from .harmony import kind_and_degrees
-from .part import TYPE_TICKS
+from .header import add_header
+from .markings import MarkingWriter, add_sign
+from .values import TYPE_TICKS, add
 
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 _SCORE_NAME = "score.musicxml"
@@ -23,25 +28,24 @@ _CONTAINER = f'{_DECLARATION}<container><rootfiles><rootfile full-path="{_SCORE_
 _TYPES = {round(ticks): name for name, ticks in TYPE_TICKS.items()}
 _CLEFS = {Clef.TREBLE: ("G", 2), Clef.BASS: ("F", 4)}
 _ACCIDENTALS = {-2: "flat-flat", -1: "flat", 0: "natural", 1: "sharp", 2: "double-sharp"}
+_TIME_SYMBOLS = {(4, 4): "common", (2, 2): "cut"}
+_BAR_STYLES = {"||": "light-light", "|]": "light-heavy"}
 _LOWEST_NATURAL = OCTAVE  # MusicXML has no octave below this C
 
 
 def to_musicxml(melody: Melody) -> str:
+    if melody.written.texts(PART_ORDER):  # MusicXML cannot play parts in a stated order
+        melody = replace(melody, page=melody.written_out)
     return sheet_to_musicxml(notate(melody))
 
 
 def sheet_to_musicxml(sheet: Sheet) -> str:
     score = Element("score-partwise", version="3.1")
-    if title := printable(sheet.title):
-        _add(_add(score, "work"), "work-title", title)
-    identification = _add(score, "identification")
-    _add(_add(identification, "encoding"), "software", "hf-symbolic")
-    if sheet.kind:
-        _add(_add(identification, "miscellaneous"), "miscellaneous-field", printable(sheet.kind), name="kind")
-    score_part = _add(_add(score, "part-list"), "score-part", id="P1")
-    _add(score_part, "part-name", "Melody").set("print-object", "no")
-    _add(_add(score_part, "score-instrument", id="I1"), "instrument-name", "Melody")
-    _Part(sheet, _add(score, "part", id="P1")).write()
+    add_header(score, sheet.page, sheet.title, sheet.kind)
+    score_part = add(add(score, "part-list"), "score-part", id="P1")
+    add(score_part, "part-name", "Melody").set("print-object", "no")
+    add(add(score_part, "score-instrument", id="I1"), "instrument-name", "Melody")
+    _Part(sheet, add(score, "part", id="P1")).write()
     indent(score)
     return _DECLARATION + tostring(score, encoding="unicode") + "\n"
 
@@ -56,17 +60,15 @@ def to_mxl(melody: Melody) -> bytes:
     return buffer.getvalue()
 
 
-def _add(parent: Element, tag: str, text: object = None, **attributes: str) -> Element:
-    child = SubElement(parent, tag, attributes)
-    if text is not None:
-        child.text = str(text)
-    return child
+def _silent_bar(meter: Meter) -> StaffBar:
+    written = WrittenBar((0,), meter.bar_ticks, meter.signature, "|]")
+    return StaffBar(written, meter, [[Symbol(meter.bar_ticks, None, QUARTER)]])
 
 
 class _Part:
     def __init__(self, sheet: Sheet, element: Element) -> None:
         self.sheet, self.element = sheet, element
-        self.bars = sheet.bars or [Bar(sheet.meter, 0, 0, [[Symbol(sheet.meter.bar_ticks, None, QUARTER)]])]
+        self.bars = sheet.bars or [_silent_bar(sheet.meter)]
         self.division = math.gcd(
             QUARTER,
             *(symbol.ticks for bar in self.bars for symbol in bar.symbols),
@@ -74,67 +76,98 @@ class _Part:
         )
         self.signature = sheet.key.signature
         self.accidentals: dict[int, int] = {}  # those shown so far in this bar, by white key
+        self.markings = MarkingWriter(self._fill_grace_note)
 
     def write(self) -> None:
-        number = 0
+        ending = ""  # the numbers of the latest
         for index, bar in enumerate(self.bars):
-            if not bar.is_upbeat:
-                number += 1
-            measure = _add(self.element, "measure", number=f"X{index}" if bar.is_upbeat and index else str(number))
+            written = bar.written
+            measure = add(self.element, "measure", number=f"X{index}" if bar.is_upbeat and index else str(bar.number))
             if bar.is_upbeat:
                 measure.set("implicit", "yes")
             if bar.starts_line:
-                _add(measure, "print").set("new-system", "yes")
-            _open_bar(measure, bar)
+                add(measure, "print").set("new-system", "yes")
+            ending = ", ".join(map(str, written.ending)) or ending
+            _open_bar(measure, written, ending)
             if index == 0:
                 self._add_opening(measure)
-            elif bar.shows_meter:
-                _add_meter(_add(measure, "attributes"), bar)
-            if bar.forces_downbeat:
-                remark = _add(_add(_add(measure, "direction"), "direction-type"), "other-direction", DOWNBEAT_REMARK)
+            elif bar.shows_meter or bar.groups[0][0].key:
+                attributes = add(measure, "attributes")
+                self._add_key(attributes, bar.groups[0][0].key)
+                if bar.shows_meter:
+                    self._add_meter(attributes, written.meter)
+            if written.forces_downbeat:
+                remark = add(add(add(measure, "direction"), "direction-type"), "other-direction", DOWNBEAT_REMARK)
                 remark.set("print-object", "no")
+            for landing in written.landings:
+                add_sign(measure, landing)
             self._add_notes(measure, bar)
-            _close_bar(measure, bar, is_last=index == len(self.bars) - 1)
+            for jump in written.jumps:
+                add_sign(measure, jump)
+            _close_bar(measure, written, ending)
+
+    def _add_key(self, attributes: Element, key: Key | None) -> None:
+        if key:
+            self.signature, self.accidentals = key.signature, {}
+            element = add(attributes, "key")
+            add(element, "fifths", key.fifths)
+            add(element, "mode", key.mode)
+
+    def _add_meter(self, attributes: Element, meter: tuple[int, int] | None) -> None:
+        time = add(attributes, "time")
+        if meter is None:
+            add(time, "senza-misura")
+            return
+        add(time, "beats", meter[0])
+        add(time, "beat-type", meter[1])
+        if self.sheet.page.common_time and meter in _TIME_SYMBOLS:
+            time.set("symbol", _TIME_SYMBOLS[meter])
 
     def _add_opening(self, measure: Element) -> None:
-        attributes = _add(measure, "attributes")
-        _add(attributes, "divisions", QUARTER // self.division)
-        key = _add(attributes, "key")
-        _add(key, "fifths", self.sheet.key.fifths)
-        _add(key, "mode", self.sheet.key.mode)
-        _add_meter(attributes, self.bars[0])
-        clef = _add(attributes, "clef")
+        attributes = add(measure, "attributes")
+        add(attributes, "divisions", QUARTER // self.division)
+        self._add_key(attributes, self.sheet.key)
+        self._add_meter(attributes, self.bars[0].written.meter)
+        clef = add(attributes, "clef")
         sign, line = _CLEFS[self.sheet.clef]
-        _add(clef, "sign", sign)
-        _add(clef, "line", line)
+        add(clef, "sign", sign)
+        add(clef, "line", line)
         if self.sheet.tempo:
             beat, count = metronome_mark(self.sheet.tempo, self.sheet.meter)
-            direction = _add(measure, "direction", placement="above")
-            metronome = _add(_add(direction, "direction-type"), "metronome")
-            _add(metronome, "beat-unit", _TYPES.get(beat, "quarter"))
+            direction = add(measure, "direction", placement="above")
+            metronome = add(add(direction, "direction-type"), "metronome")
+            add(metronome, "beat-unit", _TYPES.get(beat, "quarter"))
             if beat not in _TYPES:
-                _add(metronome, "beat-unit-dot")
-            _add(metronome, "per-minute", count)
-            _add(direction, "sound", tempo=f"{self.sheet.tempo:g}")
+                add(metronome, "beat-unit-dot")
+            add(metronome, "per-minute", count)
+            add(direction, "sound", tempo=f"{self.sheet.tempo:g}")
 
-    def _add_notes(self, measure: Element, bar: Bar) -> None:
+    def _add_notes(self, measure: Element, bar: StaffBar) -> None:
         chords = deque(bar.chords)
-        if bar.is_silent:
-            self._add_chords(measure, chords, 0, bar.ticks)
-            note = _add(measure, "note")
-            _add(note, "rest", measure="yes")
-            _add(note, "duration", bar.ticks // self.division)
-            return
+        is_silent = bar.is_silent
         self.accidentals = {}
         time = 0
-        for group in bar.groups:
+        for group in [[bar.groups[0][0]._replace(ticks=bar.ticks)]] if is_silent else bar.groups:
             for index, symbol in enumerate(group):
+                if symbol.key and time:
+                    self._add_key(add(measure, "attributes"), symbol.key)
                 self._add_chords(measure, chords, time, time + symbol.ticks)
                 time += symbol.ticks
-                note = self._add_note(measure, symbol)
+                if symbol.markings:
+                    self.markings.add_before(measure, symbol.markings)
+                note = self._add_bar_rest(measure, bar.ticks) if is_silent else self._add_note(measure, symbol)
                 if len(group) > 1:
                     _add_beams(note, group, index)
                 _add_notations(note, symbol)
+                if symbol.markings:
+                    self.markings.add_to_note(note, symbol.markings)
+                    self.markings.add_after(measure, symbol.markings)
+
+    def _add_bar_rest(self, measure: Element, ticks: int) -> Element:
+        note = add(measure, "note")
+        add(note, "rest", measure="yes")
+        add(note, "duration", ticks // self.division)
+        return note
 
     def _add_chords(self, measure: Element, chords: deque[Chord], start: int, end: int) -> None:
         """Take those that start during the next note or rest."""
@@ -142,75 +175,78 @@ class _Part:
             chord = chords.popleft()
             harmony = _add_harmony(measure, chord)
             if chord.tick > start:
-                _add(harmony, "offset", (chord.tick - start) // self.division, sound="yes")
+                add(harmony, "offset", (chord.tick - start) // self.division, sound="yes")
 
     def _add_note(self, measure: Element, symbol: Symbol) -> Element:
-        note = _add(measure, "note")
+        note = add(measure, "note")
         if symbol.pitch:
             _add_pitch(note, symbol.pitch)
         else:
-            _add(note, "rest")
-        _add(note, "duration", symbol.ticks // self.division)
+            add(note, "rest")
+        add(note, "duration", symbol.ticks // self.division)
         for tie in _ties(symbol):
-            _add(note, "tie", type=tie)
-        _add(note, "type", _TYPES[symbol.value])
+            add(note, "tie", type=tie)
+        add(note, "type", _TYPES[symbol.value])
         for _ in range(symbol.dots):
-            _add(note, "dot")
+            add(note, "dot")
         if symbol.pitch and not symbol.ends_tie:
-            letter, natural, accidental = symbol.pitch
-            if accidental != self.accidentals.get(natural, self.signature[letter]):
-                self.accidentals[natural] = accidental
-                _add(note, "accidental", _ACCIDENTALS[accidental])
+            self._add_accidental(note, symbol.pitch)
         if symbol.tuplet:
-            modification = _add(note, "time-modification")
-            _add(modification, "actual-notes", symbol.tuplet.actual)
-            _add(modification, "normal-notes", symbol.tuplet.normal)
+            modification = add(note, "time-modification")
+            add(modification, "actual-notes", symbol.tuplet.actual)
+            add(modification, "normal-notes", symbol.tuplet.normal)
         return note
+
+    def _fill_grace_note(self, note: Element, name: str, note_type: str) -> None:
+        spelling = Spelling(*named_note(name))
+        _add_pitch(note, spelling)
+        add(note, "type", note_type)
+        self._add_accidental(note, spelling)
+
+    def _add_accidental(self, note: Element, spelling: Spelling) -> None:
+        letter, natural, accidental = spelling
+        if accidental != self.accidentals.get(natural, self.signature[letter]):
+            self.accidentals[natural] = accidental
+            add(note, "accidental", _ACCIDENTALS[accidental])
 
 
 def _add_harmony(measure: Element, chord: Chord) -> Element:
     """The kind's text is the whole quality, so the degrees are not printed again."""
-    harmony = _add(measure, "harmony")
+    harmony = add(measure, "harmony")
     kind, degrees = kind_and_degrees(chord)
     if chord.root is None:
-        _add(_add(harmony, "root"), "root-step", "C").set("text", "")  # the schema asks for a root even here
+        add(add(harmony, "root"), "root-step", "C").set("text", "")  # the schema asks for a root even here
     else:
         _add_chord_note(harmony, "root", chord.root)
-    _add(harmony, "kind", kind).set("text", str(chord) if chord.root is None else chord.suffix)
+    add(harmony, "kind", kind).set("text", str(chord) if chord.root is None else chord.suffix)
     if chord.bass is not None:
         _add_chord_note(harmony, "bass", chord.bass)
     for value, alter, action in degrees:
-        degree = _add(harmony, "degree")
+        degree = add(harmony, "degree")
         degree.set("print-object", "no")
-        _add(degree, "degree-value", value)
-        _add(degree, "degree-alter", alter)
-        _add(degree, "degree-type", action)
+        add(degree, "degree-value", value)
+        add(degree, "degree-alter", alter)
+        add(degree, "degree-type", action)
     return harmony
 
 
 def _add_chord_note(harmony: Element, tag: str, fifths: int) -> None:
     letter, accidental = spell(fifths)
-    note = _add(harmony, tag)
-    _add(note, f"{tag}-step", letter)
+    note = add(harmony, tag)
+    add(note, f"{tag}-step", letter)
     if accidental:
-        _add(note, f"{tag}-alter", accidental)
-
-
-def _add_meter(attributes: Element, bar: Bar) -> None:
-    time = _add(attributes, "time")
-    _add(time, "beats", bar.meter.beats)
-    _add(time, "beat-type", bar.meter.unit)
+        add(note, f"{tag}-alter", accidental)
 
 
 def _add_pitch(note: Element, spelling: Spelling) -> None:
     letter, natural, accidental = spelling
     while natural < _LOWEST_NATURAL:
         natural, accidental = natural + OCTAVE, accidental - OCTAVE
-    pitch = _add(note, "pitch")
-    _add(pitch, "step", letter)
+    pitch = add(note, "pitch")
+    add(pitch, "step", letter)
     if accidental:
-        _add(pitch, "alter", accidental)
-    _add(pitch, "octave", natural // OCTAVE - 1)
+        add(pitch, "alter", accidental)
+    add(pitch, "octave", natural // OCTAVE - 1)
 
 
 def _ties(symbol: Symbol) -> list[str]:
@@ -233,7 +269,7 @@ def _add_beams(note: Element, group: list[Symbol], index: int) -> None:
             shape = "forward hook"
         else:
             shape = "backward hook"
-        _add(note, "beam", shape, number=str(level))
+        add(note, "beam", shape, number=str(level))
 
 
 def _completes_dot(group: list[Symbol], index: int) -> bool:
@@ -243,32 +279,35 @@ def _completes_dot(group: list[Symbol], index: int) -> bool:
 
 def _add_notations(note: Element, symbol: Symbol) -> None:
     marks = [("tied", tie) for tie in _ties(symbol)]
-    if symbol.tuplet and symbol.tuplet.place in (0, symbol.tuplet.size - 1):
-        marks.append(("tuplet", "stop" if symbol.tuplet.place else "start"))
+    if symbol.tuplet and symbol.tuplet.position in (0, symbol.tuplet.size - 1):
+        marks.append(("tuplet", "stop" if symbol.tuplet.position else "start"))
     if marks:
-        notations = _add(note, "notations")
+        notations = add(note, "notations")
         for tag, kind in marks:
-            _add(notations, tag, type=kind)
+            add(notations, tag, type=kind)
 
 
-def _open_bar(measure: Element, bar: Bar) -> None:
-    if bar.starts_repeat:
-        line = _add(measure, "barline", location="left")
-        _add(line, "bar-style", "heavy-light")
-        _add(line, "repeat", direction="forward")
-    elif bar.starts_ending:
-        _add(_add(measure, "barline", location="left"), "ending", number=str(bar.starts_ending), type="start")
-
-
-def _close_bar(measure: Element, bar: Bar, is_last: bool) -> None:
-    if not (is_last or bar.ends_repeat or bar.ends_part):
+def _open_bar(measure: Element, bar: WrittenBar, ending: str) -> None:
+    if not (bar.starts_repeat or bar.ending):
         return
-    line = _add(measure, "barline", location="right")
-    if bar.ends_repeat or is_last:
-        _add(line, "bar-style", "light-heavy")
-    else:
-        _add(line, "bar-style", "light-light")
-    if bar.ends_ending:
-        _add(line, "ending", number=str(bar.ends_ending), type="stop" if bar.ends_repeat else "discontinue")
-    if bar.ends_repeat:
-        _add(line, "repeat", direction="backward")
+    line = add(measure, "barline", location="left")
+    if bar.starts_repeat:
+        add(line, "bar-style", "heavy-light")
+    if bar.ending:
+        add(line, "ending", number=ending, type="start")
+    if bar.starts_repeat:
+        add(line, "repeat", direction="forward")
+
+
+def _close_bar(measure: Element, bar: WrittenBar, ending: str) -> None:
+    closes_ending, ends_repeat = bar.closes_ending and ending, bar.plays > 1
+    if not (bar.bar_line or closes_ending or ends_repeat):
+        return
+    line = add(measure, "barline", location="right")
+    add(line, "bar-style", _BAR_STYLES.get("|]" if ends_repeat else bar.bar_line, "regular"))
+    if closes_ending:
+        add(line, "ending", number=ending, type="stop" if ends_repeat else "discontinue")
+    if ends_repeat:
+        repeat = add(line, "repeat", direction="backward")
+        if bar.plays > 2:
+            repeat.set("times", str(bar.plays))

@@ -1,18 +1,24 @@
 """Sheet music as one SVG picture, engraved by verovio."""
 
 import re
+import textwrap
+from collections.abc import Iterable
+from html import escape
 from importlib.resources import files
 from typing import Any
 
 from ...melody import Melody
 from ...notation.layout import notate
+from ...notation.lines import fit_lines
 from ...notation.sheet import Sheet
 from ..musicxml.writer import sheet_to_musicxml
+from ..score.directions import printable
 
 _OPTIONS = {
     "adjustPageHeight": True,
     "breaks": "line",
     "footer": "none",
+    "header": "none",
     "minLastJustification": 0.4,
     "pageHeight": 60_000,  # the most that verovio allows, in tenths of a millimetre
     "pageWidth": 2300,
@@ -26,6 +32,11 @@ _QUALITY = re.compile(r'<kind text="[^"]*"')
 _MUSIC_SIGNS = str.maketrans("b#", "♭♯")
 _STEPS_PER_QUARTER = 4  # played timing is shown to the nearest sixteenth, or finer if that would lose notes
 _FINEST_STEPS_PER_QUARTER = 32
+# The header fields that are printed over the music, on the right, and in small type under it.
+CREDITS = ("composer", "lyricist", "arranger", "translator", "origin")
+FOOTNOTES = ("notes", "rights")
+_WIDTH, _MARGIN = 920, 20  # in pixels
+_LETTER_WIDTH, _LINE_HEIGHT = 0.5, 1.3  # in font sizes
 
 
 def new_toolkit() -> Any:
@@ -41,18 +52,44 @@ def new_toolkit() -> Any:
 
 
 def to_svg(melody: Melody) -> str:
+    page, picture = melody.written, _Picture()
+    picture.add_text([melody.title] if melody.title else [], size=24, anchor="middle")
+    picture.add_text(page.texts("subtitle"), size=17, anchor="middle")
+    picture.add_text((text for name in CREDITS for text in page.texts(name)), size=14, anchor="end")
     toolkit = new_toolkit()
     toolkit.loadData(engraver_xml_of(legible_sheet(melody)[1]))
-    pages = []
-    width = height = 0
     for number in range(1, toolkit.getPageCount() + 1):
-        page = toolkit.renderToSVG(number)
-        pages.append(f'<g transform="translate(0 {height})">{page}</g>')
-        width, page_height = map(int, _PAGE_SIZE.findall(page)[0])
-        height += page_height
-    size = f'width="{width}" height="{height}"'
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} viewBox="0 0 {width} {height}">'
-    return f'{opening}<rect {size} fill="white"/>{"".join(pages)}</svg>\n'
+        picture.add_drawing(toolkit.renderToSVG(number))
+    picture.add_text(page.texts("words"), size=15)
+    picture.add_text((text for name in FOOTNOTES for text in page.texts(name)), size=12)
+    return picture.svg()
+
+
+class _Picture:
+    """Text and drawings, each under the last."""
+
+    def __init__(self) -> None:
+        self.elements: list[str] = []
+        self.height = _MARGIN // 2
+
+    def add_drawing(self, svg: str) -> None:
+        self.elements.append(f'<g transform="translate(0 {self.height})">{svg}</g>')
+        self.height += int(_PAGE_SIZE.findall(svg)[0][1])
+
+    def add_text(self, texts: Iterable[str], size: int, anchor: str = "start") -> None:
+        x = {"start": _MARGIN, "middle": _WIDTH // 2, "end": _WIDTH - _MARGIN}[anchor]
+        letters = int((_WIDTH - 2 * _MARGIN) / (_LETTER_WIDTH * size))
+        paragraphs = [printable(line) for text in texts for line in text.splitlines() or [""]]
+        for line in [line for paragraph in paragraphs for line in textwrap.wrap(paragraph, letters) or [""]]:
+            self.height += round(_LINE_HEIGHT * size)
+            style = f'font-family="Times, serif" font-size="{size}" text-anchor="{anchor}"'
+            self.elements.append(f'<text x="{x}" y="{self.height}" {style}>{escape(line)}</text>')
+
+    def svg(self) -> str:
+        height = self.height + _MARGIN // 2
+        size = f'width="{_WIDTH}" height="{height}"'
+        opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} viewBox="0 0 {_WIDTH} {height}">'
+        return f'{opening}<rect {size} fill="white"/>{"".join(self.elements)}</svg>\n'
 
 
 def to_engraver_xml(melody: Melody) -> str:
@@ -73,12 +110,14 @@ def legible(melody: Melody) -> Melody:
 
 
 def legible_sheet(melody: Melody) -> tuple[Melody, Sheet]:
-    """The `legible` melody, and its sheet."""
+    """The `legible` melody and its sheet, with no line too full to engrave."""
     sheet = notate(melody)
-    if all(symbol.is_exact for bar in sheet.bars for symbol in bar.symbols):
-        return melody, sheet
-    steps = _STEPS_PER_QUARTER
-    while steps < _FINEST_STEPS_PER_QUARTER and melody.quantize(steps).dropped:
-        steps *= 2
-    rounded = melody.quantize(steps).melody
-    return rounded, notate(rounded)
+    if melody.written.bars:  # a rare tuplet is no reason to round a writer's other notes
+        fit_lines(sheet)
+    elif not all(symbol.is_exact for bar in sheet.bars for symbol in bar.symbols):
+        steps = _STEPS_PER_QUARTER
+        while steps < _FINEST_STEPS_PER_QUARTER and melody.quantize(steps).dropped:
+            steps *= 2
+        melody = melody.quantize(steps).melody
+        sheet = notate(melody)
+    return melody, sheet

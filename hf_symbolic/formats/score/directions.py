@@ -2,8 +2,10 @@
 
 import re
 
+from ...analysis.beats import beat_ticks
 from ...melody import QUARTER, Meter
 
+_PRINTED_BEATS = (QUARTER, 3 * QUARTER // 2, 2 * QUARTER)
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
@@ -18,11 +20,7 @@ def metronome_mark(tempo: float, meter: Meter) -> tuple[int, int]:
     >>> metronome_mark(180, Meter(6, 8)) == (3 * QUARTER // 2, 120)
     True
     """
-    beat = QUARTER
-    if meter.is_compound and meter.unit == 8:
-        beat = 3 * QUARTER // 2
-    elif meter.unit == 2:
-        beat = 2 * QUARTER
-    if tempo * QUARTER % beat:
+    beat = beat_ticks(meter.signature)
+    if beat not in _PRINTED_BEATS or tempo * QUARTER % beat:
         beat = QUARTER
     return beat, round(tempo * QUARTER / beat)
