@@ -15,7 +15,7 @@ def add_commands(add: AddCommand) -> None:
 
 
 def sample(arguments: argparse.Namespace) -> None:
-    """Write new melodies from a trained model."""
+    """Write new melodies."""
     settings = {name: getattr(arguments, name) for name in (*SETTINGS, "seed")}
     tally = sample_and_save(
         arguments.run, output_from(arguments), arguments.prompt, reading_from(arguments), **settings
@@ -23,6 +23,8 @@ def sample(arguments: argparse.Namespace) -> None:
     if tally.prompt_track:
         print(printable(f"The prompt is track {tally.prompt_track}."))
     print_written(tally.written, arguments.out)
+    if tally.losses:
+        print(tally.losses)
     if tally.unfinished:
         print(f"{tally.unfinished:,} of them were cut off before their end: raise --max-tokens.")
     if not arguments.masked:

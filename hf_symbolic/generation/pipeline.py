@@ -5,10 +5,9 @@ from typing import Any
 
 from transformers import Pipeline
 
-from ..formats import loads
+from ..formats.inputs import Music
 from ..melody import Melody
 from ..models.loading import load_checkpoint
-from .request.prompts import Prompts
 from .sample import sample
 
 
@@ -27,8 +26,8 @@ class MelodyPipeline(Pipeline):
     def _sanitize_parameters(self, **settings: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         return {}, settings, {}
 
-    def preprocess(self, input_: Prompts, **_: Any) -> dict[str, Any]:
-        return {"prompt": loads(input_, "abc") if isinstance(input_, str) and "\n" in input_ else input_}
+    def preprocess(self, input_: Music | None, **_: Any) -> dict[str, Any]:
+        return {"prompt": input_}
 
     def _forward(self, input_tensors: dict[str, Any], **settings: Any) -> Any:
         return {"melodies": sample(self.model, self.tokenizer, **input_tensors, **settings)}

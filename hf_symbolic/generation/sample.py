@@ -1,6 +1,12 @@
-"""Sampling melodies from a model."""
+"""Sampling melodies from a model.
 
+A request goes through four steps, each a module of `request`: `outline`, `moving`, `compiling`, and once the sampler
+has drawn the tokens, `finishing`.
+"""
+
+import warnings
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -9,22 +15,93 @@ import torch
 from transformers import LogitsProcessor, PreTrainedModel
 
 from ..errors import UserError, check_whole_number
-from ..melody import Melody
+from ..formats.inputs import Music, as_melodies, as_melody
+from ..formats.progression import read_progression
+from ..key import Key
+from ..melody import Melody, Meter
 from ..models.loading import check_pairing
 from ..tokenizer import MelodyTokenizer
-from .decoding.row import Row
+from .decoding.row import Row, Task
 from .decoding.sampler import ROWS_PER_BATCH, Sampler, with_saved_defaults
-from .request.compiling import tasks_for
-from .request.prompts import Prompts
-from .request.repertoire import Repertoire
-from .request.settings import Request, split_settings
+from .probing import learnt_by
+from .request.compiling import task_for
+from .request.finishing import finished
+from .request.moving import Move
+from .request.outline import Outline, outline_of
+from .request.prompts import Prompt
+from .request.repertoire import UNKNOWN, Repertoire
+from .request.settings import ALL_PITCHES, Request, split_settings
+from .styles import style_chances
 
 Seed = int | Sequence[int] | None
 OnBar = Callable[[int, Melody], object]
 
 
+def sample(
+    model: PreTrainedModel,
+    tokenizer: MelodyTokenizer,
+    n: int = 1,
+    *,
+    prompt: Music | None = None,
+    prompt_bars: int | None = None,
+    style: str | None = None,
+    key: str | Key | None = None,
+    meter: str | Meter | None = None,
+    kind: str | None = None,
+    form: str | None = None,
+    part_bars: int | None = None,
+    bars: int | None = None,
+    excerpt: bool = False,
+    chords: Any = None,
+    rhythm: Music | None = None,
+    lowest: str | int | None = None,
+    highest: str | int | None = None,
+    in_scale: bool = False,
+    tempo: float | None = None,
+    seed: Seed = None,
+    temperature: float | None = None,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    min_p: float | None = None,
+    max_tokens: int | None = None,
+    masked: bool = True,
+    logits_processor: Sequence[LogitsProcessor] = (),
+    on_bar: OnBar | None = None,
+) -> list[Melody]:
+    """Draw `n` melodies, or `n` for each prompt. What is asked for holds of every one, or the request is refused.
+
+    Lengths are in full bars as played. A pickup is never counted.
+
+    Args:
+        prompt: music to continue, such as a melody, a list of them, a file or ABC text. It comes back unchanged.
+        prompt_bars: use only this many bars of it.
+        style: one of the tokenizer's styles, such as "hymn". By default, one that suits the rest of the request.
+        key: such as "E dorian". The melody ends on its tonic.
+        meter: such as "6/8".
+        kind: a type of tune that the model has learnt, such as "jig".
+        form, part_bars: parts such as "AABB", of 8 bars by default. In "AA'B", A' is A with a new ending.
+        bars: end in exactly this many bars, the prompt's included. With `excerpt`, cut off there.
+        chords: typed text such as "Em | D | Em D | Em", a file or a melody. They go round to fill `bars` or a `form`.
+        rhythm: one tune. Its rhythm, bars and words are kept, and its pitches are new.
+        lowest, highest: the range of new notes, by name such as "A2" or by MIDI number.
+        in_scale: use only the key's seven notes.
+        tempo: quarter notes a minute.
+        seed: a melody depends only on this and its index. A list gives one melody for each of its seeds.
+        temperature, top_k, top_p, min_p: by default the checkpoint's own, or else no truncation.
+        max_tokens: cut off a melody that has not ended after this many new tokens.
+        masked: with False, tokens that break the grammar can be drawn. They are not played.
+        logits_processor: your own processors, applied before the grammar's mask.
+        on_bar: called with a melody's index and each of its bars, in order, as soon as that bar is settled.
+    """
+    arguments = dict(locals())
+    return [melody for batch in draw_batches(**arguments) for melody in batch.melodies]
+
+
 class Samples(NamedTuple):
-    """`invalid` counts the `tokens` that broke the grammar; with the mask, `draw` sums the chances they would."""
+    """`invalid` counts the `tokens` that broke the grammar; with the mask, `draw` sums the chances they would.
+
+    `token_ids` are as the model wrote them, before any move back to the register and meter that were asked for.
+    """
 
     melodies: list[Melody]
     token_ids: list[list[int]]
@@ -37,31 +114,8 @@ class Samples(NamedTuple):
         return self.invalid / max(self.tokens, 1)
 
 
-def sample(model: PreTrainedModel, tokenizer: MelodyTokenizer, n: int = 1, **settings: Any) -> list[Melody]:
-    """Draw `n` melodies, or `n` for each prompt. What is asked for holds of every one, or the request is refused.
-
-    Args:
-        prompt: a melody, a list of them or a file, to be continued. Its key, title and tempo are kept.
-        prompt_bars: use only this many bars of it. A pickup counts as a bar.
-        key: such as "E dorian". The melody ends on its tonic.
-        meter: such as "6/8".
-        kind: a type of tune that the model has learnt, such as "jig".
-        form, part_bars: parts such as "AABB", of 8 bars unless told, with any pickup outside the count.
-        bars: end in exactly this many bars, the prompt's and a pickup included. With `excerpt`, cut off there.
-        chords: typed text such as "Em | D | Em D | Em", a file or a melody. They go round to fill `bars` or a `form`.
-        lowest, highest, in_scale: keep new notes within these MIDI pitches, and to the key's seven notes.
-        max_tokens: cut off a melody that has not ended after this many new tokens.
-        temperature, top_k, top_p, min_p: by default the checkpoint's own, or else no truncation.
-        seed: a melody depends only on this and its index. A list gives one melody for each of its seeds.
-        logits_processor: your own processors, applied before the grammar's mask.
-        on_bar: called with a melody's index and each of its bars, in order, as soon as that bar is settled.
-        masked: with False, tokens that break the grammar can be drawn. They are not played.
-    """
-    return [melody for batch in draw_batches(model, tokenizer, n, **settings) for melody in batch.melodies]
-
-
 def draw(model: PreTrainedModel, tokenizer: MelodyTokenizer, *what: Any, **settings: Any) -> Samples:
-    """`sample`, with the tokens and the counts."""
+    """`sample`, with the tokens and the counts. It takes the arguments of `draw_batches`."""
     settings["weighs_invalid"] = True
     batches = list(draw_batches(model, tokenizer, *what, **settings))
     return Samples(
@@ -73,42 +127,101 @@ def draw(model: PreTrainedModel, tokenizer: MelodyTokenizer, *what: Any, **setti
     )
 
 
+def check_request(
+    model: PreTrainedModel, tokenizer: MelodyTokenizer, prompt: Music | None = None, **asked: Any
+) -> None:
+    """Raise the `UserError` that `sample` would raise before it draws."""
+    _jobs(model, tokenizer, split_settings(**asked)[0], prompt, adapts=False)
+
+
+class _Job(NamedTuple):
+    """A request, compiled for one prompt and one style."""
+
+    outline: Outline
+    move: Move
+    task: Task
+    chance: float  # of its style
+
+    def melody(self, row: Row, index: int) -> Melody:
+        melody = finished(row.melody(), self.outline, self.move)
+        return melody if melody.title else melody.titled(f"{(melody.kind or 'tune').capitalize()} no. {index + 1}")
+
+
 def draw_batches(
     model: PreTrainedModel,
     tokenizer: MelodyTokenizer,
     n: int = 1,
-    prompt: Prompts = None,
+    prompt: Music | None = None,
     seed: Seed = None,
     logits_processor: Sequence[LogitsProcessor] = (),
     on_bar: OnBar | None = None,
     weighs_invalid: bool = False,
+    adapts: bool = True,
     **settings: Any,
 ) -> Iterator[Samples]:
-    """`draw`, a batch at a time, so that any number of melodies fits in memory."""
+    """`sample`, a batch at a time, so that any number of melodies fits in memory.
+
+    Unless it `adapts`, music is drawn in the very register, key and meter that it is given in, as a study may need.
+    """
     check_pairing(model, tokenizer)
     request, sampling = split_settings(**settings)
-    tasks = tasks_for(tokenizer, prompt, request, Repertoire.of_model(model))
-    seeds = _seeds(seed, n)
+    jobs, seeds = _jobs(model, tokenizer, request, prompt, adapts), _seeds(seed, n)
     waiting = (
-        Row(tokenizer.grammar, task, np.random.default_rng([each, index, number]))
-        for number, task in enumerate(tasks)
+        _start(of_prompt, tokenizer, np.random.default_rng([each, index, number]))
+        for number, of_prompt in enumerate(jobs)
         for each in seeds
         for index in range(n if len(seeds) == 1 else 1)
     )
-    sampler = Sampler(model, with_saved_defaults(sampling, model, tasks[0].bars), logits_processor, weighs_invalid)
-    done = 0
-    while rows := list(islice(waiting, ROWS_PER_BATCH)):
-        bars = _BarsHandedOver(rows, done, request, on_bar) if on_bar else None
-        sampler.run(rows, bars.hand_over if bars else None)
-        melodies = [_finished(row, done + index, request) for index, row in enumerate(rows)]
-        done += len(rows)
+    most_bars = max(job.outline.bars or 0 for of_prompt in jobs for job in of_prompt)
+    sampling = with_saved_defaults(sampling, model, most_bars, has_prompt=prompt is not None)
+    sampler, done = Sampler(model, sampling, logits_processor, weighs_invalid), 0
+    while batch := dict(islice(waiting, ROWS_PER_BATCH)):
+        sampler.run(list(batch), _BarCallback(batch, done, on_bar) if on_bar else None)
         yield Samples(
-            melodies=melodies,
-            token_ids=[row.ids for row in rows],
-            tokens=sum(row.drawn for row in rows),
-            invalid=sum(row.invalid for row in rows),
-            unfinished=sum(not row.walk.is_finished for row in rows),
+            melodies=[job.melody(row, index) for index, (row, job) in enumerate(batch.items(), done)],
+            token_ids=[row.ids for row in batch],
+            tokens=sum(row.drawn for row in batch),
+            invalid=sum(row.invalid for row in batch),
+            unfinished=sum(not row.state.is_finished for row in batch),
         )
+        done += len(batch)
+
+
+def _jobs(
+    model: PreTrainedModel, tokenizer: MelodyTokenizer, request: Request, prompt: Music | None, adapts: bool
+) -> list[list[_Job]]:
+    """For each melody of the prompt, or once if there is none, a job for each style that it may be drawn in."""
+    recorded = Repertoire.of_model(model)
+    if request.meter and recorded and request.meter not in recorded.meters:
+        warnings.warn(f"the model learnt no {request.meter}, so it borrows from a related meter", stacklevel=1)
+    request = replace(
+        request,
+        chords=None if request.chords is None else read_progression(request.chords),
+        rhythm=None if request.rhythm is None else as_melody(request.rhythm),
+    )
+    may_move = prompt is not None or request.key or request.meter or request.chords or request.rhythm
+    adapts = adapts and bool(may_move or request.pitches != ALL_PITCHES)
+    repertoire = learnt_by(model, tokenizer) if adapts else recorded or UNKNOWN
+
+    def job(given: Melody | None, style: str | None, chance: float) -> _Job:
+        outline = outline_of(request, given, tokenizer, repertoire, style)
+        move = Move.of_outline(outline, repertoire, tokenizer.settings.resolution) if adapts else Move()
+        task = task_for(outline, tokenizer, repertoire, move)
+        return _Job(outline, move, task if adapts else replace(task, avoided=()), chance)
+
+    def styles(given: Melody | None) -> dict[str | None, float]:
+        used = Prompt.of(given, request.prompt_bars).melody if given and tokenizer.settings.styles else request.rhythm
+        return style_chances(model, tokenizer, request, used)
+
+    prompts: Sequence[Melody | None] = [None] if prompt is None else as_melodies(prompt)
+    return [[job(given, style, chance) for style, chance in styles(given).items()] for given in prompts]
+
+
+def _start(jobs: list[_Job], tokenizer: MelodyTokenizer, rng: np.random.Generator) -> tuple[Row, _Job]:
+    """A new row, in a style that is drawn by its chance."""
+    chances = np.array([job.chance for job in jobs])
+    job = jobs[rng.choice(len(jobs), p=chances / chances.sum()) if len(jobs) > 1 else 0]
+    return Row(tokenizer.grammar, job.task, rng), job
 
 
 def one_seed(seed: int | None) -> int:
@@ -128,23 +241,18 @@ def _seeds(seed: Any, n: int) -> list[int]:
     return [one_seed(each) for each in seed]
 
 
-def _finished(row: Row, index: int, request: Request) -> Melody:
-    melody = row.melody()
-    if request.excerpt:
-        melody = melody.cut(0, request.bars)
-    return melody if melody.title else melody.titled(f"{(melody.kind or 'tune').capitalize()} no. {index + 1}")
+class _BarCallback:
+    """Called by the sampler after each token, it gives `on_bar` the bars that can no longer be drawn again."""
 
+    def __init__(self, batch: dict[Row, _Job], first_index: int, on_bar: OnBar) -> None:
+        self.batch, self.on_bar = batch, on_bar
+        self.indices = {row: index for index, row in enumerate(batch, first_index)}
+        self.counts = dict.fromkeys(batch, 0)
 
-class _BarsHandedOver:
-    def __init__(self, rows: list[Row], first_index: int, request: Request, on_bar: OnBar) -> None:
-        self.indices = {row: first_index + index for index, row in enumerate(rows)}
-        self.counts = dict.fromkeys(rows, 0)
-        self.request, self.on_bar = request, on_bar
-
-    def hand_over(self, row: Row, has_stopped: bool) -> None:
+    def __call__(self, row: Row, has_stopped: bool) -> None:
         if not has_stopped and row.settled_bars <= self.counts[row]:
             return
-        melody = _finished(row, self.indices[row], self.request)
+        melody = self.batch[row].melody(row, self.indices[row])
         ready = melody.bars if has_stopped else min(row.settled_bars, melody.bars)
         for bar in range(self.counts[row], ready):
             self.on_bar(self.indices[row], melody.cut(bar, bar + 1))

@@ -1,16 +1,19 @@
 """`sample`, `rewrite`, `vary` and `harmonize`: new melodies from a checkpoint, saved as they come."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from tqdm.auto import tqdm
 
-from ..formats import Reading, read
+from ..formats import Reading
+from ..formats.inputs import as_melodies, as_melody
 from ..formats.progression import read_progression
+from ..generation.request.settings import split_settings
 from ..melody import Melody
-from .destination import destination
+from .destination import destination, format_of
+from .losses import Losses
 
 Edit = Literal["rewrite", "vary", "harmonize"]
 
@@ -31,20 +34,26 @@ class Tally:
     unfinished: int = 0
     tokens: int = 0
     invalid: float = 0.0
+    losses: Losses = field(default_factory=Losses)
 
 
 def sample_and_save(run: str, out: Output, prompt_file: str | None, reading: Reading, **settings: Any) -> Tally:
-    prompts = _read(prompt_file, reading) if prompt_file else None
+    prompts = as_melodies(Path(prompt_file), reading) if prompt_file else None
     if settings.get("chords") is not None:
         settings["chords"] = read_progression(settings["chords"])
+    if settings.get("rhythm") is not None:
+        settings["rhythm"] = as_melody(Path(settings["rhythm"]), reading)
+    split_settings(**{name: value for name, value in settings.items() if name != "seed"})
     total = out.n * len(prompts) if prompts else out.n
     with destination(out.path, total, out.suffix, out.accompaniment) as save:
-        # Torch takes seconds to import, so the destination, the prompt and the chords are checked first.
+        # Torch takes seconds to import, so the destination, the given music and the settings are checked first.
         from ..generation.sample import draw_batches
         from ..models.loading import load_checkpoint
 
         batches = draw_batches(*load_checkpoint(run), out.n, prompts, **settings)
         tally = Tally(prompts[0].track if prompts else "")
+        for given in filter(None, [*(prompts or ()), settings.get("rhythm")]):
+            tally.losses.add(given, format_of(out.path, out.suffix))
         with tqdm(total=total, desc="Sampling", unit=" melodies", delay=2, leave=False, mininterval=1) as progress:
             for drawn in batches:
                 for melody in drawn.melodies:
@@ -59,7 +68,7 @@ def sample_and_save(run: str, out: Output, prompt_file: str | None, reading: Rea
 
 def edit_and_save(edit: Edit, run: str, file: str, out: Output, reading: Reading, **how: Any) -> int:
     """Save versions of each tune in a file, and say how many that makes."""
-    tunes = _read(file, reading)
+    tunes = as_melodies(Path(file), reading)
     with destination(out.path, out.n * len(tunes), out.suffix, out.accompaniment) as save:
         from ..generation.editing.harmonizing import harmonize
         from ..generation.editing.rewriting import rewrite, vary
@@ -71,7 +80,3 @@ def edit_and_save(edit: Edit, run: str, file: str, out: Output, reading: Reading
             for version in edits[edit](model, tokenizer, tune, n=out.n, **how):
                 save(version)
     return out.n * len(tunes)
-
-
-def _read(file: str, reading: Reading) -> list[Melody]:
-    return read(file, reading.track, tracks=reading.tracks, as_played=reading.as_played)

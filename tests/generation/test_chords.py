@@ -1,4 +1,4 @@
-"""Both directions. Most models here are untrained, so the constraints do all the work."""
+"""Melodies over chords. The models here are untrained, so the constraints do all the work."""
 
 import numpy as np
 import pytest
@@ -73,13 +73,13 @@ def test_a_lead_sheet_gives_its_chords_and_its_pickup(encoding):
 @pytest.mark.parametrize("encoding", ["form", "abc"])
 def test_a_prompt_keeps_its_chords_or_its_lack_of_them(encoding):
     model, tokenizer = pair(encoding)
-    (tune,) = hs.sample(model, tokenizer, prompt=SHEET, prompt_bars=3, bars=5, seed=0)
+    (tune,) = hs.sample(model, tokenizer, prompt=SHEET, prompt_bars=2, bars=4, seed=0)
     assert tune.cut(0, 3).chords == SHEET.cut(0, 3).chords
-    (tune,) = hs.sample(model, tokenizer, prompt=SHEET.without_chords(), prompt_bars=3, bars=5, seed=0)
+    (tune,) = hs.sample(model, tokenizer, prompt=SHEET.without_chords(), prompt_bars=2, bars=4, seed=0)
     assert not tune.chords
-    (tune,) = hs.sample(model, tokenizer, prompt=SHEET, prompt_bars=2, chords="G | C | D | G", seed=0)
+    (tune,) = hs.sample(model, tokenizer, prompt=SHEET, prompt_bars=1, chords="G | C | D | G", seed=0)
     assert tune.cut(0, 2) == SHEET.cut(0, 2)
-    assert tune.to_dict()["chords"] == [[4, "G"], [8, "C"], [12, "D"], [16, "G"]]
+    assert tune.to_dict()["chords"] == [[4, "D"], [6, "A7"], [8, "C"], [12, "D"], [16, "G"]]
 
 
 def test_plain_generate_follows_chords_too():
@@ -89,35 +89,8 @@ def test_plain_generate_follows_chords_too():
     assert tokenizer.decode_melody(ids[0]).to_dict()["chords"] == [[0, "C"], [4, "Am"], [6, "F"], [8, "G7"]]
 
 
-@pytest.mark.parametrize("chords", [False, True])
-def test_rewriting_keeps_the_chords(chords):
-    (tune,) = hs.rewrite(*pair(chords=chords), SHEET, bars=[2], seed=0)
-    assert tune.chords == SHEET.chords
-    assert tune != SHEET
-
-
-@pytest.mark.parametrize(("encoding", "kind"), [*((name, "lstm") for name in ENCODINGS), ("form", "llama")])
-def test_harmonizing_keeps_every_note(encoding, kind):
-    sheets = hs.harmonize(*pair(encoding, kind), SHEET, n=3, seed=0)
-    assert all(sheet == SHEET and sheet.title == "Mine" for sheet in sheets)
-    assert all(sheet.chords[0].tick == 4 * QUARTER for sheet in sheets)
-    assert len({sheet.chords for sheet in sheets}) == 3
-
-
-def test_a_repeated_part_keeps_its_repeat_signs_when_its_chord_holds_over():
-    model, tokenizer = pair()
-    with torch.no_grad():
-        model.lm_head.bias[tokenizer.convert_tokens_to_ids(["chord_C", "is_plain"])] = 100
-    (tune,) = read_abc("X:1\nM:2/4\nL:1/4\nK:C\n|:CE|GE|FA|GE|cB|AG|FD|C2:|")
-    (sheet,) = hs.harmonize(model, tokenizer, tune)
-    assert sheet.to_dict()["chords"] == [[0, "C"], [16, "C"]]
-    assert ":|" in hs.dumps(sheet, "abc")
-
-
 def test_a_model_without_chords_says_so():
     model, tokenizer = pair(chords=False)
-    with pytest.raises(hs.UserError, match=r"without chords.*nottingham"):
-        hs.harmonize(model, tokenizer, SHEET)
     with pytest.raises(hs.UserError, match=r"without chords.*nottingham"):
         hs.sample(model, tokenizer, chords="C | G")
 

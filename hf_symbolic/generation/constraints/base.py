@@ -1,20 +1,19 @@
-"""What every constraint answers."""
-
-from typing import ClassVar
+"""The methods of every constraint."""
 
 from ...encodings.player import Event, Player
 
 
 class Constraint:
-    refuses_only_the_end: ClassVar[bool] = False  # if so, no other token need be tried out
-    refuses_later_meters: ClassVar[bool] = False  # if so, their tokens need not be tried out
+    # Two hints that save time. A constraint that judges only controls, meters, chords or the end lets any note pass.
+    judges_notes = True
+    refuses_later_meters = False
 
     def allows(self, player: Player, event: Event) -> bool:
         """Whether the event may be played next."""
         raise NotImplementedError
 
     def is_near(self, player: Player) -> bool:
-        """Whether a choice made now could leave no way on, so that the next few notes must be tried first."""
+        """Whether a token could now lead to a dead end, so that the sampler must look a few tokens ahead."""
         return False
 
     def is_finished(self, player: Player) -> bool:

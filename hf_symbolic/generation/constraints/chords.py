@@ -1,10 +1,15 @@
-"""Keeping chords that are given, and ending on their notes."""
+"""Constraints on chords: keeping given ones, drawing learnt ones, and ending on their notes."""
 
+from collections.abc import Callable
+from functools import cache
+
+from ...chord import Chord
 from ...encodings.chords.timing import Chart
 from ...encodings.chords.tokens import WithChords
+from ...encodings.controls import KEY
 from ...encodings.grammar import Cursor
 from ...encodings.player import CADENCE, Event, Player
-from ...key import OCTAVE
+from ...key import OCTAVE, Key
 from ...melody import Melody, to_steps
 from .base import Constraint
 from .pitch import Endings, is_ending
@@ -13,12 +18,13 @@ from .pitch import Endings, is_ending
 class KeepChords(Constraint):
     """The chords of `melody` stand up to the tick `stop`, or for good. If it has none, there are none.
 
-    Their tokens are not drawn but given, as soon as they are due. Bars are copied only where the chords recur too.
+    Their tokens are not drawn but forced, as soon as they are due. Bars are copied only where the chords recur too.
     """
 
     def __init__(self, encoding: WithChords, melody: Melody, stop: int | None = None) -> None:
         self.encoding, self.chart = encoding, Chart(encoding, melody)
         self.stop = None if stop is None else int(to_steps(stop, encoding.resolution))
+        self.judges_notes = bool(melody.chords)
 
     def holds_at(self, time: int) -> bool:
         return self.stop is None or time < self.stop
@@ -43,6 +49,18 @@ class KeepChords(Constraint):
         chord_at = self.chart.chord_at
         kept = (moment for moment in moments if self.holds_at(start + moment))
         return all(chord_at(start + moment).sounds_like(chord_at(source + moment)) for moment in kept)
+
+
+class ChordsAmong(Constraint):
+    """Only chords that pass a test, which is given each with the plan's key if there is one."""
+
+    judges_notes = False
+
+    def __init__(self, is_wanted: Callable[[Chord, Key | None], bool]) -> None:
+        self.is_wanted = cache(is_wanted)
+
+    def allows(self, player: Player, event: Event) -> bool:
+        return event[0] != "chord" or self.is_wanted(event[1][1], player.control(KEY.name))
 
 
 class EndOnChordTones(Constraint):

@@ -1,18 +1,21 @@
 """Keeping music that is given."""
 
 from bisect import bisect_right
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from ...analysis.bars import Bars
 from ...encodings.player import Event, Player
 from ...melody import REST, Melody, to_steps
 from .base import Constraint
+from .parts import sounding_at
 
 _WAITS = ("wait", "next wait")
 
 
-class _Span(NamedTuple):
+class _Sound(NamedTuple):
     """Up to `stop`, a note that began at `onset` sounds, or a rest."""
 
     stop: int
@@ -21,44 +24,72 @@ class _Span(NamedTuple):
 
 
 class KeepNotes(Constraint):
-    """The notes and rests of `melody` stand up to the tick `stop`.
+    """The notes and rests of `melody` stand up to the tick `stop`, and at least one new note follows.
 
-    If that is a bar line, the last note may be tied over it. Within a bar, it keeps its length.
+    A closing rest may run on. A closing note keeps its length, unless it `may_tie`.
     """
 
-    def __init__(self, melody: Melody, stop: int, resolution: int) -> None:
-        self.stop = int(to_steps(stop, resolution))
-        self.may_tie = stop in melody.bar_lines
-        edges, sounds = melody.spans()
+    def __init__(self, melody: Melody, stop: int, resolution: int, may_tie: bool = False) -> None:
+        self.stop, self.may_tie = int(to_steps(stop, resolution)), may_tie
+        edges, pitches = melody.spans()
         steps = to_steps(edges, resolution).tolist()
-        spans = [*map(_Span, steps[1:], sounds.tolist(), steps), _Span(max(self.stop, steps[-1]) + 1, REST, steps[-1])]
-        self.spans = [span._replace(stop=min(span.stop, self.stop)) for span in spans if span.onset < self.stop]
-        self._stops = [span.stop for span in self.spans]
+        sounds = [*map(_Sound, steps[1:], pitches.tolist(), steps), _Sound(self.stop, REST, steps[-1])]
+        self.sounds = [sound._replace(stop=min(sound.stop, self.stop)) for sound in sounds if sound.onset < self.stop]
+        self._stops = [sound.stop for sound in self.sounds]
 
     def allows(self, player: Player, event: Event) -> bool:
         action, value = event
-        sounding = player.changes[-1]
+        now = player.changes[-1]
         if player.time >= self.stop:
-            return self.may_tie or action != "wait" or sounding.pitch == REST or sounding.time >= self.stop
-        span = self.spans[bisect_right(self._stops, player.time)]
+            if action == "end":
+                return player.last_note_end > self.stop
+            return self.may_tie or action != "wait" or now.pitch == REST or now.time >= self.stop
+        sound = self.sounds[bisect_right(self._stops, player.time)]
         if action == "note":
-            return bool(value == span.pitch and player.time == span.onset)
+            return player.time == sound.onset and sound.pitch != REST and self._takes_pitch(player, sound, value)
         if action == "silence":
-            return span.pitch == REST or player.time == span.onset
+            return sound.pitch == REST or player.time == sound.onset
         if action not in _WAITS:
             return action != "end"
-        is_sounding = sounding.pitch == span.pitch and (span.pitch == REST or sounding.time == span.onset)
+        is_sounding = now.pitch == REST if sound.pitch == REST else now.pitch != REST and now.time == sound.onset
         if action == "wait" and not is_sounding:
             return False
-        may_run_on = span.stop == self.stop and (span.pitch == REST or self.may_tie)
-        return may_run_on or player.time + value <= span.stop
+        may_run_on = sound.stop == self.stop and (sound.pitch == REST or self.may_tie)
+        return may_run_on or player.time + value <= sound.stop
+
+    def _takes_pitch(self, player: Player, sound: _Sound, pitch: int) -> bool:
+        return pitch == sound.pitch
 
     def is_near(self, player: Player) -> bool:
         return player.time <= self.stop
 
 
+class KeepRhythm(KeepNotes):
+    """The onsets and lengths of `melody` stand, with any pitches, and the melody ends where it does.
+
+    `repeats` maps the step of each note that is played again to that of its first playing, whose pitch it has.
+    """
+
+    def __init__(self, melody: Melody, resolution: int, repeats: Mapping[int, int] | None = None) -> None:
+        super().__init__(melody, melody.end, resolution)
+        self.repeats = repeats or {}
+        last = self.sounds[-1]
+        first_playing = self.sounds[bisect_right(self._stops, self.repeats.get(last.onset, last.onset))]
+        self._endings = {time for note in (first_playing, last) for time in range(note.onset + 1, note.stop + 1)}
+
+    def endings(self, player: Player) -> set[int]:
+        """The times by which the melody's last note has been chosen."""
+        return self._endings
+
+    def allows(self, player: Player, event: Event) -> bool:
+        return super().allows(player, event) if player.time < self.stop else event[0] not in ("note", *_WAITS)
+
+    def _takes_pitch(self, player: Player, sound: _Sound, pitch: int) -> bool:
+        return sound.onset not in self.repeats or pitch == sounding_at(player, self.repeats[sound.onset])[0].pitch
+
+
 class WholeNotes(Constraint):
-    """Up to the tick `stop`, the notes of `melody` are split only where a writer would split them.
+    """Up to the tick `stop`, the notes of `melody` are split only where the encoding's writer would split them.
 
     A model that is led through given notes would otherwise guess a short length and tie on to it. It has never seen
     music spelt that way, and goes on in the same style.
@@ -66,7 +97,7 @@ class WholeNotes(Constraint):
 
     def __init__(self, melody: Melody, stop: int, resolution: int) -> None:
         self.stop = int(to_steps(stop, resolution))
-        ticks = np.concatenate([melody.onsets, melody.ends, melody.bar_lines, melody.bar_lines - melody.pickup])
+        ticks = np.concatenate([melody.onsets, melody.ends, melody.bar_lines, melody.bar_lines - Bars(melody).pickup])
         self.edges = frozenset(to_steps(ticks, resolution).tolist())
 
     def allows(self, player: Player, event: Event) -> bool:
@@ -78,16 +109,16 @@ class WholeNotes(Constraint):
 
 
 class KeepMeters(Constraint):
-    """The meters and bar lines of `melody` stand up to the tick `stop`."""
+    """The meters and bar lines of `melody` stand up to the tick `stop`. With None, its last meter holds for good."""
 
-    def __init__(self, melody: Melody, stop: int, resolution: int) -> None:
-        self.stop = int(to_steps(stop, resolution))
-        self.meters = [meter for meter in melody.meters if meter.tick < max(stop, 1)]
+    def __init__(self, melody: Melody, stop: int | None, resolution: int) -> None:
+        self.stop = None if stop is None else int(to_steps(stop, resolution))
+        self.meters = [meter for meter in melody.meters if stop is None or meter.tick < max(stop, 1)]
         self.starts: list[int] = to_steps(np.array([meter.tick for meter in self.meters]), resolution).tolist()
 
     def allows(self, player: Player, event: Event) -> bool:
         action, value = event
-        if player.time >= self.stop or action not in ("meter", *_WAITS):
+        if action not in ("meter", *_WAITS) or (self.stop is not None and player.time >= self.stop):
             return True
         index = bisect_right(self.starts, player.time) - 1
         wanted, start, now = self.meters[index].signature, self.starts[index], player.meters[-1]

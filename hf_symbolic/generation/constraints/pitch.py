@@ -1,30 +1,47 @@
 """Constraints on pitches, and on the notes that parts and melodies end on."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Container, Sequence
+from operator import itemgetter
 
+from ...analysis.keys import find_key
 from ...encodings.controls import KEY
 from ...encodings.player import CADENCE, END, PLAN_DONE, Event, Player
 from ...key import OCTAVE
-from ...notation.keys import find_key
+from ...melody import REST
 from .base import Constraint
 
-Endings = Callable[[Player], list[int]]
+Endings = Callable[[Player], Container[int]]
 # A plan that has no more bars left than this is in its last parts.
 _CLOSING_BARS = 16
+_PITCH = itemgetter(1)
 
 
 class Pitches(Constraint):
-    """From the step `start` on, only these pitches."""
+    """Only these pitches, but for the notes that start in one of the `exempt` ranges of steps."""
 
-    def __init__(self, pitches: Collection[int], start: int = 0) -> None:
-        self.pitches, self.start = frozenset(pitches), start
+    def __init__(self, pitches: Collection[int], exempt: Sequence[range] = ()) -> None:
+        self.pitches, self.exempt = frozenset(pitches), exempt
         self.classes = {pitch % OCTAVE for pitch in pitches}
 
     def allows(self, player: Player, event: Event) -> bool:
         action, value = event
         if action == "note":
-            return value in self.pitches or player.time < self.start
+            return value in self.pitches or any(player.time in steps for steps in self.exempt)
         return action != "control" or value[0] != "goal" or value[1] in self.classes
+
+
+class MaxSpan(Constraint):
+    """No two notes are more than so many semitones apart."""
+
+    def __init__(self, semitones: int) -> None:
+        self.semitones = semitones
+
+    def allows(self, player: Player, event: Event) -> bool:
+        action, value = event
+        if action != "note":
+            return True
+        pitches = set(map(_PITCH, player.changes)) - {REST}
+        return value in pitches or all(abs(value - pitch) <= self.semitones for pitch in pitches)
 
 
 class InPlannedScale(Constraint):
@@ -68,6 +85,8 @@ class EndOnOwnTonic(Constraint):
 
 class ReachGoals(Constraint):
     """After the step `start`, each part ends on the note that the model's own plan gave it as a goal."""
+
+    judges_notes = False
 
     def __init__(self, start: int = 0) -> None:
         self.start = start

@@ -1,67 +1,67 @@
 """Constraints on the plan that a melody opens with, in an encoding that has one."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import Any
 
 from ...encodings.form.writer import MAX_BARS_LEFT
 from ...encodings.player import Event, Player
 from .base import Constraint
+from .parts import AskedPart
 
 
-class Told(Constraint):
-    """Each time that a control is told, it has one of these values."""
+class FixedControl(Constraint):
+    """A control, such as the key, has one of these values."""
+
+    judges_notes = False
 
     def __init__(self, name: str, values: Container[Any]) -> None:
         self.name, self.values = name, values
 
     def allows(self, player: Player, event: Event) -> bool:
-        action, told = event
-        return action != "control" or told[0] != self.name or told[1] in self.values
+        action, control = event
+        return action != "control" or control[0] != self.name or control[1] in self.values
 
 
 class PlanBars(Constraint):
-    """The plan is for so many bars, or with `or_more` for at least so many.
+    """The plan's number of full bars is in this range. It has a `pickup` or not, unless that is None."""
 
-    A pickup is one of them if `counts_pickup`. Otherwise it comes on top.
-    """
+    judges_notes = False
 
-    def __init__(
-        self, bars: int, counts_pickup: bool = True, or_more: bool = False, pickup: bool | None = None
-    ) -> None:
-        self.bars, self.counts_pickup, self.or_more = bars, counts_pickup, or_more
-        self.pickups = (False, True) if pickup is None else (pickup,)
+    def __init__(self, bars: range, pickup: bool | None = None) -> None:
+        self.bars, self.pickup = bars, pickup
 
     def allows(self, player: Player, event: Event) -> bool:
         if event[0] != "control":
             return True
         name, value = event[1]
         if name == "pickup":
-            return value in self.pickups and self._fits(player.control("bars left"), value, 0)
+            return self.pickup in (None, value)
         if name != "bars left":
             return True
-        pickup = player.control("pickup")
-        if pickup is None:
-            return any(self._fits(value, pickup, 0) for pickup in self.pickups)
-        return self._fits(value, pickup, player.bar_count - 1 if pickup else player.bar_count)
-
-    def _fits(self, left: int | None, has_pickup: bool, full_bars_played: int) -> bool:
-        wanted = self.bars - full_bars_played - (1 if has_pickup and self.counts_pickup else 0)
-        if left is None:
-            return self.or_more or wanted > MAX_BARS_LEFT
-        return left >= wanted if self.or_more else left == wanted
+        played = _full_bars_started(player)
+        if value is None:  # more are left than the plan can count
+            return self.bars[-1] - played > MAX_BARS_LEFT
+        return played + value in self.bars
 
 
 class PlanParts(Constraint):
-    """The plan's parts have these numbers and this length, and its repeats are whole."""
+    """The plan has these parts of this length, and repeats as much of each as the form does."""
 
-    def __init__(self, numbers: list[int], bars: int) -> None:
-        self.numbers, self.bars = numbers, bars
+    judges_notes = False
+
+    def __init__(self, parts: Sequence[AskedPart], bars: int) -> None:
+        self.parts, self.bars = parts, bars
 
     def allows(self, player: Player, event: Event) -> bool:
-        if event[0] != "control":
+        if event[0] != "control" or event[1][0] not in ("part", "part bars", "bars again"):
             return True
         name, value = event[1]
-        if name == "part":
-            index = (player.bar_count - bool(player.control("pickup"))) // self.bars
-            return index < len(self.numbers) and value == self.numbers[index]
-        return name not in ("part bars", "bars again") or value == self.bars
+        index = _full_bars_started(player) // self.bars
+        if index >= len(self.parts):
+            return False
+        part = self.parts[index]
+        return bool(value == {"part": part.letter, "part bars": self.bars, "bars again": part.bars_like_letter}[name])
+
+
+def _full_bars_started(player: Player) -> int:
+    return player.bar_count - bool(player.control("pickup"))

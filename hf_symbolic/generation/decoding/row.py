@@ -1,15 +1,16 @@
-"""One melody while it is drawn."""
+"""One melody while it is drawn: a row of the batch."""
 
 from bisect import bisect_right
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ...encodings import Grammar
+from ...errors import UserError
 from ...melody import Melody
-from ...notation.parts import with_chord_at_each_part
-from ..request.compiling import Task
-from .state import Walk
+from ..constraints.base import Constraint
+from .state import DecodingState
 
 # A cadence that is missed is drawn again from so many bars back. A forced last note would be a leap out of nowhere.
 REDRAWN_BARS = 2
@@ -17,50 +18,61 @@ MAX_REDRAWS = 8
 MAX_DEAD_ENDS = 20
 
 
+@dataclass
+class Task:
+    """All that is needed to draw a melody for a request."""
+
+    opening: list[int]  # the constraints alone would lead to these tokens, but giving them saves drawing them
+    constraints: Sequence[Constraint] = ()
+    # Soft constraints on how a part ends. The sampler tries to meet them by drawing the last bars again.
+    cadences: Sequence[Constraint] = ()
+    avoided: Collection[int] = ()  # tokens that are drawn only where nothing else is allowed
+    start: int = 0  # the step at which new music starts
+    settings: Mapping[str, Sequence[Constraint]] = field(default_factory=dict)  # which constraints each one gave
+
+
 class Row:
     """Its draws come from a generator of its own, so they do not depend on the other rows."""
 
     def __init__(self, grammar: Grammar, task: Task, rng: np.random.Generator) -> None:
-        self.task, self.rng = task, rng
+        self.grammar, self.task, self.rng = grammar, task, rng
         self.ids = list(task.opening)
-        self.walk = Walk(grammar, task.constraints, self.ids)
+        self.state = DecodingState(grammar, task.constraints, self.ids)
         self.drawn = 0  # tokens, those that were taken back included
         self.invalid = 0.0  # those that broke the grammar; with the mask, the sum of the chances that they would
-        self._bars_after: list[float] = []  # for each new token, the bars played so far
-        self._settled = 0  # the new tokens that are never taken back
+        self._bars_after: list[float] = []  # for each token after the opening, the bars played so far
+        self._prompt_tokens = 0  # how many of those only spell the prompt
+        self._settled = 0  # how many of them are never taken back
         self._missed_bar = -REDRAWN_BARS - 1
         self._redraws = self._dead_ends = 0
 
     @property
     def new_tokens(self) -> int:
-        return len(self._bars_after)
+        return len(self._bars_after) - self._prompt_tokens
 
     @property
     def settled_bars(self) -> int:
         return int(self._bars_after[self._settled - 1]) if self._settled else 0
 
     def melody(self) -> Melody:
-        played, task = self.walk.player.melody(), self.task
-        if not task.chords:
-            played = with_chord_at_each_part(played)
-        own_chords = (chord for chord in played.chords if chord.tick >= task.chords_stop)
-        return replace(played, chords=(*task.chords, *own_chords), **task.labels)
+        return self.state.player.melody()
 
     def append(self, token: int) -> bool:
         """Add a token, and say whether the grammar took it."""
+        self._prompt_tokens += self.state.player.time < self.task.start
         self.ids.append(token)
-        is_valid = self.walk.step(token)
-        bars = self.walk.player.bars
+        is_valid = self.state.step(token)
+        bars = self.state.player.bars
         self._bars_after.append(bars)
         self._settled = max(self._settled, bisect_right(self._bars_after, int(bars) - REDRAWN_BARS))
         self.drawn += 1
         return is_valid
 
-    def goes_back_on(self, token: int) -> bool:
-        """If the token would miss a cadence that has tries left, take the last bars back."""
-        if not self.task.cadences or self.walk.pleases(token, self.task.cadences):
+    def redraws_cadence(self, token: int) -> bool:
+        """If the token would miss a cadence that has tries left, take the last bars back and say so."""
+        if self.state.satisfies(token, self.task.cadences):
             return False
-        bar = int(self.walk.player.bars)
+        bar = int(self.state.player.bars)
         if bar > self._missed_bar + REDRAWN_BARS:
             self._missed_bar, self._redraws = bar, 0
         if self._redraws == MAX_REDRAWS:
@@ -70,15 +82,28 @@ class Row:
         self._go_back_to(bisect_right(self._bars_after, max(bar + 1 - REDRAWN_BARS, 0)))
         return True
 
-    def leaves_dead_end(self) -> bool:
-        """Take back all that can be, unless that has failed too often."""
+    def leave_dead_end(self) -> None:
+        """Take back all that can be. If that has failed too often, the request is refused."""
         self._dead_ends += 1
+        if self._dead_ends > MAX_DEAD_ENDS:
+            at_odds = " and ".join(self._settings_at_odds()) or "all that was asked for"
+            raise UserError(f"no melody can meet {at_odds}, at bar {int(self.state.player.bars) + 1} as played")
         self._go_back_to(0)
-        return self._dead_ends <= MAX_DEAD_ENDS
 
-    def _go_back_to(self, new_tokens: int) -> None:
-        kept, given = max(new_tokens, self._settled), len(self.task.opening)
+    def _settings_at_odds(self) -> list[str]:
+        """At a dead end, a smallest set of settings that still leaves no token."""
+        at_odds = dict(self.task.settings)
+        for name in self.task.settings:
+            without = self.state.copy()
+            without.constraints = [each for other in at_odds if other != name for each in at_odds[other]]
+            if not any(map(without.allows, self.grammar.menu(without.cursor))):
+                del at_odds[name]
+        return list(at_odds)
+
+    def _go_back_to(self, tokens: int) -> None:
+        kept, given = max(tokens, self._settled), len(self.task.opening)
         del self.ids[given + kept :], self._bars_after[kept:]
-        self.walk = Walk(self.walk.grammar, self.task.constraints, self.task.opening)
+        self._prompt_tokens = min(self._prompt_tokens, kept)
+        self.state = DecodingState(self.grammar, self.task.constraints, self.task.opening)
         for token in self.ids[given:]:
-            self.walk.step(token)
+            self.state.step(token)

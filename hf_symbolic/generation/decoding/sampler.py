@@ -16,7 +16,6 @@ from ...errors import UserError
 from ...models.inference import Decoder, evaluating
 from ..request.settings import Sampling
 from .row import Row
-from .state import Walk
 
 DEFAULT_MAX_TOKENS = 2048
 ROWS_PER_BATCH = 256
@@ -26,9 +25,11 @@ _MAX_TOKENS_PER_BAR = 2048
 _IDLE_SHARE = 0.15
 _COLDEST = 1e-20
 _FORBIDDEN = -1e9
+_AVOIDED_NATS = 20
 _NEGLIGIBLE_SHARE = 1e-4  # of the likeliest allowed token's probability
 
 OnToken = Callable[[Row, bool], None]
+_Scores = NDArray[np.float32]
 
 
 @dataclass(slots=True)
@@ -46,7 +47,7 @@ class _Feed:
 
 
 class Sampler:
-    """Draws under the grammar's mask, which is cheap. Only if a constraint refuses the token is its own mask made.
+    """Draws under the grammar's mask, which is cheap. The constraints' mask is made only if they refuse the token.
 
     A token that is the only one allowed is not drawn. The model is not asked about it either, unless the sampler
     `weighs_invalid`: it then adds up the chances that the model gives to tokens that break the grammar.
@@ -78,7 +79,7 @@ class Sampler:
                 self._run_round(rows)
 
     def _has_stopped(self, row: Row) -> bool:
-        return row.walk.is_finished or row.new_tokens == self.sampling.max_tokens
+        return row.state.is_finished or row.new_tokens == self.sampling.max_tokens
 
     def _run_round(self, rows: list[Row]) -> None:
         """Draw until each row has stopped or gone back, or those that have gone back outnumber the rest."""
@@ -99,90 +100,87 @@ class Sampler:
             _catch_up(feeds)
 
     def _step(self, logits: Tensor, feeds: list[_Feed]) -> int:
-        """Draw for each row that the model has heard whole, and count those that go back."""
-        masks = feeds[0].row.walk.grammar.masks
-        is_invalid = torch.from_numpy(~masks[[feed.row.walk.cursor.menu for feed in feeds]])
-        if not logits.amax(1).isfinite().all():
-            raise UserError("the model's output is not a number: its training has diverged")
-        invalid_chances = (logits.softmax(1) * is_invalid).sum(1).tolist() if self.weighs_invalid else None
-        if self.processors:
-            logits = self._processed(logits, feeds)
-        scores = logits.masked_fill(is_invalid, -math.inf) if self.sampling.masked else logits
-        totals = self._running_totals(scores)
-        gone_back = 0
-        for index, feed in enumerate(feeds):
+        """Extend each row whose tokens the model has all been given, and count the rows that go back instead."""
+        scores, invalid_chances = self._scores(logits, feeds)
+        totals, gone_back = self._running_totals(scores), 0
+        for index, (feed, row_scores) in enumerate(zip(feeds, scores.numpy(), strict=True)):
             if feed.is_idle or feed.lag:
                 continue
-            row = feed.row
-            token = self._forced(row)
-            if token is None:
-                token = self._settle(row, _draw(totals[index], row), scores, index)
+            token = self._choose(feed.row, totals[index], row_scores)
             if token is None:
                 feed.is_idle = True
                 gone_back += 1
-                continue
-            if invalid_chances:
-                row.invalid += invalid_chances[index]
-            feed.is_idle = self._append(row, token)
-            while not feed.is_idle and not self.weighs_invalid and (token := self._forced(row)) is not None:
-                feed.is_idle = self._append(row, token)
+            else:
+                feed.row.invalid += invalid_chances[index]
+                feed.is_idle = self._extend(feed.row, token)
         return gone_back
 
-    def _forced(self, row: Row) -> int | None:
-        """The next token, if there is no choice."""
-        token = row.walk.only_token() if self.sampling.masked or row.walk.dictated else None
-        return token if token is not None and row.walk.pleases(token, row.task.cadences) else None
+    def _scores(self, logits: Tensor, feeds: list[_Feed]) -> tuple[Tensor, list[float]]:
+        """The logits after the caller's processors and the grammar's mask, and each row's chance of breaking it."""
+        if not logits.amax(1).isfinite().all():
+            raise UserError("the model's output is not a number: its training has diverged")
+        masks = feeds[0].row.grammar.masks
+        is_invalid = torch.ones_like(logits, dtype=torch.bool)  # as are tokens that a user has added
+        is_invalid.numpy()[:, : masks.shape[1]] = ~masks[[feed.row.state.cursor.menu for feed in feeds]]
+        chances = (logits.softmax(1) * is_invalid).sum(1).tolist() if self.weighs_invalid else [0.0] * len(feeds)
+        if self.processors:
+            logits = self._processed(logits, feeds)
+        return logits.masked_fill(is_invalid, -math.inf) if self.sampling.masked else logits, chances
 
-    def _append(self, row: Row, token: int) -> bool:
-        """Add a token to a row, and say whether the row has stopped."""
-        if not row.append(token):
-            row.invalid += 1
-        has_stopped = self._has_stopped(row)
-        if self._on_token:
-            self._on_token(row, has_stopped)
+    def _choose(self, row: Row, totals: _Scores, scores: _Scores) -> int | None:
+        """A row's next token, or None if the row has gone back to draw its last bars again."""
+        if (token := self._only_token(row)) is not None:
+            return token
+        token = _draw(totals, row)
+        if row.task.cadences and row.redraws_cadence(token):
+            return None
+        if token not in row.task.avoided and _is_allowed(row, token):
+            return token
+        if (scores := self._constrained(row, scores)).max() == -math.inf:
+            row.leave_dead_end()
+            return None
+        return _draw(self._running_totals(torch.from_numpy(scores)[None])[0], row)
+
+    def _only_token(self, row: Row) -> int | None:
+        """The next token, if there is no choice."""
+        token = row.state.only_token() if self.sampling.masked or row.state.forced else None
+        return token if token is not None and row.state.satisfies(token, row.task.cadences) else None
+
+    def _extend(self, row: Row, token: int | None) -> bool:
+        """Add a token to a row, and then any that must follow it. Say whether the row has stopped."""
+        while token is not None:
+            row.invalid += not row.append(token)
+            has_stopped = self._has_stopped(row)
+            if self._on_token:
+                self._on_token(row, has_stopped)
+            token = None if has_stopped or self.weighs_invalid else self._only_token(row)
         return has_stopped
 
     def _processed(self, logits: Tensor, feeds: list[_Feed]) -> Tensor:
         """The caller's processors see rows padded on the left, as `generate()` would give them."""
         rows = [torch.tensor(feed.ids) for feed in feeds]
-        ids = pad_sequence(rows, batch_first=True, padding_value=feeds[0].row.walk.grammar.pad, padding_side="left")
+        ids = pad_sequence(rows, batch_first=True, padding_value=feeds[0].row.grammar.pad, padding_side="left")
         processed: Any = logits
         for processor in self.processors:
             processed = processor(ids, processed)
         # What they forbid stays the last resort, so that the grammar is never left with no token.
         return torch.as_tensor(processed).clamp(min=_FORBIDDEN)
 
-    def _settle(self, row: Row, token: int, scores: Tensor, index: int) -> int | None:
-        """The drawn token, or another if a constraint refuses it. None if the row goes back instead."""
-        if row.goes_back_on(token):
-            return None
-        walk = row.walk
-        if not walk.constraints or token not in walk.grammar.menu(walk.cursor) or walk.allows(token):
-            return token
-        allowed = self._allowed(walk, scores[index])
-        if not allowed:
-            if not row.leaves_dead_end():
-                raise UserError("no melody can meet all that was asked for: loosen the range, the form or the prompt")
-            return None
-        masked = torch.full_like(scores[index], -math.inf)
-        masked[allowed] = scores[index, allowed]
-        return _draw(self._running_totals(masked[None])[0], row)
-
-    def _allowed(self, walk: Walk, scores: Tensor) -> list[int]:
-        """The tokens that the constraints take, likeliest first, until those left are too unlikely to matter."""
-        ordered, tokens = scores.sort(descending=True)
-        menu = walk.grammar.menu(walk.cursor)
-        allowed: list[int] = []
-        least = -math.inf
-        for score, token in zip(ordered.tolist(), tokens.tolist(), strict=True):
+    def _constrained(self, row: Row, scores: _Scores) -> _Scores:
+        """The scores under the constraints' mask. Tokens are tried likeliest first, until the rest cannot matter."""
+        scores = scores.copy()
+        scores[list(row.task.avoided)] -= _AVOIDED_NATS
+        masked, least = np.full_like(scores, -math.inf), -math.inf
+        order = np.argsort(-scores)
+        for token, score in zip(order.tolist(), scores[order].tolist(), strict=True):
             if score < least or score == -math.inf:
                 break
-            if token not in menu or walk.allows(token):
-                least = least if allowed else score + self.temperature * math.log(_NEGLIGIBLE_SHARE)
-                allowed.append(token)
-        return allowed
+            if _is_allowed(row, token):
+                least = max(least, score + self.temperature * math.log(_NEGLIGIBLE_SHARE))
+                masked[token] = score
+        return masked
 
-    def _running_totals(self, scores: Tensor) -> NDArray[np.float32]:
+    def _running_totals(self, scores: Tensor) -> _Scores:
         """For each row, the probabilities of the tokens added up in order."""
         # Measured from the likeliest token, no temperature can overflow the scores.
         scores = (scores - scores.amax(1, keepdim=True)).div_(self.temperature)
@@ -191,7 +189,13 @@ class Sampler:
         return scores.softmax(1).cumsum(1).numpy()
 
 
-def _draw(totals: NDArray[np.float32], row: Row) -> int:
+def _is_allowed(row: Row, token: int) -> bool:
+    """A token that breaks the grammar is drawn only with no mask. It plays nothing, so no constraint refuses it."""
+    state = row.state
+    return not state.constraints or token not in row.grammar.menu(state.cursor) or state.allows(token)
+
+
+def _draw(totals: _Scores, row: Row) -> int:
     # Draws lie in (0, 1], so a token with no probability is never the first to reach one.
     return int(totals.searchsorted(totals[-1] * (1 - row.rng.random())))
 
@@ -204,11 +208,18 @@ def _catch_up(feeds: list[_Feed]) -> None:
         feed.ids += feed.ids[-1:] * count if feed.is_idle else feed.row.ids[given : given + count]
 
 
-def with_saved_defaults(sampling: Sampling, model: PreTrainedModel, bars: int | None) -> Sampling:
-    """Fill in the checkpoint's own settings. With `bars` to reach, its limit on tokens does not apply."""
+def with_saved_defaults(
+    sampling: Sampling, model: PreTrainedModel, bars: int | None, has_prompt: bool = False
+) -> Sampling:
+    """Fill in the checkpoint's own settings.
+
+    Its limit on tokens suits the melodies that it learnt. So it does not apply with `bars` to reach, and is raised
+    for a prompt, which may be of much longer music.
+    """
     saved = model.generation_config
+    limit = max(saved.max_new_tokens or DEFAULT_MAX_TOKENS, DEFAULT_MAX_TOKENS if has_prompt else 0)
     return sampling.with_defaults(
-        max_tokens=(bars + 1) * _MAX_TOKENS_PER_BAR if bars else saved.max_new_tokens or DEFAULT_MAX_TOKENS,
+        max_tokens=(bars + 1) * _MAX_TOKENS_PER_BAR if bars else limit,
         temperature=saved.temperature or 1.0,
         top_k=saved.top_k or 0,
         top_p=saved.top_p or 1.0,

@@ -1,4 +1,4 @@
-"""One sequence of tokens as it grows under the grammar and a stack of constraints."""
+"""Where one sequence of tokens stands, under the grammar and a stack of constraints."""
 
 import copy
 from collections.abc import Iterable, Sequence
@@ -14,29 +14,28 @@ from ...errors import EncodingError
 from ..constraints.base import Constraint
 from ..constraints.chords import KeepChords
 
-# A token can commit the notes that follow it, as a triplet sign does. So near a constraint, a token is allowed only
-# if those notes can be played after it, with at most this many tokens from one note to the next.
-_TOKENS_BETWEEN_WAITS = 10
+_MAX_TOKENS_PER_NOTE = 10  # that the lookahead tries between one note and the next
 _FEW_TOKENS = 3
+_NOTE_ACTIONS = frozenset({"note", "silence", "wait", "next wait", "bar"})
 
 
-class Walk:
-    """`hs.sample` and the logits processor both ask a walk which tokens may come next."""
+class DecodingState:
+    """Says which tokens may come next. `hs.sample` and the logits processor both ask one for each melody."""
 
     def __init__(self, grammar: Grammar, constraints: Sequence[Constraint] = (), opening: Iterable[int] = ()) -> None:
         self.grammar, self.constraints = grammar, constraints
-        self._tries_every_token = not all(constraint.refuses_only_the_end for constraint in constraints)
+        self._judges_notes = any(constraint.judges_notes for constraint in constraints)
         self._keeps_meter = any(constraint.refuses_later_meters for constraint in constraints)
         self.player = grammar.player()
-        self.dictated: list[int] = []  # the tokens of given chords, which must come next
+        self.forced: list[int] = []  # the tokens of given chords, which must come next
         self._chord_tokens = grammar.encoding.chord_token_ids
         self._kept_chords = next((each for each in constraints if isinstance(each, KeepChords)), None)
         if not self._kept_chords:
             self.cursor = grammar.walk(opening, self.player)
             return
-        self.cursor, self.dictated = grammar.start, self._kept_chords.opening_tokens()
+        self.cursor, self.forced = grammar.start, self._kept_chords.opening_tokens()
         for token in grammar.content(opening):
-            if self.dictated[:1] not in ([], [token]) or not self.step(token):
+            if self.forced[:1] not in ([], [token]) or not self.step(token):
                 raise EncodingError("these tokens do not lead to the chords that were asked for: start from <s> alone")
 
     def copy(self) -> Self:
@@ -56,29 +55,32 @@ class Walk:
         self.cursor, events = move
         since = self.player.time
         self.player.play(events)
-        if len(self.dictated) > 1:
-            self.dictated = self.dictated[1:]
+        if len(self.forced) > 1:
+            self.forced = self.forced[1:]
         elif self._kept_chords:
-            self.dictated = self._kept_chords.due_tokens(self.cursor, self.player, since)
+            self.forced = self._kept_chords.due_tokens(self.cursor, self.player, since)
         return True
 
     def end(self) -> None:
         self.cursor = self.grammar.ended
 
     def allows(self, token: int) -> bool:
-        if self.dictated:
-            return token == self.dictated[0]
+        if self.forced:
+            return token == self.forced[0]
+        move = self.grammar.step(self.cursor, token)
+        if move is None:
+            return False
         if token in self._chord_tokens:
             are_given = self._kept_chords is not None and self._kept_chords.holds_at(self.player.time)
-            return not are_given and token in self.grammar.menu(self.cursor)
-        if not self._tries_every_token and token != self.grammar.eos:
-            return token in self.grammar.menu(self.cursor)
-        return self._leads_on(self.cursor, token, self.grammar.encoding.committed_notes, _TOKENS_BETWEEN_WAITS, set())
+            return not are_given and self._starts_allowed_chord(self.cursor, token)
+        if not self._judges_notes and _plays_only_notes(move[1]):
+            return True
+        return self._is_viable(self.cursor, token, self.grammar.encoding.committed_notes, _MAX_TOKENS_PER_NOTE, set())
 
     def only_token(self) -> int | None:
         """The next token, if it is plain that no other is allowed."""
-        if self.dictated:
-            return self.dictated[0]
+        if self.forced:
+            return self.forced[0]
         menu = self.grammar.menu(self.cursor)
         if self._keeps_meter and self.player.time:
             menu = self.grammar.menu_without_meters(self.cursor.menu)
@@ -87,14 +89,16 @@ class Walk:
         allowed = [token for token in menu if self.allows(token)]
         return allowed[0] if len(allowed) == 1 else None
 
-    def pleases(self, token: int, wishes: Sequence[Constraint]) -> bool:
-        """Whether some further constraints take what this one token plays."""
+    def satisfies(self, token: int, others: Sequence[Constraint]) -> bool:
+        """Whether some other constraints allow what this one token plays."""
         move = self.grammar.step(self.cursor, token)
-        if move is None or not move[1] or not wishes:
+        if move is None or not move[1] or not others:
+            return True
+        if not any(other.judges_notes for other in others) and _plays_only_notes(move[1]):
             return True
         mark = self.player.mark()
         try:
-            return self.player.play(move[1], lambda player, event: all(wish.allows(player, event) for wish in wishes))
+            return self.player.play(move[1], lambda player, event: all(other.allows(player, event) for other in others))
         finally:
             self.player.rewind(mark)
 
@@ -119,35 +123,51 @@ class Walk:
                 return False
         return True
 
-    def _leads_on(self, cursor: Cursor, token: int, waits: int, tokens: int, tried: set[object]) -> bool:
-        """Whether the token is allowed, and so many more `waits` can follow. The player is left as it was."""
-        move = self.grammar.step(cursor, token)
-        if move is None:
-            return False
-        cursor, events = move
+    def _starts_allowed_chord(self, cursor: Cursor, token: int) -> bool:
+        """A chord is judged once its quality is known, so its root is allowed if any quality is."""
+        cursor, events = self.grammar.step(cursor, token) or (cursor, ())
+        if cursor.spelt:
+            return any(self._starts_allowed_chord(cursor, quality) for quality in self.grammar.menu(cursor))
+        return all(self._all_allow(self.player, event) for event in events)
+
+    def _is_viable(self, cursor: Cursor, token: int, notes: int, tokens: int, seen: set[object]) -> bool:
+        """Whether the constraints allow a token, and it leads to no dead end. The player is left as it was.
+
+        A token can commit what follows it: a length needs a pitch, and a triplet sign three notes. So this is a
+        depth-first search for any way to play so many more `notes`, with at most `tokens` more before the next one.
+        """
+        cursor, events = self.grammar.step(cursor, token) or (cursor, ())
         player, mark = self.player, self.player.mark()
         try:
             if not player.play(events, self._all_allow):
                 return False
             if player.time > mark.time:
-                waits, tokens = waits - 1, _TOKENS_BETWEEN_WAITS
-            if waits < 0 or cursor == self.grammar.ended or self._is_cut_off():
+                notes, tokens = notes - 1, _MAX_TOKENS_PER_NOTE
+            if notes < 0 or not self._needs_lookahead(cursor):
                 return True
-            if not self._must_look_further(cursor):
-                return True
-            place = (cursor, player.time, player.changes[-1], player.meters[-1])
-            if not tokens or place in tried:
-                return False
-            tried.add(place)
-            notes = (then for then in self.grammar.menu(cursor) if then not in self._chord_tokens)
-            return any(self._leads_on(cursor, then, waits, tokens - 1, tried) for then in notes)
+            return tokens > 0 and self._has_viable_token(cursor, notes, tokens - 1, seen)
         finally:
             player.rewind(mark)
 
-    def _must_look_further(self, cursor: Cursor) -> bool:
+    def _has_viable_token(self, cursor: Cursor, notes: int, tokens: int, seen: set[object]) -> bool:
+        """`seen` holds the places that the search has reached, so that none is searched twice."""
+        place = (cursor, self.player.time, self.player.changes[-1], self.player.meters[-1])
+        if place in seen:
+            return False
+        seen.add(place)
+        candidates = (token for token in self.grammar.menu(cursor) if token not in self._chord_tokens)
+        return any(self._is_viable(cursor, token, notes, tokens, seen) for token in candidates)
+
+    def _needs_lookahead(self, cursor: Cursor) -> bool:
         encoding = self.grammar.encoding
+        if cursor == self.grammar.ended or self._is_cut_off():
+            return False
         if cursor.spelt or encoding.is_committed(cursor.state):
             return True
         if encoding.has_plan and not self.player.bar_count:
             return False  # constraints judge the opening plan by its controls alone
         return any(constraint.is_near(self.player) for constraint in self.constraints)
+
+
+def _plays_only_notes(events: Sequence[Event]) -> bool:
+    return bool(events) and _NOTE_ACTIONS.issuperset([action for action, _ in events])

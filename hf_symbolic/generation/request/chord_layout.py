@@ -1,130 +1,104 @@
 """The chords that a melody is asked to go with, laid out over its bars."""
 
-from dataclasses import replace
-from itertools import cycle, islice
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import cycle, islice, pairwise
 
 import numpy as np
 
-from ...chord import Chord, chord_changes
+from ...analysis.bars import Bars
+from ...chord import NO_CHORD, Chord, chord_changes
 from ...encodings.chords.tokens import WithChords
 from ...errors import UserError
-from ...formats.progression import Progression, read_progression
-from ...key import Key
-from ...kind import KINDS
+from ...formats.progression import Progression
 from ...melody import Melody, Meter
-from ...notation.parts import opens_with_pickup
 from ...tokenizer import MelodyTokenizer
-from .prompts import Prompt
-from .repertoire import Repertoire
+from .prompts import Copy
 from .settings import Request
 
-Bar = tuple[Chord, ...]  # with ticks from its own bar line
+_Bar = tuple[Chord, ...]  # with ticks from its own bar line
 _ANY_PITCH = 60
-
-
-class Backing(NamedTuple):
-    """`bars` is a melody of one long note, which has the chords and the meters."""
-
-    bars: Melody
-    has_pickup: bool
-    key: Key | None
 
 
 def chord_encoding(tokenizer: MelodyTokenizer) -> WithChords:
     encoding = tokenizer.grammar.encoding
     if not isinstance(encoding, WithChords):
         raise UserError(
-            "this model was trained without chords: train one on lead sheets, "
+            "this model was trained without chords: use base, or train one on lead sheets, "
             "as with 'hf-symbolic train nottingham --out runs/chords'"
         )
     return encoding
 
 
-def backing_for(
-    request: Request, prompt: Prompt | None, tokenizer: MelodyTokenizer, repertoire: Repertoire | None
-) -> Backing:
-    chord_encoding(tokenizer)
-    progression = read_progression(request.chords)
-    meter = _meter(progression, request, prompt, tokenizer, repertoire)
-    given = _held_note(progression.meters or (meter,), progression.bars_in(meter), progression.chords_in(meter))
-    has_pickup = progression.has_pickup
-    if prompt and len(prompt.used):
-        has_pickup = opens_with_pickup(prompt.used)
-    if len(given.meters) > 1:
-        if request.form or request.bars not in (None, given.bars) or has_pickup != progression.has_pickup:
-            raise UserError("these chords change meter, so they fix the tune's bars: leave out bars, form and prompt")
-        return Backing(given, has_pickup, progression.key)
-
-    bars = _bars_of(given)
-    pickup = bars.pop(0) if progression.has_pickup else ()
-    bars = _in_form(bars, request, meter) if request.form else _filling(bars, request, has_pickup)
-    if has_pickup:
-        bars.insert(0, pickup)
-    return Backing(_held_note((meter,), len(bars), _joined(bars, meter)), has_pickup, progression.key)
-
-
-def _meter(
-    progression: Progression,
-    request: Request,
-    prompt: Prompt | None,
-    tokenizer: MelodyTokenizer,
-    repertoire: Repertoire | None,
-) -> Meter:
-    """Typed chords have none of their own, so they take the first that anything else names."""
-    asked = Meter.parse(request.meter) if request.meter else prompt.whole.meter if prompt else None
-    if progression.meter and asked and progression.meter != asked:
-        raise UserError(f"the chords are in {progression.meter}, not {asked}")
-    if meter := progression.meter or asked:
-        return meter
-    if tokenizer.settings.meter:
-        return Meter.parse(tokenizer.settings.meter)
-    usual = KINDS.get(request.kind or "") or ("4/4",)
-    learnt = [name for name in usual if not repertoire or name in repertoire.meters]
-    if not learnt and repertoire and not request.kind:
-        learnt = repertoire.meters
-    return Meter.parse((learnt or usual)[0])
-
-
-def _held_note(meters: tuple[Meter, ...], bars: int, chords: tuple[Chord, ...]) -> Melody:
-    longest = meters[-1].tick + bars * meters[-1].bar_ticks
+def blank_bars(meters: tuple[Meter, ...], bars: int | None = None, chords: tuple[Chord, ...] = ()) -> Melody:
+    """A melody of one long note, to carry meters and chords. By default it ends one bar after the last meter starts."""
+    longest = meters[-1].tick + (bars or 1) * meters[-1].bar_ticks
     onsets, ends, pitches = np.array([[0], [longest], [_ANY_PITCH]])
     return Melody(onsets, ends, pitches, meters, chords=chords).cut(0, bars)
 
 
-def _bars_of(given: Melody) -> list[Bar]:
+def lay_out_chords(
+    progression: Progression,
+    request: Request,
+    meters: tuple[Meter, ...],
+    has_pickup: bool,
+    bars: int | None,
+    least: int,
+) -> Melody:
+    """Blank bars under the chords, which start at the first full bar and go round to fill so many `bars`.
+
+    With no number of bars, they go round until there are at `least` so many.
+    """
+    meter = progression.meter or meters[-1]
+    given = _bars_of(
+        blank_bars(progression.meters or (meter,), progression.bars_in(meter), progression.chords_in(meter))
+    )
+    pickup = given.pop(0) if progression.has_pickup and len(given) > 1 else ()
+    bars = bars or -(-least // len(given)) * len(given)
+    if bars < len(given) and not request.excerpt:
+        raise UserError(f"there are {len(given)} bars of chords, so the tune cannot have only {bars} full bars")
+    if bars > len(given) and len({meter.signature for meter in progression.meters}) > 1:
+        raise UserError(f"these chords change meter, so they cannot go round to fill {bars} bars")
+    laid = _in_form(given, request, meter) if request.form else list(islice(cycle(given), bars))
+    laid = [pickup, *laid] if has_pickup else laid
+    lines = blank_bars(meters, len(laid)).bar_lines.tolist()
+    return blank_bars(meters, len(laid), _joined(laid, lines))
+
+
+def _bars_of(given: Melody) -> list[_Bar]:
+    counted = Bars(given)
     bars: list[list[Chord]] = [[] for _ in range(given.bars)]
     for chord in given.chords:
-        index, tick = divmod(chord.tick, given.meter.bar_ticks)
-        bars[index].append(chord.at(tick))
+        index = counted.index_at(chord.tick)
+        bars[index].append(chord.at(chord.tick - int(given.bar_lines[index])))
     return [tuple(bar) for bar in bars]
 
 
-def _filling(bars: list[Bar], request: Request, has_pickup: bool) -> list[Bar]:
-    """The chords go round as often as the bars need."""
-    wanted = request.bars - has_pickup if request.bars else len(bars)
-    if wanted < len(bars) and not request.excerpt:
-        raise UserError(f"there are {len(bars)} bars of chords, so the tune cannot have only {wanted} full bars")
-    return list(islice(cycle(bars), wanted))
+def _joined(bars: Sequence[_Bar], lines: Sequence[int]) -> tuple[Chord, ...]:
+    """The inverse of `_bars_of`. A short bar loses the chords that would come after its end."""
+    placed = zip(bars, pairwise(lines), strict=False)
+    return tuple(
+        each.at(start + each.tick) for bar, (start, stop) in placed for each in bar if start + each.tick < stop
+    )
 
 
-def _in_form(bars: list[Bar], request: Request, meter: Meter) -> list[Bar]:
+def _in_form(bars: list[_Bar], request: Request, meter: Meter) -> list[_Bar]:
     """Chords for each different part once, such as 16 bars for AABB, or else chords that go round."""
-    numbers, length = request.part_numbers, request.bars_of_a_part
-    if len(bars) == length * len(set(numbers)):
-        starts = [number * length for number in numbers]
+    names, length = request.part_names, request.bars_of_a_part
+    different = list(dict.fromkeys(names))
+    if len(bars) == length * len(different):
+        starts = [different.index(name) * length for name in names]
     else:
-        bars = _filling(bars, replace(request, bars=request.total_bars), has_pickup=False)
+        bars = list(islice(cycle(bars), len(names) * length))
         starts = list(range(0, len(bars), length))
     parts = [_opening_with_its_chord(bars, start, start + length) for start in starts]
-    changes = [chord_changes(_joined(part, meter)) for part in parts]
-    for number, of_part in zip(numbers, changes, strict=True):
-        if of_part != changes[numbers.index(number)]:
-            raise UserError(f"{request.form} repeats a part of {length} bars, but the chords do not repeat with it")
+    lines = range(0, (length + 1) * meter.bar_ticks, meter.bar_ticks)
+    changes = [chord_changes(_joined(part, lines)) for part in parts]
+    if any(of_part != changes[names.index(name)] for name, of_part in zip(names, changes, strict=True)):
+        raise UserError(f"{request.form} repeats a part of {length} bars, but the chords do not repeat with it")
     return [bar for part in parts for bar in part]
 
 
-def _opening_with_its_chord(bars: list[Bar], start: int, stop: int) -> list[Bar]:
+def _opening_with_its_chord(bars: list[_Bar], start: int, stop: int) -> list[_Bar]:
     """Some bars, with the chord that holds at their start named there."""
     first, *others = bars[start:stop]
     earlier = [chord for bar in bars[:start] for chord in bar]
@@ -133,6 +107,17 @@ def _opening_with_its_chord(bars: list[Bar], start: int, stop: int) -> list[Bar]
     return [first, *others]
 
 
-def _joined(bars: list[Bar], meter: Meter) -> tuple[Chord, ...]:
-    """The inverse of `_bars_of`."""
-    return tuple(chord.at(index * meter.bar_ticks + chord.tick) for index, bar in enumerate(bars) for chord in bar)
+def with_copied_chords(chords: Sequence[Chord], copy: Copy, sources: Sequence[Chord]) -> tuple[Chord, ...]:
+    """The chords, with some of `sources` in place of those in a span. What sounded after the span still does."""
+    lag = copy.start - copy.source
+    moved = [chord.at(chord.tick + lag) for chord in sources]
+    return _changing_over(_changing_over(chords, moved, copy.start), chords, copy.stop)
+
+
+def _changing_over(before: Sequence[Chord], after: Sequence[Chord], tick: int) -> tuple[Chord, ...]:
+    """One run of chords up to a tick, and another from there."""
+    kept, then = [chord for chord in before if chord.tick < tick], [chord for chord in after if chord.tick >= tick]
+    holding = next((chord for chord in reversed(after) if chord.tick <= tick), NO_CHORD)
+    if holding not in then[:1] and not holding.sounds_like(kept[-1] if kept else NO_CHORD):
+        kept.append(holding.at(tick))
+    return (*kept, *then)

@@ -1,288 +1,301 @@
-"""From what was asked for to constraints, and to the tokens that a melody opens with."""
+"""Step 3 of a request: turn its outline into constraints, and into the tokens that a melody opens with."""
 
-import math
-import warnings
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
-from ...chord import NO_CHORD, Chord
+import numpy as np
+
+from ...encodings.chords.timing import Chart
 from ...encodings.chords.tokens import WithChords
-from ...encodings.controls import KEY, KIND
+from ...encodings.controls import KEY, KIND, STYLE
+from ...encodings.form.frozen import MAX_PART_BARS, PART_COSTS
 from ...encodings.form.writer import MAX_LETTERS, writable_key
+from ...encodings.player import SILENCE, Player
 from ...errors import EncodingError, UserError
-from ...key import MODES, OCTAVE, Key
+from ...key import OCTAVE
 from ...kind import KINDS
-from ...melody import HIGHEST_PITCH, Melody, Meter, to_steps
-from ...notation.chord_keys import key_of_chords
-from ...notation.keys import find_key
-from ...notation.parts import MAX_PART_BARS, opens_with_pickup
+from ...melody import MAX_BARS, QUARTER, REST, Melody, Meter, to_steps, to_ticks
 from ...tokenizer import MelodyTokenizer
 from ..constraints.base import Constraint
-from ..constraints.chords import EndOnChordTones, KeepChords
-from ..constraints.keep import KeepMeters, KeepNotes, WholeNotes
+from ..constraints.chords import ChordsAmong, EndOnChordTones, KeepChords
+from ..constraints.keep import KeepMeters, KeepNotes, KeepRhythm, WholeNotes
 from ..constraints.parts import Parts
-from ..constraints.pitch import EndOn, EndOnOwnTonic, InPlannedScale, Pitches, ReachGoals
-from ..constraints.plan import PlanBars, PlanParts, Told
-from ..constraints.time import ClearStart, Excerpt, FixedMeter, Length
-from .chord_layout import Backing, backing_for
-from .prompts import Prompt, Prompts, prompts_of
-from .repertoire import Repertoire
-from .settings import Request
+from ..constraints.pitch import Endings, EndOn, EndOnOwnTonic, InPlannedScale, MaxSpan, Pitches, ReachGoals
+from ..constraints.plan import FixedControl, PlanBars, PlanParts
+from ..constraints.time import ClearStart, Excerpt, FixedMeter, Length, MetersAmong
+from ..decoding.row import Task
+from .chord_layout import blank_bars
+from .moving import Move
+from .outline import Outline, bars_started, outline_of
+from .prompts import Copy, Prompt
+from .repertoire import UNKNOWN, Repertoire, StyleProfile
+from .settings import ALL_PITCHES, Request
 
-# Semitones above the tonic that minor tunes use beside their scale.
-_RAISED_SIXTH_AND_SEVENTH = (9, 11)
-
-
-@dataclass
-class Task:
-    """All that is needed to draw a melody for a request."""
-
-    opening: list[int]  # the constraints alone would lead to these tokens, but giving them saves drawing them
-    constraints: list[Constraint] = field(default_factory=list)
-    # These judge how a part ends. The sampler tries to meet them by drawing the last bars again.
-    cadences: list[Constraint] = field(default_factory=list)
-    labels: dict[str, Any] = field(default_factory=dict)  # fields of the melody, such as its key
-    bars: int | None = None  # how many there will be, if that is known
-    chords: tuple[Chord, ...] = ()  # as they were given, which tokens do not quite hold
-    chords_stop: float = 0  # the tick from which the model's own chords count
+# A collection of fewer melodies shows only a part of its range and length, so its limits are widened.
+_FEW_MELODIES, _SPARE_SEMITONES, _SPARE_LENGTH = 20, 2, 1.25
+_NO_MOVE = Move()
 
 
-def tasks_for(
-    tokenizer: MelodyTokenizer, given: Prompts, request: Request, repertoire: Repertoire | None = None
-) -> list[Task]:
-    """A task for each melody of the prompt, or one if there is none."""
-    if request.meter and repertoire and str(Meter.parse(request.meter)) not in repertoire.meters:
-        warnings.warn(f"the model learnt {', '.join(repertoire.meters)}, and no {request.meter}", stacklevel=1)
-    if given is None:
-        if request.prompt_bars:
-            raise UserError("prompt_bars needs a prompt")
-        return [_TaskBuilder(tokenizer, request, None, repertoire).build()]
-    prompts = prompts_of(given, request.prompt_bars, tokenizer.settings.resolution)
-    return [_TaskBuilder(tokenizer, request, prompt, repertoire).build() for prompt in prompts]
+def task_for(outline: Outline, tokenizer: MelodyTokenizer, repertoire: Repertoire, move: Move = _NO_MOVE) -> Task:
+    resolution = tokenizer.settings.resolution
+    moved = _moved(outline, move, resolution)
+    extent, endings = _extent(moved, tokenizer)
+    ending = [EndOn(moved.key.tonic_class, endings)] if moved.key and moved.request.key else []
+    settings: dict[str, Sequence[Constraint]] = {
+        "the prompt": _prompt(moved, tokenizer),
+        "the meter": [*_meter(moved, resolution), *move.constraints(resolution)],
+        "the rhythm" if moved.rhythm else "the form" if moved.parts else "the length": extent,
+        "the range and scale" if moved.request.in_scale else "the range": _pitches(moved, resolution),
+        "the key": [*ending, *_planned_key(moved, tokenizer)],
+        "the kind and style": _kind_and_style(moved, tokenizer),
+        "the chords": _chords(moved, tokenizer, repertoire),
+        "the run's own limits": _collection_limits(moved, tokenizer, repertoire.profile(moved.style), move),
+    }
+    return Task(
+        opening=_opening(moved, tokenizer, repertoire),
+        constraints=[constraint for constraints in settings.values() for constraint in constraints],
+        cadences=[*ending, *_cadences(moved, tokenizer, endings)],
+        avoided=_unlearnt_lengths(moved, tokenizer, repertoire, move),
+        start=_steps(moved.start, resolution),
+        settings=settings,
+    )
 
 
-class _TaskBuilder:
-    def __init__(
-        self, tokenizer: MelodyTokenizer, request: Request, prompt: Prompt | None, repertoire: Repertoire | None
-    ) -> None:
-        self.tokenizer, self.request, self.prompt, self.repertoire = tokenizer, request, prompt, repertoire
-        self.resolution = tokenizer.settings.resolution
-        self.start = int(to_steps(prompt.stop, self.resolution)) if prompt else 0  # where new music starts
-        self.backing = backing_for(request, prompt, tokenizer, repertoire) if request.chords is not None else None
-        if self.backing:
-            self._take_bars_from(self.backing)
-        self.task = Task(self._opening(), bars=self.request.total_bars)
+def tasks_for(tokenizer: MelodyTokenizer, given: None, request: Request, repertoire: Repertoire | None) -> Task:
+    return task_for(outline_of(request, given, tokenizer, repertoire or UNKNOWN, None), tokenizer, UNKNOWN)
 
-    def _take_bars_from(self, backing: Backing) -> None:
-        bars = backing.bars
-        meter = str(bars.meter) if len(bars.meters) == 1 else None
-        self.request = replace(self.request, meter=meter, bars=self.request.bars if self.request.form else bars.bars)
-        if self.prompt:
-            self.prompt = self.prompt._replace(whole=replace(self.prompt.whole, chords=bars.chords))
 
-    def build(self) -> Task:
-        if self.prompt:
-            self._keep(self.prompt)
-        self._fix_meter()
-        extent = self._fix_extent()
-        self._fix_kind()
-        self._fix_key(extent)
-        self._fix_pitches()
-        if self.tokenizer.has_plan:
-            self._plan_length()
-        self._fix_chords(extent)
-        if not self.backing:
-            self._wish_for_cadences(extent)
-        return self.task
+def _moved(outline: Outline, move: Move, resolution: int) -> Outline:
+    """The outline as the model gets it: moved, and rounded to the tokenizer's grid."""
 
-    def _add(self, *constraints: Constraint) -> None:
-        self.task.constraints += constraints
+    def tick_there(tick: int) -> int:
+        return int(to_ticks(to_steps(move.ticks_there(tick), resolution), resolution))
 
-    def _opening(self) -> list[int]:
-        meter = Meter.parse(self.request.meter) if self.request.meter else None
-        if not self.prompt:
-            return self.tokenizer.encode_opening(meter)
-        if meter and self.prompt.used.meters != (meter,) and len(self.prompt.used):
-            raise UserError(f"the prompt is in {' and '.join(map(str, self.prompt.used.meters))}, not {meter}")
-        try:
-            return self.tokenizer.encode_prompt(self.prompt.whole, self.prompt.bars)
-        except EncodingError as error:
-            raise EncodingError(f"the prompt cannot be encoded: {error}") from error
+    def there(melody: Melody | None, octaves: int = 0) -> Melody | None:
+        further = replace(move, semitones=move.semitones + OCTAVE * octaves)
+        return melody and further.there(melody).quantize(resolution).melody
 
-    def _keep(self, prompt: Prompt) -> None:
-        melody = prompt.whole
-        self._add(KeepNotes(melody, prompt.stop, self.resolution), KeepMeters(melody, prompt.stop, self.resolution))
-        if self.tokenizer.has_plan:  # the prompt's tokens are drawn too, since they depend on the plan
-            self._add(WholeNotes(melody, prompt.stop, self.resolution))
-        labels = {"key": melody.key, "title": melody.title, "kind": melody.kind, "tempo": melody.tempo}
-        self.task.labels |= {name: value for name, value in labels.items() if value}
+    meters, prompt, backing = move.host_meters or outline.meters, outline.prompt, outline.backing
+    if prompt and (melody := there(prompt.melody, move.prompt_octaves)):
+        prompt = Prompt(melody, max(tick_there(prompt.stop), melody.end), prompt.has_pickup, meters)
+    return replace(
+        outline,
+        prompt=prompt,
+        rhythm=there(outline.rhythm and _on_one_pitch(outline.rhythm, move)),
+        meters=meters,
+        copies=[Copy(*map(tick_there, copy)) for copy in outline.copies],
+        backing=there(backing and _on_one_pitch(backing, move)),
+        key=outline.key and outline.key.transpose(move.semitones),
+        pitches=[pitch + move.semitones for pitch in outline.pitches if pitch + move.semitones in ALL_PITCHES],
+    )
 
-    def _fix_meter(self) -> None:
-        """A kind of tune brings its meters, unless the request or the prompt has one."""
-        request = self.request
-        meters = [request.meter] if request.meter else []
-        if request.kind and not meters and not self.prompt:
-            meters = list(KINDS[request.kind])
-            fixed = self.tokenizer.settings.meter
-            if fixed and meters and fixed not in meters:
-                raise UserError(f"this model knows only {fixed}, and a {request.kind} is in {' or '.join(meters)}")
-        if self.backing and len(self.backing.bars.meters) > 1:
-            self._add(KeepMeters(self.backing.bars, self.backing.bars.end, self.resolution))
-        elif meters or request.form:
-            self._add(FixedMeter([Meter.parse(meter).signature for meter in meters]))
 
-    def _fix_extent(self) -> Length | Parts | None:
-        request, prompt = self.request, self.prompt
-        extent: Length | Parts | None = None
-        if request.form:
-            extent = Parts(request.part_numbers, request.bars_of_a_part)
-            if prompt:
-                self._check_fits(prompt, extent)
-        elif request.bars:
-            if prompt and request.bars <= prompt.whole.bars and prompt.stop >= prompt.whole.bar_lines[request.bars]:
-                raise UserError(f"the prompt already fills {request.bars} bars: ask for more, or use fewer of its bars")
-            if request.excerpt:
-                self._add(Excerpt(request.bars))
-            else:
-                extent = Length(request.bars)
-        if extent:
-            self._add(extent)
-            if not self.start:
-                self._add(ClearStart(self.backing.has_pickup if self.backing else None))
-        return extent
+def _on_one_pitch(melody: Melody, move: Move) -> Melody:
+    """For a melody whose pitches mean nothing, so that the move cannot take them out of MIDI's range."""
+    return replace(melody, pitches=np.full(len(melody), max(-move.semitones, 0)))
 
-    def _check_fits(self, prompt: Prompt, parts: Parts) -> None:
-        total = len(parts.numbers) * parts.bars
-        form = f"{self.request.form} with parts of {parts.bars} bars"
-        if prompt.bars_started - self._has_pickup() >= total:
-            raise UserError(f"the prompt already fills {form}: use fewer of its bars")
-        if len(prompt.used.meters) > 1 or not prompt.suits(parts, self.resolution):
-            raise UserError(f"the prompt does not fit {form}: use fewer of its bars, or another form")
 
-    def _has_pickup(self) -> bool:
-        return self.prompt is not None and len(self.prompt.used) > 0 and opens_with_pickup(self.prompt.used)
+def _steps(tick: int, resolution: int) -> int:
+    return int(to_steps(tick, resolution))
 
-    def _plan_length(self) -> None:
-        request = self.request
-        pickup = self._has_pickup() and request.bars != 1 if self.start else None
-        if self.backing:
-            pickup = self.backing.has_pickup
-        if request.form:
-            numbers, bars = request.part_numbers, request.bars_of_a_part
-            self._add(PlanBars(len(numbers) * bars, counts_pickup=False, pickup=pickup))
-            if bars <= MAX_PART_BARS and max(numbers) < MAX_LETTERS - 1:
-                self._add(PlanParts(numbers, bars))
-        elif request.bars:
-            self._add(PlanBars(request.bars, or_more=request.excerpt, pickup=pickup))
-        elif self.prompt:
-            self._add(PlanBars(self.prompt.bars_started + 1, or_more=True, pickup=pickup))
 
-    def _fix_kind(self) -> None:
-        kind = self.request.kind
-        known = self.repertoire.kinds if self.repertoire else list(KINDS)
-        if kind and not self.tokenizer.has_plan:
-            raise UserError(
-                f"a model of {self.tokenizer.encoding} tokens knows no kinds of tune: ask for a meter, "
-                "or train with the form encoding"
-            )
-        if kind and kind not in known:
-            raise UserError(f"the model learnt no {kind}: it knows {', '.join(known) or 'no kinds of tune'}")
-        if kind:
-            self.task.labels["kind"] = kind
-        elif self.prompt and KIND.read(self.prompt.whole) in known:
-            kind = KIND.read(self.prompt.whole)
-        if kind and self.tokenizer.has_plan:
-            self._add(Told(KIND.name, [kind]))
+def _through_stop(prompt: Prompt) -> Melody:
+    """The prompt and one more note, so that it has all its bars even if the last are silent."""
+    melody = prompt.melody
+    return replace(
+        melody,
+        onsets=np.append(melody.onsets, prompt.stop),
+        ends=np.append(melody.ends, prompt.stop + QUARTER),
+        pitches=np.append(melody.pitches, melody.pitches[-1]),
+        meters=prompt.meters,
+    )
 
-    def _fix_key(self, extent: Length | Parts | None) -> None:
-        key = self.request.asked_key
-        if key:
-            ending = EndOn(key.tonic_class, extent.endings if extent else None)
-            self._add(ending)
-            self.task.cadences.append(ending)
-        if label := key or self._key_of_chords:
-            self.task.labels["key"] = label
-        if self.tokenizer.has_plan and (planned := self._key_to_plan()):
-            self._add(Told(KEY.name, [planned]))
 
-    @cached_property
-    def _key_of_chords(self) -> Key | None:
-        """A prompt's notes say more of the key than chords do."""
-        if not self.backing or (self.prompt and len(self.prompt.used)):
-            return None
-        bars, modes = self.backing.bars, self.repertoire.modes if self.repertoire else MODES
-        return key_of_chords(bars.chords, bars.end, self.backing.key, modes)
+def _prompt(outline: Outline, tokenizer: MelodyTokenizer) -> list[Constraint]:
+    if not (prompt := outline.prompt):
+        return []
+    resolution = tokenizer.settings.resolution
+    is_in_repeat = any(copy.start < prompt.stop for copy in outline.copies)  # the form then says if the note goes on
+    kept = KeepNotes(prompt.melody, prompt.stop, resolution, may_tie=is_in_repeat)
+    # With a plan, the prompt's tokens are drawn too, since they depend on it.
+    return [kept, WholeNotes(_through_stop(prompt), prompt.stop, resolution)] if tokenizer.has_plan else [kept]
 
-    def _wish_for_cadences(self, extent: Length | Parts | None) -> None:
-        if self.tokenizer.has_plan:
-            self.task.cadences.append(ReachGoals(self.start))
-        elif extent and not self.request.key:
-            self.task.cadences.append(EndOnOwnTonic(extent.endings))
 
-    def _fix_chords(self, extent: Length | Parts | None) -> None:
-        """A model that knows chords writes a lead sheet, unless it goes on from a prompt that has none."""
-        encoding, prompt = self.tokenizer.grammar.encoding, self.prompt
-        if not isinstance(encoding, WithChords):
-            if prompt and prompt.used.chords:
-                self.task.chords = (*prompt.used.chords, NO_CHORD.at(prompt.stop))
-            return
-        if self.backing:
-            kept = KeepChords(encoding, self.backing.bars)
-            self.task.chords, self.task.chords_stop = self.backing.bars.chords, math.inf
-            self.task.cadences.append(EndOnChordTones(kept.chart, extent.endings if extent else None, self.start))
-        elif prompt and prompt.used.chords:
-            kept = KeepChords(encoding, prompt.whole, prompt.stop)
-            self.task.chords = tuple(chord for chord in prompt.whole.chords if chord.tick < prompt.stop)
-            self.task.chords_stop = prompt.stop
-        elif prompt:
-            self._add(KeepChords(encoding, prompt.used))
-            return
-        else:
-            self.task.opening = encoding.as_lead_sheet(self.task.opening)
-            return
-        self._add(kept)
-        if self.tokenizer.has_plan or not prompt:  # the first chord may be due among the opening's tokens
-            self.task.opening = self.tokenizer.encode_opening()
-        else:
-            self.task.opening = encoding.as_lead_sheet(self.task.opening)
+def _meter(outline: Outline, resolution: int) -> list[Constraint]:
+    """With none named, the model chooses one of the kind's. It keeps to its choice if the bars are counted."""
+    if len(outline.meters) > 1:
+        return [KeepMeters(blank_bars(outline.meters), None, resolution)]
+    meters = outline.meters or [Meter.parse(name) for name in KINDS.get(outline.kind or "", ())]
+    is_fixed = meters or (outline.bars and not outline.request.excerpt)
+    return [FixedMeter([meter.signature for meter in meters])] if is_fixed else []
 
-    def _key_to_plan(self) -> Key | None:
-        """The plan's key decides which pitches have tokens, so it must hold the prompt's."""
-        given = self.prompt.used if self.prompt else Melody.from_dict({"notes": []})
-        key = self.request.asked_key or (find_key(given, has_ended=False) if len(given) else self._key_of_chords)
-        return writable_key(key, given.pitches) if key else None
 
-    def _fix_pitches(self) -> None:
-        request, key = self.request, self.request.asked_key
-        lowest, highest = request.lowest or 0, HIGHEST_PITCH if request.highest is None else request.highest
-        pitches = list(range(lowest, highest + 1))
-        if key and not any(pitch % OCTAVE == key.tonic_class for pitch in pitches):
-            raise UserError(f"a tune in {key} ends on {key.tonic}, and there is none from {lowest} to {highest}")
-        if degrees := self._degrees():
-            pitches = [pitch for pitch in pitches if pitch % OCTAVE in degrees]
-        if not pitches:
-            raise UserError(f"no note of the scale lies from {lowest} to {highest}")
-        if len(pitches) <= HIGHEST_PITCH:
-            self._add(Pitches(pitches, self.start))
+def _extent(outline: Outline, tokenizer: MelodyTokenizer) -> tuple[list[Constraint], Endings | None]:
+    """The constraints on where the melody starts and ends, and the times by which its last note is chosen."""
+    request, resolution = outline.request, tokenizer.settings.resolution
+    plan = _planned_extent(outline) if tokenizer.has_plan else []
+    if outline.rhythm:
+        rhythm = _kept_rhythm(outline.rhythm, outline.copies, resolution)
+        spelling = [WholeNotes(outline.rhythm, outline.rhythm.end, resolution)] if tokenizer.has_plan else []
+        return [rhythm, *spelling, *plan], rhythm.endings
+    if not outline.bars:
+        return plan, None
+    if request.excerpt:
+        return [Excerpt(outline.bars, outline.has_pickup), *plan], None
+    start = [] if outline.prompt else [ClearStart(outline.has_pickup)]
+    if not outline.parts:
+        length = Length(outline.bars, outline.has_pickup, _steps(outline.start, resolution))
+        return [length, *start, *plan], length.endings
+    parts = Parts(outline.parts, request.bars_of_a_part, outline.prompt and _steps(outline.prompt.origin, resolution))
+    if outline.prompt and not _takes(parts, outline.prompt.melody, resolution):
+        form = f"{request.form} with parts of {request.bars_of_a_part} bars"
+        raise UserError(f"the prompt does not fit {form}: use fewer of its bars, or another form")
+    return [parts, *start, *plan], parts.endings
 
-    def _degrees(self) -> list[int] | None:
-        """The pitch classes to keep to. A model that cannot be told a key is held to it this way."""
-        request, key = self.request, self.request.asked_key
-        if not request.in_scale:
-            if not key or self._can_be_told(key):
-                return None
-        elif not key and (of_chords := self._key_of_chords):
-            key = of_chords
-        elif not key and self.prompt:
-            key = find_key(self.prompt.used, has_ended=False)
-        elif not key and self.tokenizer.has_plan:
-            self._add(InPlannedScale())
-            return None
-        elif not key:
-            raise UserError("in_scale needs a key or a prompt, since this model plans no key of its own")
-        steps = [*key.scale, *(_RAISED_SIXTH_AND_SEVENTH if key.mode == "minor" and not request.in_scale else ())]
-        return [(key.tonic_class + step) % OCTAVE for step in steps]
 
-    def _can_be_told(self, key: Key) -> bool:
-        return self.tokenizer.has_plan and (not self.repertoire or key.mode in self.repertoire.modes)
+def _kept_rhythm(rhythm: Melody, copies: list[Copy], resolution: int) -> KeepRhythm:
+    repeats = {
+        _steps(onset, resolution): _steps(onset - copy.start + copy.source, resolution)
+        for copy in copies
+        for onset in rhythm.onsets[slice(*rhythm.onsets.searchsorted([copy.start, copy.stop]))].tolist()
+    }
+    return KeepRhythm(rhythm, resolution, repeats)
+
+
+def _takes(constraint: Constraint, melody: Melody, resolution: int) -> bool:
+    """Whether a constraint allows a melody's notes, played in its opening meter."""
+    player = Player(resolution, melody.meter)
+    edges, sounds = melody.spans()
+    return all(
+        player.play([SILENCE if sound == REST else ("note", sound), ("wait", steps)], constraint.allows)
+        for steps, sound in zip(np.diff(to_steps(edges, resolution)).tolist(), sounds.tolist(), strict=True)
+    )
+
+
+def _planned_extent(outline: Outline) -> list[Constraint]:
+    if not outline.bars:
+        least = outline.prompt and bars_started(outline.prompt) + 1
+        return [PlanBars(range(least, MAX_BARS), outline.has_pickup)] if least else []
+    most = MAX_BARS if outline.request.excerpt else outline.bars
+    plan: list[Constraint] = [PlanBars(range(outline.bars, most + 1), outline.has_pickup)]
+    if outline.parts and _can_plan_parts(outline):
+        plan.append(PlanParts(outline.parts, outline.request.bars_of_a_part))
+    return plan
+
+
+def _can_plan_parts(outline: Outline) -> bool:
+    """If not, the model plans parts of its own, and the form is only enforced."""
+    bars = outline.request.bars_of_a_part
+    if bars > MAX_PART_BARS or max(part.letter for part in outline.parts) >= MAX_LETTERS - 1:
+        return False
+    # A plan can give a part a new ending only if the part is long enough, and then copies its chords too.
+    is_varied = any(part.bars_like_letter < bars for part in outline.parts)
+    return not is_varied or (PART_COSTS.fewest_repeated_bars(bars) < bars and not outline.backing)
+
+
+def _pitches(outline: Outline, resolution: int) -> list[Constraint]:
+    constraints: list[Constraint] = [InPlannedScale()] if outline.request.in_scale and not outline.key else []
+    if len(outline.pitches) < len(ALL_PITCHES):
+        given = [(0, outline.start), *(copy[1:] for copy in outline.copies)] if outline.prompt else []
+        constraints.append(Pitches(outline.pitches, [range(*to_steps(ticks, resolution)) for ticks in given]))
+    return constraints
+
+
+def _planned_key(outline: Outline, tokenizer: MelodyTokenizer) -> list[Constraint]:
+    """The plan's key decides which pitches have tokens, so it must hold the prompt's."""
+    if not outline.key or not tokenizer.has_plan:
+        return []
+    given = outline.prompt.melody.pitches if outline.prompt else np.zeros(0, dtype=np.int64)
+    return [FixedControl(KEY.name, [writable_key(outline.key, given)])]
+
+
+def _kind_and_style(outline: Outline, tokenizer: MelodyTokenizer) -> list[Constraint]:
+    controls = {KIND.name: outline.kind, STYLE: outline.style} if tokenizer.has_plan else {}
+    return [FixedControl(name, [value]) for name, value in controls.items() if value]
+
+
+def _has_chords(outline: Outline, tokenizer: MelodyTokenizer, repertoire: Repertoire) -> bool:
+    """A model that knows chords writes a lead sheet, unless its prompt or its style has none."""
+    if not tokenizer.settings.chords or outline.backing:
+        return bool(outline.backing)
+    profile = repertoire.profile(outline.style)
+    return bool(outline.prompt.melody.chords) if outline.prompt else not profile or profile.has_chords
+
+
+def _chords(outline: Outline, tokenizer: MelodyTokenizer, repertoire: Repertoire) -> list[Constraint]:
+    encoding, prompt = tokenizer.grammar.encoding, outline.prompt
+    if not isinstance(encoding, WithChords):
+        return []
+    if outline.backing or not _has_chords(outline, tokenizer, repertoire):
+        return [KeepChords(encoding, outline.backing or blank_bars((Meter(),)))]
+    kept = [KeepChords(encoding, _through_stop(prompt), prompt.stop)] if prompt else []
+    return [*kept, ChordsAmong(repertoire.knows_chord)]
+
+
+def _collection_limits(
+    outline: Outline, tokenizer: MelodyTokenizer, profile: StyleProfile | None, move: Move
+) -> list[Constraint]:
+    """A fine-tuned model knows more than its collection. Where the request is silent, it keeps to the collection."""
+    if not profile or not profile.stage or outline.prompt:
+        return []
+    is_small = profile.melodies < _FEW_MELODIES
+    limits: list[Constraint] = []
+    if outline.request.pitches == ALL_PITCHES:
+        used, spare = profile.pitch_shares.nonzero()[0] + move.semitones, _SPARE_SEMITONES * is_small
+        spare = max(spare, -((np.ptp(used) - OCTAVE) // 2))  # an octave at least, so that any key has its tonic
+        limits += [Pitches(range(used[0] - spare, used[-1] + spare + 1)), MaxSpan(max(profile.span + spare, OCTAVE))]
+    if not outline.meters and not outline.kind and not tokenizer.settings.meter:
+        limits.append(MetersAmong({Meter.parse(name).signature for name in profile.meters}))
+    if not outline.bars and tokenizer.has_plan:
+        (fewest, most), factor = profile.bars, _SPARE_LENGTH if is_small else 1
+        limits.append(PlanBars(range(int(fewest / factor), int(max(most, 1) * factor) + 1)))
+    return limits
+
+
+def _cadences(outline: Outline, tokenizer: MelodyTokenizer, endings: Endings | None) -> list[Constraint]:
+    start = _steps(outline.start, tokenizer.settings.resolution)
+    if outline.backing:
+        return [EndOnChordTones(Chart(tokenizer.grammar.encoding, outline.backing), endings, start)]
+    if tokenizer.has_plan:
+        return [ReachGoals(start)]
+    return [EndOnOwnTonic(endings)] if endings and not outline.request.key else []
+
+
+def _unlearnt_lengths(outline: Outline, tokenizer: MelodyTokenizer, repertoire: Repertoire, move: Move) -> set[int]:
+    """The tokens of note lengths that a model falls back on when music is strange to it, and then cannot leave."""
+    if not repertoire.lengths or not (outline.meters or outline.request.pitches != ALL_PITCHES):
+        return set()
+    resolution, spellings = tokenizer.settings.resolution, tokenizer.grammar.vocabulary.spellings
+    stretch = min(move.borrowings[-1].stretch, 1) if move.borrowings else 1
+    is_exact = stretch == 1 and not move.constraints(resolution)  # a triplet does not survive the cut of a bar
+    learnt = {*repertoire.lengths, QUARTER // 3, 2 * QUARTER // 3} if is_exact else set()
+    return {
+        tokens[0]
+        for kind in ("length", "duration")
+        for steps, tokens in spellings.get(kind, {}).items()
+        if isinstance(steps, int) and len(tokens) == 1
+        if (ticks := steps * QUARTER // resolution) not in learnt and ticks * stretch % (QUARTER // 4)
+    }
+
+
+def _opening(outline: Outline, tokenizer: MelodyTokenizer, repertoire: Repertoire) -> list[int]:
+    encoding, prompt = tokenizer.grammar.encoding, outline.prompt
+    has_given_chords = outline.backing or (prompt and prompt.melody.chords and tokenizer.settings.chords)
+    if prompt and not tokenizer.has_plan:
+        opening = _encoded(prompt, outline.backing, tokenizer)
+    elif has_given_chords:
+        return tokenizer.encode_opening()  # the first chord may be due among the opening's tokens
+    else:
+        opening = tokenizer.encode_opening(outline.meters[0] if outline.meters else None, outline.style)
+    is_lead_sheet = isinstance(encoding, WithChords) and _has_chords(outline, tokenizer, repertoire)
+    return encoding.as_lead_sheet(opening) if isinstance(encoding, WithChords) and is_lead_sheet else opening
+
+
+def _encoded(prompt: Prompt, backing: Melody | None, tokenizer: MelodyTokenizer) -> list[int]:
+    melody = _through_stop(prompt)
+    bars = melody.bar_lines.tolist().index(prompt.stop) if prompt.stop in melody.bar_lines else None
+    melody = melody if bars else prompt.melody
+    try:
+        return tokenizer.encode_prompt(replace(melody, chords=backing.chords) if backing else melody, bars)
+    except EncodingError as error:
+        raise EncodingError(f"the prompt cannot be encoded: {error}") from error

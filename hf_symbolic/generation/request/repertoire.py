@@ -11,8 +11,10 @@ import numpy as np
 from ...analysis.bars import Bars
 from ...analysis.keys import find_key
 from ...chord import Chord
+from ...encodings.chords.tokens import QUALITIES
 from ...encodings.controls import KIND, NO_KIND
-from ...key import OCTAVE, Key
+from ...key import MODES, OCTAVE, Key
+from ...kind import KINDS
 from ...melody import HIGHEST_PITCH, Floats, Melody
 
 # A meter is well learnt from this many melodies, or from this share of a style's.
@@ -137,18 +139,20 @@ class Repertoire:
     def knows_chord(self, chord: Chord, key: Key | None) -> bool:
         """Whether the model learnt a chord in this key, or with no key on any root.
 
-        With no record of its chords, it is taken to know those with no altered or added notes.
+        With no record of its chords, it is taken to know those whose quality is one token, over any of their notes.
         """
         if not self.chords:
-            return len(chord.changes) <= chord.quality.endswith(("sus2", "sus4", "m7b5")) and (
-                chord.bass is None or chord.bass in chord.notes
-            )
+            return chord.quality in QUALITIES and chord.bass in (None, *chord.notes)
         shifts = [key.shift_to_white_keys] if key else range(OCTAVE)
         return any(_sound_of(chord, shift) in self._chord_sounds for shift in shifts)
 
     @cached_property
     def _chord_sounds(self) -> set[tuple[object, ...]]:
         return {_sound_of(Chord.parse(name)) for name in self.chords}
+
+
+# For a model whose config says nothing.
+UNKNOWN = Repertoire(list(KINDS), list(MODES), list(_EVERYDAY_METERS))
 
 
 def _sound_of(chord: Chord, shift: int = 0) -> tuple[object, ...]:

@@ -1,0 +1,84 @@
+"""Step 4 of a request: move what was drawn back, and put the given music in exactly as it was given.
+
+Tokens round times to a grid and hold no words, marks or spellings, so the model's copy of a prompt is never returned.
+"""
+
+from dataclasses import replace
+
+from ...analysis.parts import is_late_entry, with_chord_at_each_part
+from ...key import OCTAVE, Key
+from ...kind import KINDS
+from ...melody import Melody
+from ...page.markings import GRACES
+from ..editing.splicing import Passage, spliced
+from .chord_layout import with_copied_chords
+from .moving import Move
+from .outline import Outline, with_chords_of_prompt
+from .prompts import Prompt
+
+_OF_THE_OLD_PITCHES = frozenset({"key", "spelling", *GRACES})
+
+
+def finished(drawn: Melody, outline: Outline, move: Move) -> Melody:
+    request, prompt = outline.request, outline.prompt
+    melody = _spelt_in(move.back(drawn), outline.key)
+    if prompt:
+        melody = _with_prompt(melody, prompt, outline)
+    elif outline.rhythm:
+        melody = _with_rhythm(melody, outline.rhythm, outline)
+    else:
+        melody = with_chord_at_each_part(melody)
+    if request.excerpt and outline.bars and len(melody):
+        has_pickup = outline.has_pickup
+        if has_pickup is None:
+            has_pickup = is_late_entry(int(melody.onsets[0]), melody.meter.bar_ticks)
+        melody = melody.cut(0, outline.bars + has_pickup)
+
+    given = prompt.melody if prompt else outline.rhythm
+    labels = {name: getattr(given, name) for name in ("title", "kind", "tempo")} if given else {}
+    labels["key"] = request.asked_key or (prompt.melody.key if prompt else outline.key)
+    labels["chords"] = outline.backing and outline.backing.chords
+    asked = {"kind": request.kind, "tempo": request.tempo and float(request.tempo)}
+    labels = {name: value for name, value in [*labels.items(), *asked.items()] if value}
+    usual_meters = KINDS.get(melody.kind or "")
+    if outline.meters and usual_meters and str(melody.meter) not in usual_meters:
+        labels.setdefault("kind", None)  # what the model calls a reel is none in 7/8
+    return replace(melody, **labels) if labels else melody
+
+
+def _spelt_in(melody: Melody, key: Key | None) -> Melody:
+    """A transposed melody may come back in F sharp when it should be in G flat."""
+    fifths = key.fifths - melody.key.fifths if key and melody.key else 0
+    if not fifths or fifths % OCTAVE:
+        return melody
+    return replace(melody, key=key, chords=tuple(chord.transpose(0, fifths) for chord in melody.chords))
+
+
+def _with_prompt(melody: Melody, prompt: Prompt, outline: Outline) -> Melody:
+    copies = [copy for copy in outline.copies if copy.start < melody.end]  # the others were not reached
+    melody = spliced(melody, {(0, prompt.stop): Passage.of(prompt.melody, 0, prompt.stop)})
+    for source, start, stop in copies:
+        melody = spliced(melody, {(start, stop): Passage.of(melody, source, source + stop - start)})
+    melody = replace(melody, meters=outline.meters, page=prompt.melody.written_out if prompt.melody.page else None)
+    if not prompt.melody.chords:
+        return melody
+    return replace(melody, chords=with_chords_of_prompt(melody, prompt, copies, to_bar_line=not melody.chords))
+
+
+def _with_rhythm(drawn: Melody, rhythm: Melody, outline: Outline) -> Melody:
+    """Each of the rhythm's notes takes the pitch that was drawn at its middle, and keeps its words and slurs."""
+    if not len(drawn) or drawn.end < rhythm.onsets[-1]:  # it was cut off
+        return drawn
+    pitches = drawn.pitches[(drawn.onsets.searchsorted((rhythm.onsets + rhythm.ends) // 2, "right") - 1).clip(0)]
+    chords = drawn.chords
+    for copy in outline.copies if chords else ():
+        chords = with_copied_chords(chords, copy, chords)
+    page = rhythm.written._replace(
+        fields=tuple(field for field in rhythm.written.fields if field[0] != "composer"),
+        markings=tuple(each for each in rhythm.written.markings if each.kind not in _OF_THE_OLD_PITCHES),
+    )
+    labels = {"key": drawn.key, "kind": drawn.kind, "style": drawn.style, "track": ""}
+    sung = replace(rhythm, chords=(), page=rhythm.page and page, **labels).with_notes(
+        rhythm.onsets, rhythm.ends, pitches
+    )
+    return replace(sung, chords=chords)

@@ -1,0 +1,89 @@
+"""Choosing a style when none is asked for."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from transformers import PreTrainedModel
+
+from ..encodings.controls import STYLE
+from ..errors import EncodingError
+from ..melody import Floats, Melody
+from ..scoring.likelihood import predictions
+from ..tokenizer import MelodyTokenizer
+from .request.repertoire import UNKNOWN, Repertoire, StyleProfile
+from .request.settings import Request
+
+_BARS_COMPARED = 16
+_LEAST_CHANCE = 0.001
+# The kinds of token that tell a style. The plan's are left out, since a prompt is not as long as a whole melody.
+_TELLING = (STYLE, "pitch", "length", "rest", "tie")
+
+
+def style_chances(
+    model: PreTrainedModel, tokenizer: MelodyTokenizer, request: Request, given: Melody | None
+) -> dict[str | None, float]:
+    """The chance of each style, given a request and its prompt or rhythm. The only key is None if there are no styles.
+
+    A fine-tuned model chooses among the styles of its own collection.
+    """
+    settings, repertoire = tokenizer.settings, Repertoire.of_model(model) or UNKNOWN
+    own = given.style if given and given.style in settings.styles else None
+    if (fixed := request.style or own or settings.default_style) or not settings.styles:
+        return {fixed: 1.0}
+    latest = {profile.style for profile in repertoire.latest_profiles}
+    styles = [style for style in settings.styles if style in latest] or settings.styles
+    chances = _posterior(model, tokenizer, styles, request, given)
+    return {style: chance for style, chance in zip(styles, chances.tolist(), strict=True) if chance > _LEAST_CHANCE}
+
+
+def likeliest_style(
+    model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Melody, with_chords: bool = False
+) -> str | None:
+    """The style to edit a tune in. If it has chords, or is to get some, that is one that was learnt with them."""
+    request = Request(chords=tune if with_chords or tune.chords else None)
+    chances = style_chances(model, tokenizer, request, tune)
+    style, repertoire = max(chances, key=chances.__getitem__), Repertoire.of_model(model) or UNKNOWN
+    if style and request.chords is not None and (profile := repertoire.profile(style)) and not profile.has_chords:
+        styles = tokenizer.settings.styles
+        return styles[int(_posterior(model, tokenizer, styles, request, tune).argmax())]
+    return style
+
+
+def _posterior(
+    model: PreTrainedModel, tokenizer: MelodyTokenizer, styles: Sequence[str], request: Request, given: Melody | None
+) -> Floats:
+    """The model's chance of each style and of the given notes in it, times the style's share of what is asked for."""
+    repertoire, key = Repertoire.of_model(model) or UNKNOWN, request.asked_key
+    meter = str(given.meter if given else request.meter)
+    counts: list[Callable[[StyleProfile], int]] = []
+    if request.chords is not None or (given and given.chords):
+        counts.append(lambda profile: profile.with_chords * profile.has_chords)
+    counts.append(lambda profile: profile.kinds.get(request.kind or "", 0))
+    counts.append(lambda profile: profile.meters.get(meter, 0))
+    counts.append(lambda profile: sum(n for each, n in profile.key_counts.items() if key and each.mode == key.mode))
+
+    shares, profiles = np.ones(len(styles)), [repertoire.profile(style) for style in styles]
+    for count in counts:
+        narrowed = shares * [count(profile) / profile.melodies if profile else 0 for profile in profiles]
+        shares = narrowed if narrowed.any() else shares  # what no style has does not count
+    with np.errstate(divide="ignore"):
+        return np.asarray(softmax(np.log(shares) - _nats(model, tokenizer, styles, given)))
+
+
+def _nats(model: PreTrainedModel, tokenizer: MelodyTokenizer, styles: Sequence[str], given: Melody | None) -> Floats:
+    """For each style, the negative log likelihood of its token and the given notes."""
+    sequences = [np.array(tokenizer.encode_opening(style=style)) for style in styles]
+    if given:
+        notes = given.without_page().without_chords().cut(0, _BARS_COMPARED)
+        with suppress(EncodingError):  # the request itself is refused for that, with the cause
+            sequences = [tokenizer.encode_to_array(replace(notes, style=style)) for style in styles]
+    spellings = tokenizer.grammar.vocabulary.spellings
+    telling = torch.tensor([token for kind in _TELLING for tokens in spellings[kind].values() for token in tokens])
+    nats = np.zeros(len(styles))
+    for prediction in predictions(model, sequences):
+        nats[prediction.owner] += float(prediction.nats().cpu()[torch.isin(prediction.ids.cpu(), telling)].sum())
+    return nats
