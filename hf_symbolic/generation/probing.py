@@ -13,6 +13,7 @@ from .request.repertoire import UNKNOWN, Repertoire
 from .request.settings import Sampling
 
 _MELODIES, _TOKENS = 16, 256
+_FEWEST_NOTES = 100  # that say anything of a register
 _probed: WeakKeyDictionary[PreTrainedModel, Repertoire] = WeakKeyDictionary()
 
 
@@ -25,7 +26,8 @@ def learnt_by(model: PreTrainedModel, tokenizer: MelodyTokenizer) -> Repertoire:
         task = Task(tokenizer.encode_opening())
         rows = [Row(tokenizer.grammar, task, np.random.default_rng(seed)) for seed in range(_MELODIES)]
         Sampler(model, with_saved_defaults(Sampling(max_tokens=_TOKENS), model, bars=None)).run(rows)
-        _probed[model] = UNKNOWN.with_melodies(replace(row.melody(), style=None) for row in rows)
+        melodies = [replace(row.melody(), style=None) for row in rows]
+        _probed[model] = UNKNOWN.with_melodies(melodies if sum(map(len, melodies)) >= _FEWEST_NOTES else ())
     # Most of the samples are notes alone, so they cannot say whether the model knows chords.
     profiles = [replace(profile, with_chords=profile.melodies) for profile in _probed[model].profiles]
     return replace(recorded, profiles=profiles, lengths=_probed[model].lengths)

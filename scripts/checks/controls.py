@@ -9,11 +9,11 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 import hf_symbolic as hs
+from hf_symbolic.analysis.bars import Bars
+from hf_symbolic.analysis.keys import find_key
 from hf_symbolic.generation.editing.splicing import Passage, spliced
 from hf_symbolic.measures.traits import traits
 from hf_symbolic.measures.two_sample import two_sample
-from hf_symbolic.notation.keys import find_key
-from hf_symbolic.notation.parts import first_bar_number
 
 Checkpoint = tuple[Any, hs.MelodyTokenizer]
 Description = tuple[dict[str, Any], Callable[[hs.Melody], bool]]
@@ -28,7 +28,7 @@ def is_aabb(tune: hs.Melody) -> bool:
     """Four parts of eight bars, with both repeats exact."""
     span, start = 8 * tune.meter.bar_ticks, int(tune.onsets[0])
     first, second, third, fourth = (Passage.of(tune, start + n * span, start + (n + 1) * span) for n in range(4))
-    return tune.bars - (tune.pickup > 0) == 32 and first == second != third and third == fourth
+    return Bars(tune).count == 32 and first == second != third and third == fourth
 
 
 DESCRIPTIONS: list[Description] = [
@@ -89,11 +89,12 @@ def check_rewrite(checkpoint: Checkpoint, _: list[hs.Melody], held_out: list[hs.
         tune = tunes[index]
         first = int(rng.integers(2, tune.bars - HIDDEN_BARS))
         start, stop = tune.bar_lines[[first, first + HIDDEN_BARS]].tolist()
-        blanked = spliced(tune, {(start, stop): Passage(())})
-        number = first + first_bar_number(blanked)
-        (rewritten,) = hs.rewrite(*checkpoint, blanked, bars=range(number, number + HIDDEN_BARS), seed=seed)
+        blanked = spliced(tune.without_page(), {(start, stop): Passage(())})
+        bars, played = Bars(blanked), first - Bars(tune).has_pickup
+        numbers = set(bars.numbers[first : first + HIDDEN_BARS])
+        (rewritten,) = hs.rewrite(*checkpoint, blanked, bars=numbers, seed=seed)
         (continued,) = hs.sample(
-            *checkpoint, prompt=tune.cut(0, first), prompt_bars=first, bars=first + HIDDEN_BARS, excerpt=True, seed=seed
+            *checkpoint, prompt=tune, prompt_bars=played, bars=played + HIDDEN_BARS, excerpt=True, seed=seed
         )
         true = notes_of(tune, first)
         shares.append([len(true & notes_of(new, first)) / max(len(true), 1) for new in (rewritten, continued)])

@@ -20,7 +20,7 @@ REMI = hs.MelodyTokenizer("remi", resolution=4, meter="4/4")
 def test_greedy_sampling_equals_stock_generate_under_the_mask(kind):
     model = tiny_model(kind, REMI)
     prompts = [tune.cut(0, bars) for tune, bars in zip(made_up_tunes(3), (1, 2, 1), strict=True)]
-    ours = draw(model, REMI, prompt=prompts, top_k=1, max_tokens=40).token_ids
+    ours = draw(model, REMI, prompt=prompts, top_k=1, max_tokens=40, adapts=False).token_ids
     batch = REMI.pad(
         {"input_ids": [REMI.encode_melody(tune)[:-1] for tune in prompts]}, padding_side="left", return_tensors="pt"
     )

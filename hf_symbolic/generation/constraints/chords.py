@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 
 from ...chord import Chord
-from ...encodings.chords.timing import Chart
+from ...encodings.chords.timing import ChordTimes
 from ...encodings.chords.tokens import WithChords
 from ...encodings.controls import KEY
 from ...encodings.grammar import Cursor
@@ -22,7 +22,7 @@ class KeepChords(Constraint):
     """
 
     def __init__(self, encoding: WithChords, melody: Melody, stop: int | None = None) -> None:
-        self.encoding, self.chart = encoding, Chart(encoding, melody)
+        self.encoding, self.chart = encoding, ChordTimes(encoding, melody)
         self.stop = None if stop is None else int(to_steps(stop, encoding.resolution))
         self.judges_notes = bool(melody.chords)
 
@@ -66,7 +66,7 @@ class ChordsAmong(Constraint):
 class EndOnChordTones(Constraint):
     """After the step `start`, each part and the melody end on a note of the chord that sounds there."""
 
-    def __init__(self, chart: Chart, endings: Endings | None, start: int = 0) -> None:
+    def __init__(self, chart: ChordTimes, endings: Endings | None, start: int = 0) -> None:
         self.chart, self.endings, self.start = chart, endings, start
 
     def allows(self, player: Player, event: Event) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...encodings.chords.timing import Chart
+from ...encodings.chords.timing import ChordTimes
 from ...encodings.chords.tokens import WithChords
 from ...encodings.controls import KEY, KIND, STYLE
 from ...encodings.form.frozen import MAX_PART_BARS, PART_COSTS
@@ -255,7 +255,7 @@ def _collection_limits(
 def _cadences(outline: Outline, tokenizer: MelodyTokenizer, endings: Endings | None) -> list[Constraint]:
     start = _steps(outline.start, tokenizer.settings.resolution)
     if outline.backing:
-        return [EndOnChordTones(Chart(tokenizer.grammar.encoding, outline.backing), endings, start)]
+        return [EndOnChordTones(ChordTimes(tokenizer.grammar.encoding, outline.backing), endings, start)]
     if tokenizer.has_plan:
         return [ReachGoals(start)]
     return [EndOnOwnTonic(endings)] if endings and not outline.request.key else []

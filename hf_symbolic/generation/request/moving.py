@@ -25,7 +25,7 @@ from .settings import ALL_PITCHES
 _COST_OF_MOVING = 0.06
 _COST_OF_RARE_SIGNATURE = 0.03  # for each nat by which the model met it less often than its commonest
 _COST_OF_ACCIDENTAL = 0.015  # in the result's signature, when the model chooses the key
-_COST_OF_SEMITONE = 0.005  # from the middle of the model's register
+_COST_OF_SEMITONE = 0.005  # that music is moved, or lies from the middle of the model's register
 _COST_OF_OUTLYING_SEMITONE = 0.05  # by which given music lies outside the usual register
 _USUAL_REGISTER = (0.2, 0.5, 0.8)  # quantiles of the model's notes
 
@@ -170,23 +170,19 @@ def _transposition(profile: StyleProfile | None, key: Key | None, pitches: range
     if not profile:
         return 0
     shifts = np.arange(-HIGHEST_PITCH, HIGHEST_PITCH + 1)
-    below = np.append(0, profile.pitch_shares.cumsum())  # the share of the notes below each pitch
-    outside = 1 - (below.take(pitches.stop + shifts, mode="clip") - below.take(pitches.start + shifts, mode="clip"))
-    costs = (
-        _COST_OF_MOVING * (shifts != 0) + _key_costs(profile, key)[shifts % OCTAVE] + outside * (pitches != ALL_PITCHES)
-    )
-
-    low, middle, high = below[1:].searchsorted(_USUAL_REGISTER)
-    centres = shifts + (np.clip(middle, pitches[0], pitches[-1]) if given is None else np.median(given))
-    costs += _COST_OF_SEMITONE * np.abs(centres - middle) * (pitches == ALL_PITCHES or given is not None)
-    costs += _COST_OF_SEMITONE / 10 * np.abs(shifts)  # to settle a tie
-    if given is not None:
+    costs = _key_costs(profile, key)[shifts % OCTAVE] + _COST_OF_MOVING * (shifts != 0)
+    below = np.append(0, profile.pitch_shares.cumsum())  # the share of the model's notes below each pitch
+    starts, stops = (np.clip(edge + shifts, 0, len(ALL_PITCHES)) for edge in (pitches.start, pitches.stop))
+    costs += below[starts] + 1 - below[stops]
+    costs[stops - starts < min(len(pitches), OCTAVE)] = np.inf  # a range cut short by MIDI's might lose its tonic
+    if given is None:
+        costs += _COST_OF_SEMITONE * np.abs(shifts) / (1 if pitches == ALL_PITCHES else 10)
+    else:
+        low, middle, high = below[1:].searchsorted(_USUAL_REGISTER)
+        centres = np.median(given) + shifts
         costs += _COST_OF_OUTLYING_SEMITONE * np.abs(centres - centres.clip(low, high))
+        costs += _COST_OF_SEMITONE * np.abs(centres - middle) * (shifts != 0)
         costs[(given.min() + shifts < 0) | (given.max() + shifts > HIGHEST_PITCH)] = np.inf
-    # A narrow range must stay whole, or it might lose its tonic.
-    costs[
-        np.minimum(pitches.stop + shifts, 128) - np.maximum(pitches.start + shifts, 0) < min(len(pitches), OCTAVE)
-    ] += 1
     return int(shifts[costs.argmin()])
 
 
