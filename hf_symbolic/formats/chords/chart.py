@@ -28,7 +28,6 @@ _BAR_LINE = re.compile(
 _WORD = re.compile(r"(?:[^\s,;(]|\([^()]{0,30}\)|\()+")
 _HOLDS = ("/", ".", "-")
 _AS_BEFORE = ("%", "./.")
-_FRETS = ("no", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii")
 
 
 class ChordChart(NamedTuple):
@@ -45,7 +44,7 @@ def read_chart(text: str) -> ChordChart:
     >>> [[chord and str(chord) for chord in bar] for bar in read_chart("|: em / / D :| G").bars]
     [['Em', None, None, 'D'], ['Em', None, None, 'D'], ['G']]
     """
-    headings, lines = chart_lines(text)
+    headings, lines, capo = chart_lines(text)
     meter = Meter.parse(headings["meter"]) if headings.get("meter") else None
     key = Key.parse(headings["key"]) if headings.get("key") else None
     written = _WrittenBars()
@@ -53,17 +52,18 @@ def read_chart(text: str) -> ChordChart:
         for line in lines:
             written.read_line(line)
     else:
-        for words in _bars_without_lines(list(_words(" ".join(lines))), meter):
+        for words in (bar for line in lines for bar in _bars_without_lines(line, meter)):
             written.add(words)
 
-    _check_case(lines)
     chords = _chords_of_words(written.words, key)
+    _check_case(lines)
     bars = [tuple(map(chords.get, words)) for words in written.as_played()]
     if len(bars) > MAX_BARS:
         raise ReadError(f"the chords are longer than the limit of {MAX_BARS:,} bars")
     if not any(map(any, bars)):
         raise ReadError('there are no chords: give some such as "Em | D | Em D | Em"')
-    return _with_capo(ChordChart(tuple(bars), meter, key, headings.get("title", "")), headings.get("capo", ""))
+    chart = ChordChart(tuple(bars), meter, key, headings.get("title", ""))
+    return _with_capo(chart, capo) if capo else chart
 
 
 class _WrittenBars:
@@ -143,9 +143,9 @@ def _without_separators(words: list[str], sign: str) -> list[str]:
     return words[::2] if is_separator else words
 
 
-def _bars_without_lines(words: list[str], meter: Meter | None) -> list[list[str]]:
+def _bars_without_lines(line: str, meter: Meter | None) -> list[list[str]]:
     """Each chord has a bar, unless slashes or dots count the beats, as in "C/// F/ G/"."""
-    words = _without_separators([word for word in words if word != "-"], "/")
+    words = _without_separators([word for word in _words(line) if word != "-"], "/")
     starts = [index for index, word in enumerate(words) if word not in _HOLDS]
     if len(starts) == len(words):
         return [[word] for word in words]
@@ -158,10 +158,11 @@ def _bars_without_lines(words: list[str], meter: Meter | None) -> list[list[str]
     if set(lengths) == {beats + 1}:  # the first slash is the chord's own beat
         return [[words[start]] for start in starts]
     for start, length in zip(starts, lengths, strict=True):
-        bar = words[start - start % beats :][:beats]
+        bar_line = start - start % beats
+        bar = words[bar_line : bar_line + beats]
         is_whole = len(bar) == beats and set(bar) & set(_HOLDS)
         if start % beats and (not is_whole or start % beats + length > beats):
-            raise ReadError(f'bar {start // beats + 1} is unclear, so it needs bar lines, as in "C / G / | C"')
+            raise ReadError(f"{line[:MAX_NAME_LENGTH]!r} is unclear, so it needs bar lines, as in 'C / G / | C'")
     return [words[start : start + beats] for start in range(0, len(words), beats)]
 
 
@@ -194,22 +195,16 @@ def _chords_of_words(bars: list[list[str]], key: Key | None) -> dict[str, Chord]
     return chords
 
 
-def _with_capo(chart: ChordChart, capo: str) -> ChordChart:
+def _with_capo(chart: ChordChart, capo: int) -> ChordChart:
     """The chords as they sound. A stated key may be that of the shapes or of the sound, so the chords decide."""
-    words = re.findall(r"-?\d{1,3}|[a-z]+", capo.lower().replace("none", "no"))
-    frets = [_FRETS.index(word) if word in _FRETS else int(word) for word in words if word in _FRETS or word[-1] <= "9"]
-    if capo and (len(frets) != 1 or not 0 <= frets[0] <= OCTAVE):
-        raise ReadError(f"{capo[:MAX_NAME_LENGTH]!r} is not a fret for the capo: write it as in 'Capo: 2'")
-    if not any(frets):
-        return chart
-    notes = [note + frets[0] for bar in chart.bars for chord in bar if chord for note in chord.pitch_classes]
+    notes = [note + capo for bar in chart.bars for chord in bar if chord for note in chord.pitch_classes]
 
     def notes_in(key: Key) -> int:
         scale = set(key.scale)
         return sum((note - key.tonic_class) % OCTAVE in scale for note in notes)
 
-    key = chart.key and max(chart.key, chart.key.transpose(frets[0]), key=notes_in)
+    key = chart.key and max(chart.key, chart.key.transpose(capo), key=notes_in)
     first = next(chord for bar in chart.bars for chord in bar if chord)
-    key_of_shapes = key.transpose(-frets[0]) if key else Key((first.root or 0) - 3 * (first.triad == "minor"))
-    bars = tuple(tuple(chord and as_sounding(chord, frets[0], key_of_shapes) for chord in bar) for bar in chart.bars)
+    key_of_shapes = key.transpose(-capo) if key else Key((first.root or 0) - 3 * (first.triad == "minor"))
+    bars = tuple(tuple(chord and as_sounding(chord, capo, key_of_shapes) for chord in bar) for bar in chart.bars)
     return chart._replace(bars=bars, key=key)

@@ -19,9 +19,14 @@ _HEADINGS = {
     "title": re.compile(r"title *: *(.*)", re.IGNORECASE),
     "key": re.compile(r"key(?: *: *| of | )(.*)", re.IGNORECASE),
     "meter": re.compile(r"(?:meter|metre|time(?: signature)?) *: *(.*)", re.IGNORECASE),
-    "capo": re.compile(r"[(\[]?(?:(?=no capo)|capo(?![a-z]) *:? *)([^|]*?)[)\]]?", re.IGNORECASE),
     "other": re.compile(r"(?:artist|by|composer|tempo|bpm|tuning|style) *: *(.*)", re.IGNORECASE),
 }
+_ROMAN_FRETS = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii")
+_CAPO = re.compile(
+    rf"[(\[]?\b(?:no capo|capo[: ]*(?:on )?(?:the )?(?:fret )?(?:none|no|(1[0-2]|\d|{'|'.join(_ROMAN_FRETS)})))"
+    r"(?:st|nd|rd|th)?(?: fret)?\b[)\]]?[:,.]?",
+    re.IGNORECASE,
+)
 _LETTER = r"[A-Z](?:[1-4]|'+)?"
 _PART = r"(?:intro|verse|pre-?chorus|chorus|refrain|bridge|interlude|instrumental|solo|tag|outro|ending|coda|part)"
 _NAMED_PART = rf"(?:{_PART}(?: ?\w)?|{_LETTER}[ -](?:part|section))"
@@ -29,29 +34,39 @@ _LABEL = re.compile(rf"^(?:\[{_NAMED_PART}\]:?|{_NAMED_PART}(?::(?!\|)|$)|{_LETT
 _BRACKETED_LETTER = re.compile(rf"^(?:\[{_LETTER}\]:?|\({_LETTER}\)$)")
 _SEVERAL_CHORDS = re.compile(r"[ |,]|-[A-G]|//")
 _METER = re.compile(r"[|: ]*(\d{1,3}/\d{1,3})(?![^\s|])")
+_REPEATED_PART = re.compile(rf"(?:\[?{_NAMED_PART}\]?:? ?|\[{_LETTER}\] ?)?{TIMES}:?", re.IGNORECASE)
 _REPEATED_LINE = re.compile(rf"(?P<chords>.*?[^ ]) ?(?<=[ |]){TIMES}")
 
 
 class ChartLines(NamedTuple):
-    """`headings` has the text of any "title", "key", "meter" and "capo". A line marked "x2" is in `chords` twice."""
+    """`headings` has the text of any "title", "key" and "meter". A line marked "x2" is in `chords` twice."""
 
     headings: dict[str, str]
     chords: list[str]
+    capo: int = 0
 
 
 def chart_lines(text: str) -> ChartLines:
     """
     >>> chart_lines("Key: G\\n[A]\\nG | D x2\\nB\\nEm | C")
-    ChartLines(headings={'key': 'G'}, chords=['G | D', 'G | D', 'Em | C'])
+    ChartLines(headings={'key': 'G'}, chords=['G | D', 'G | D', 'Em | C'], capo=0)
     """
     _check_length(len(text))
     headings: dict[str, str] = {}
-    lines = []
+    lines, capo = [], 0
     for written in text.translate(_SIGNS).splitlines():
         line = " ".join(written.split())
+        if (fret := _CAPO.search(line)) and not line.startswith("#"):
+            number = (fret[1] or "0").lower()
+            capo = int(number) if number.isdecimal() else _ROMAN_FRETS.index(number) + 1
+            line = line.replace(fret[0], "").strip(" ,")
         if found := {name: match[1] for name, pattern in _HEADINGS.items() if (match := pattern.fullmatch(line))}:
             headings = found | headings
         elif not line.startswith(("#", "```")):
+            if line.lower().startswith("capo"):
+                raise ReadError(f"{line[:40]!r} is not a fret for the capo: write it as in 'Capo: 2'")
+            if _REPEATED_PART.fullmatch(line):
+                raise ReadError(f"{line!r} does not say what to repeat: end a line of chords with it, or use |: and :|")
             lines.append(_LABEL.sub("", line).strip())
 
     chords: list[str] = []
@@ -65,7 +80,7 @@ def chart_lines(text: str) -> ChartLines:
             times, played = max(int(repeat["times"] or repeat["times_first"]), 1), repeat["chords"]
         _check_length(length := length + times * len(played))
         chords += [played] * times
-    return ChartLines(headings, chords)
+    return ChartLines(headings, chords, capo)
 
 
 def _check_length(characters: int) -> None:
