@@ -25,6 +25,7 @@ from .chords.names import share
 from .discovery.file_names import readable_name, suffix_of
 from .discovery.file_types import MIDI_START
 from .discovery.loading import decode_text, load_file
+from .inputs import outcomes_in
 from .musicxml import read_musicxml
 from .score.bars import Note, Score
 
@@ -90,7 +91,7 @@ def _starts(slots: Slots, meter: Meter) -> Sequence[int]:
 
 
 def read_progression(given: Any) -> Progression:
-    """From typed text, the path of a text, ABC or MusicXML file, a `Melody`, or a list of `[onset, name]`."""
+    """From typed text, the path of a text or music file, a `Melody`, or a list of `[onset, name]`."""
     if isinstance(given, Progression):
         return given
     if isinstance(given, Melody):
@@ -124,8 +125,11 @@ def _from_file(path: Path) -> Progression:
             raise ReadError("a folder, not a file of chords")
         data = load_file(path)
         if data.startswith(MIDI_START) or suffix_of(path.name) == ".krn":
-            raise ReadError("chords are read only from ABC, MusicXML and plain text")
-        if suffix_of(path.name) in _MUSICXML_SUFFIXES:
+            _, melody, reason, *_ = next(outcomes_in(data))
+            if melody is None or not melody.chords:
+                raise ReadError(reason or f"{_NO_CHORDS}: convert it with --find-chords first")
+            progression = _from_melody(melody)
+        elif suffix_of(path.name) in _MUSICXML_SUFFIXES:
             progression = _from_score(read_musicxml(data))
         else:
             progression = _from_text(decode_text(data))

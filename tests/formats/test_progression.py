@@ -135,7 +135,8 @@ def test_a_tune_gives_its_pickup_and_meters(tmp_path):
     notes, names = [[3, 1, 60], [4, 4, 62], [8, 3, 64]], [[3, "G7"], [4, "C"], [7, "F"]]
     tune = melody(notes, meter_changes=[[8, "3/4"]], chords=names)
     hs.write(tune, tmp_path / "tune.mxl")
-    for given in (tune, tmp_path / "tune.mxl"):
+    hs.write(tune, tmp_path / "tune.mid")
+    for given in (tune, tmp_path / "tune.mxl", tmp_path / "tune.mid"):
         found = read_progression(given)
         assert (found.has_pickup, found.bars, found.meters) == (True, 3, tune.meters)
         assert found.chords_in(Meter()) == tune.chords

@@ -12,14 +12,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ...melody import Melody
-from .svg import engraver_xml_of, legible_sheet, new_toolkit
+from .svg import CREDITS, FOOTNOTES, engraver_xml_of, legible_sheet, new_toolkit
 
 # Each line of music is a picture of its own, so that a page can end after any.
-_OPTIONS = {"systemMaxPerPage": 1, "header": "none", "pageMarginTop": 20, "pageMarginBottom": 10}
+_OPTIONS = {"systemMaxPerPage": 1, "pageMarginTop": 20, "pageMarginBottom": 10}
 _OPTIONS |= {"pageMarginLeft": 15, "pageMarginRight": 15, "smuflTextFont": "none", "fontTextLiberation": False}
 _EMBEDDED_FONT = re.compile(r"base64,([^)]*)\)")
 _TEXT_FONT = "Liberation Serif"  # it has the widths of Times, by which verovio places text
-_CREDITS, _NOTES = ("composer", "lyricist", "arranger", "origin"), ("notes", "rights")
 
 
 def to_pdf(melodies: Sequence[Melody]) -> bytes:
@@ -44,9 +43,9 @@ def _text_of(melody: Melody) -> dict[str, Any]:
         "title": melody.title,
         "subtitles": page.texts("subtitle"),
         "kind": melody.kind or "",
-        "credits": [text for name in _CREDITS for text in page.texts(name)],
+        "credits": [text for name in CREDITS for text in page.texts(name)],
         "verses": page.texts("words"),
-        "notes": [text for name in _NOTES for text in page.texts(name)],
+        "notes": [text for name in FOOTNOTES for text in page.texts(name)],
     }
 
 

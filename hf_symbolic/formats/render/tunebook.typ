@@ -10,17 +10,12 @@
 #let stacked(texts) = texts.join(linebreak())
 
 #let sheet(tune) = {
-  block(sticky: true, width: 100%, below: 1mm, grid(
-    columns: (1fr, 2fr, 1fr),
-    column-gutter: 3mm,
-    align: (left + bottom, center + bottom, right + bottom),
-    emph(tune.kind),
-    {
-      heading(tune.title)
-      stacked(tune.subtitles)
-    },
-    emph(stacked(tune.credits)),
-  ))
+  set block(spacing: 2mm)
+  block(sticky: true, width: 100%, below: 1mm, {
+    align(center, heading(tune.title) + stacked(tune.subtitles))
+    set text(size: 9pt, style: "italic")
+    grid(columns: (1fr, 4fr), align: (left + bottom, right + bottom), tune.kind, stacked(tune.credits))
+  })
   for line in tune.lines {
     block(spacing: 0pt, image(bytes(line), format: "svg", width: 100%))
   }
