@@ -51,6 +51,7 @@ def save_and_merge(model: Any, run: Path, tokenizer: MelodyTokenizer | None = No
     if not (run / ADAPTER).exists():
         with drafting(run / ADAPTER) as draft:
             model.save_pretrained(str(draft))
+            (draft / "README.md").unlink()  # a blank card that holds a local path; the report writes a real one
             if tokenizer:
                 tokenizer.save_pretrained(draft)
             model.generation_config.save_pretrained(draft)

@@ -1,5 +1,6 @@
-"""Publishing a run, a prepared corpus or a metric. A new repository is private unless asked otherwise."""
+"""Publishing a model, a prepared corpus or a metric. A new repository is private unless asked otherwise."""
 
+import hashlib
 import re
 import shutil
 import tempfile
@@ -7,7 +8,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,19 +16,22 @@ from huggingface_hub import DatasetCard, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from ..assets import METRICS, metric_path
+from ..assets import CARD_TEMPLATES, CARDS, METRICS, READY_MODELS, metric_path, ready_name
 from ..data.sources import is_prepared
 from ..errors import UserError
 from ..files import read_json, to_json, write_whole
-from ..melody import QUARTER
+from ..measures import fingerprints
 from ..models.loading import ADAPTER_CONFIG, load_checkpoint, save_checkpoint
-from ..report.text.cards import PLACEHOLDER, PLOT, TAGS, hub_name, render, write_card_plot, write_model_card
+from ..report.text.cards import PLACEHOLDER, PLOT, complete_dataset_card, hub_name, write_card_plot, write_model_card
 from ..training import run_folder
 from ..training.checkpoints import STATE, checkpoint_at
 from ..training.recipe import Recipe
 
 _STRATEGIES = ("end", "every_save", "checkpoint", "all_checkpoints")
-_BUNDLED_IMPORT = re.compile(r"from (hf_symbolic\.measures\.\w+) import")
+_PACKAGE = Path(__file__).parents[1]
+_ABOVE_MEASURES = re.compile("tokenizer|data|models|scoring|generation|training|report|workflows|studio|cli|bundled")
+_IMPORT_FROM_MODULE = re.compile(r"from hf_symbolic\.measures\.(\w+) import")
+_IMPORT_OF_MODULE = re.compile(r"from hf_symbolic\.(\w+) import (\w+)")
 
 
 def push(source: str, repo: str, public: bool = False) -> str:
@@ -37,7 +40,7 @@ def push(source: str, repo: str, public: bool = False) -> str:
         return push_corpus(Path(source), repo, public)
     if source in METRICS and not run_folder.has_started(Path(source)):
         return push_metric(source, repo, public)
-    return push_run(Path(source), Destination(repo, public))
+    return push_run(source, Destination(repo, public))
 
 
 @dataclass(frozen=True)
@@ -72,26 +75,35 @@ class Destination:
             )
 
 
-def push_run(run: Path, destination: Destination) -> str:
-    """The model and tokenizer are saved afresh, so nothing else in the run folder can go with them."""
-    results = run_folder.read_results(run) if run_folder.has_started(run) else None
-    if results is None:
-        raise UserError(f"{run} is not a finished run, a prepared corpus or one of the metrics {', '.join(METRICS)}")
-    run_folder.read_record(run)
-    recipe = Recipe.load(run / run_folder.RECIPE)
+def push_run(run: Path | str, destination: Destination) -> str:
+    """A finished run or a ready model. It is saved afresh, so nothing else in its folder can go with it."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        save_checkpoint(*load_checkpoint(run, "cpu"), folder)
-        write_card_plot(results, folder / PLOT)
-        card = folder / "README.md"
-        if (run / "README.md").is_file():  # the user may have added to it
-            shutil.copyfile(run / "README.md", card)
+        if ready := ready_name(run):
+            run = READY_MODELS[ready]
+            shutil.copytree(CARDS / ready, folder, dirs_exist_ok=True)
         else:
-            write_model_card(results, recipe, card)
-        destination = destination.created()
+            _write_card(Path(run), folder)
+        save_checkpoint(*load_checkpoint(run, "cpu"), folder)
+        if Path(run, fingerprints.FILE).is_file():  # so that a run fine-tuned from it knows what has been learnt
+            shutil.copy(Path(run, fingerprints.FILE), folder)
+        destination, card = destination.created(), folder / "README.md"
         card.write_bytes(card.read_bytes().replace(PLACEHOLDER.encode(), destination.repo.encode()))
         destination.upload(folder)
     return f"{HfApi().endpoint}/{destination.repo}"
+
+
+def _write_card(run: Path, folder: Path) -> None:
+    results = run_folder.read_results(run) if run_folder.has_started(run) else None
+    if results is None:
+        names = ", ".join([*READY_MODELS, *METRICS])
+        raise UserError(f"{run} is not a finished run, a prepared corpus or one of {names}")
+    run_folder.read_record(run)
+    write_card_plot(results, folder / PLOT)
+    if (run / "README.md").is_file():  # the user may have added to it
+        shutil.copyfile(run / "README.md", folder / "README.md")
+    else:
+        write_model_card(results, Recipe.load(run / run_folder.RECIPE), folder / "README.md")
 
 
 class PushOnSaveCallback(TrainerCallback):
@@ -129,15 +141,10 @@ def push_corpus(folder: Path, repo: str, public: bool = False) -> str:
     from ..data.prepared import open_prepared
 
     corpus = open_prepared(folder)
-    info = corpus["train"].info
-    sizes = ", ".join(f"{size:,} {name}" for name, size in corpus.num_rows.items())
     with repository(repo, "dataset", public) as (api, repo):
         corpus.push_to_hub(repo)
         card = DatasetCard.load(repo)
-        card.data["tags"] = TAGS
-        card.text = render(
-            "dataset.md", name=info.dataset_name, sizes=sizes, location=repo, quarter=QUARTER, terms=info.license
-        )
+        complete_dataset_card(card, corpus, repo)
         card.push_to_hub(repo)
     return f"{api.endpoint}/datasets/{repo}"
 
@@ -150,18 +157,34 @@ def push_metric(name: str, repo: str, public: bool = False) -> str:
 
 
 def bundle_metric(name: str, repo: str, folder: Path) -> None:
-    """`evaluate` looks for a script named after the repository. `oa` and `sld` take their one module along."""
+    """`evaluate` downloads the script that is named after the repository, and the files beside it that it imports."""
     source = Path(metric_path(name))
     script = (source / f"{name}.py").read_text(encoding="utf-8")
+    if match := _IMPORT_FROM_MODULE.search(script):  # oa and sld need one module, which imports nothing of ours
+        shutil.copyfile(_PACKAGE / "measures" / f"{match[1]}.py", folder / f"{name}_measure.py")
+        script = script.replace(match[0], f"from .{name}_measure import")
+    else:
+        (folder / f"{name}_package.py").write_text(_package_in_one_file(), encoding="utf-8")
+        script = _IMPORT_OF_MODULE.sub(rf"from .{name}_package import module\n\g<0>", script, count=1)
+        script = _IMPORT_OF_MODULE.sub(r'\2 = module("\1.\2")', script)
     card = (source / "README.md").read_text(encoding="utf-8").replace(f'hs.metric_path("{name}")', f'"{repo}"')
-    if match := _BUNDLED_IMPORT.search(script):
-        shutil.copy(str(import_module(match[1]).__file__), folder / f"{name}_measure.py")
-        script = script.replace(match[1], f".{name}_measure")
+    if "hs." not in card:
         card = card.replace("import hf_symbolic as hs\n", "")
     (folder / f"{repo.rpartition('/')[2]}.py").write_text(script, encoding="utf-8")
     (folder / "README.md").write_text(card, encoding="utf-8")
     (folder / "index.html").write_text(f'<p>Load this metric with <code>evaluate.load("{repo}")</code>.</p>\n')
     shutil.copy(source / "requirements.txt", folder)
+
+
+def _package_in_one_file() -> str:
+    files = sorted(file.relative_to(_PACKAGE) for file in _PACKAGE.rglob("*.py"))
+    files = [file for file in files if not _ABOVE_MEASURES.fullmatch(Path(file.parts[0]).stem)]
+    sources = "".join(
+        f"    {file.as_posix()!r}: {(_PACKAGE / file).read_text(encoding='utf-8')!r},\n" for file in files
+    )
+    name = f"hf_symbolic_{hashlib.sha256(sources.encode()).hexdigest()[:12]}"
+    template = (CARD_TEMPLATES / "metric_package.py").read_text(encoding="utf-8")
+    return template.replace('PACKAGE = ""', f'PACKAGE = "{name}"').replace("= {}", f"= {{\n{sources}}}")
 
 
 @contextmanager
@@ -189,7 +212,8 @@ def _hub_errors(repo: str) -> Iterator[None]:
         yield
     except HfHubHTTPError as error:
         status = error.response.status_code
-        advice = "check that your token is valid and may write there" if status in (401, 403) else error.server_message
-        raise UserError(f"the Hub refused the push to {repo} (status {status}): {advice}") from error
+        cause = error.server_message or error.response.reason_phrase
+        advice = "; check your token with `hf auth whoami`" if status == 401 else ""
+        raise UserError(f"the Hub refused the push to {repo} (status {status}): {cause}{advice}") from error
     except (HTTPError, HFValidationError, OfflineModeIsEnabled) as error:
         raise UserError(f"cannot push to {repo}: {error}") from error

@@ -1,12 +1,13 @@
 """Every measure of generated melodies against real ones, as an `evaluate` metric."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 import datasets
 import evaluate
 
-from hf_symbolic.formats import sets
+from hf_symbolic.formats import inputs
 from hf_symbolic.measures import comparison
 
 _PADDING = ""
@@ -37,16 +38,24 @@ class MelodyScores(evaluate.Metric):  # type: ignore[misc]
     def _compute(self, predictions: list[str], references: list[str], **options: Any) -> dict[str, Any]:
         generated, reference = ([_deserialize(row) for row in side if row] for side in (predictions, references))
         # evaluate.combine passes on the other metrics' arguments too.
-        options = {name: options[name] for name in ("bars", "training", "intervals", "seed") if name in options}
+        options = {name: _plain(options[name]) for name in ("bars", "training", "intervals", "seed") if name in options}
         return comparison.compare(generated, reference, **options)
 
 
 def _serialize(source: Any) -> list[str]:
     """An unreadable file is kept as its reason, so that it still counts."""
-    melodies, failures = sets.gather(() if source is None else source)
+    failures: list[str] = []
+    melodies = list(inputs.each_melody(() if source is None else _plain(source), failures))
     return [json.dumps(melody.to_dict()) for melody in melodies] + [json.dumps(reason) for reason in failures]
 
 
 def _deserialize(row: str) -> Any:
     data = json.loads(row)
-    return sets.Unreadable(data) if isinstance(data, str) else data
+    return inputs.Outcome("", None, data) if isinstance(data, str) else data  # type: ignore[attr-defined]
+
+
+def _plain(music: Any) -> Any:
+    """Melodies as rows. A published metric has its own copy of the package, to which the caller's class is foreign."""
+    if isinstance(music, list | tuple | Iterator):
+        return [_plain(item) for item in music]
+    return music.to_dict() if type(music).__name__ == "Melody" else music

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 from fake_hub import TOKEN, empty_hub
-from helpers import run_python, tiny_recipe
-from huggingface_hub import ModelCard
+from helpers import made_up_tunes, run_python, tiny_recipe
+from huggingface_hub import DatasetCard, ModelCard
 
 import hf_symbolic as hs
 
@@ -44,14 +44,18 @@ def test_a_model_makes_the_round_trip_with_and_without_this_package(hub, run, tu
         assert not [name for name, data in files.items() if secret.encode() in data]
     card = ModelCard(files["README.md"].decode())
     bits = json.loads((tuned / "results.json").read_text())["bits_per_note"]
+    assert (card.data.license, card.data.datasets, card.data.base_model) == ("unknown", ["tunes"], "run")
     assert card.data.eval_results[0].metric_value == pytest.approx(bits, abs=1e-4)
     hub.python(re.search(r"```python\n(.*?)```", card.text, re.DOTALL)[1], "")
     assert (tmp_path / "melody.mid").exists()
 
     code = """
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
 prompt = AutoTokenizer.from_pretrained("me/tunes", trust_remote_code=False)("beats_4 unit_4", return_tensors="pt")
 model = AutoModelForCausalLM.from_pretrained("me/tunes", trust_remote_code=True)
+classifier = AutoModelForSequenceClassification.from_pretrained("me/tunes", trust_remote_code=True, num_labels=3)
+assert classifier(**prompt).logits.shape == (1, 3)
+assert classifier.model.embedding.weight.equal(model.lm_head.weight)
 print(model.generate(**prompt, do_sample=False, max_new_tokens=20).tolist())
 """
     ours = model.generate(**tokenizer("beats_4 unit_4", return_tensors="pt"), do_sample=False, max_new_tokens=20)
@@ -117,21 +121,36 @@ assert hs.to_melodies(hs.load_corpus("me/abc")["test"]) == hs.to_melodies(local[
 assert main(["inspect", "me/missing"]) == 2
 """)
     assert not hub.private["dataset", "me/tunes"]
-    assert b"64 train, 8 validation, 8 test" in hub.repos["dataset", "me/tunes"]["README.md"]
+    card = DatasetCard(hub.repos["dataset", "me/tunes"]["README.md"].decode())
+    assert "64 train, 8 validation, 8 test" in card.text
+    assert (card.data.license, card.data.pretty_name) == ("unknown", "tunes")
+    assert all(f"`{feature['name']}`" in card.text for feature in card.data["dataset_info"]["features"])
 
 
-def test_published_metrics_need_nothing_of_ours(hub):
-    hub.python("assert main(['push', 'oa', 'me/my-oa']) == main(['push', 'sld', 'me/sld']) == 0")
-    code = """
+def test_published_metrics_need_nothing_of_ours(hub, tunes, tmp_path):
+    pushes = [["push", "oa", "me/my-oa"], ["push", "sld", "me/sld"], ["push", "melody_scores", "me/scores"]]
+    hub.python(f"""
+import evaluate
+assert not any(map(main, {pushes}))
+sets = {{"predictions": hs.read("{tunes}")[:9], "references": hs.read("{tunes}")[9:18]}}
+assert evaluate.load("me/scores").compute(**sets, intervals=False) == hs.compare(*sets.values(), intervals=False)
+""")
+    hs.write(made_up_tunes(9, seed=5), tmp_path / "new.abc")
+    code = f"""
+sys.modules.update(dict.fromkeys(["torch", "transformers", "matplotlib", "verovio", "music21", "typst"]))
 import evaluate
 print(evaluate.load("me/my-oa").compute(predictions=[1, 2, 3], references=[1, 2, 3])["oa"])
 print(evaluate.load("me/sld").compute(embeddings=[[0], [1], [3], [7]], max_interval=2)["sld"])
+scores = evaluate.load("me/scores").compute(predictions=["new.abc"], references=["{tunes}"], intervals=False)
+print(scores["pitch_entropy"]["oa"])
 """
-    assert list(map(float, hub.python(code, WITHOUT_US).stdout.split())) == pytest.approx([1, 1.024718], abs=1e-5)
+    expected = 1, 1.024718, hs.compare(tmp_path / "new.abc", tunes, intervals=False)["pitch_entropy"]["oa"]
+    assert list(map(float, hub.python(code, WITHOUT_US).stdout.split())) == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_refused_push_gets_one_sentence(hub):
     done = hub.python("assert main(['push', 'oa', 'them/oa']) == main(['push', 'oa', 'not a/good/name']) == 2")
     refused, misnamed = done.stderr.splitlines()
-    assert "refused the push to them/oa (status 403)" in refused
+    assert "refused the push to them/oa (status 403): No rights in this namespace" in refused
+    assert "token" not in refused
     assert misnamed.startswith("error: cannot push")
