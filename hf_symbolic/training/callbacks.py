@@ -12,9 +12,9 @@ from transformers import PreTrainedModel, Trainer, TrainerCallback, TrainerContr
 from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
 
 from ..errors import UserError
-from ..formats.sets import Melodies, gather
+from ..formats.inputs import Music
 from ..generation.sample import sample
-from ..measures.comparison import are_enough
+from ..measures.comparison import are_enough, gather
 from ..measures.features import entropies
 from ..measures.overlap import overlapping_area
 from ..measures.results import MIN_MELODIES
@@ -162,7 +162,7 @@ class OverlapCallback(_LoggingCallback):
     Other arguments go to `sample`. It draws from a seed of its own, so training is unchanged.
     """
 
-    def __init__(self, reference: Melodies, n: int = 128, seed: int = 0, **sampling: Any) -> None:
+    def __init__(self, reference: Music, n: int = 128, seed: int = 0, **sampling: Any) -> None:
         real = gather(reference)[0]
         self.has_enough = are_enough(real, range(n))
         if not self.has_enough:

@@ -46,14 +46,13 @@ def load_adapter_weights(model: Any, checkpoint: Path) -> None:
     model.load_adapter(str(checkpoint), model.active_adapter, is_trainable=True)
 
 
-def save_and_merge(model: Any, run: Path, tokenizer: MelodyTokenizer | None = None) -> PreTrainedModel:
+def save_and_merge(model: Any, run: Path, tokenizer: MelodyTokenizer) -> PreTrainedModel:
     """Keep the adapter in a folder of the run, and give an ordinary model that needs neither it nor its base."""
     if not (run / ADAPTER).exists():
         with drafting(run / ADAPTER) as draft:
             model.save_pretrained(str(draft))
             (draft / "README.md").unlink()  # a blank card that holds a local path; the report writes a real one
-            if tokenizer:
-                tokenizer.save_pretrained(draft)
+            tokenizer.save_pretrained(draft)
             model.generation_config.save_pretrained(draft)
             config = model.config.to_diff_dict() | {"base_fingerprint": model.base_fingerprint}
             write_whole(draft / ADAPTED_CONFIG, to_json(config))
