@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from .melody import Melody as Melody
     from .melody import Meter as Meter
     from .models.auto import register as register
+    from .models.embedding import embed as embed
     from .models.loading import load_checkpoint as load_checkpoint
     from .models.lstm import LSTMConfig as LSTMConfig
     from .models.lstm import LSTMForCausalLM as LSTMForCausalLM
@@ -66,6 +67,7 @@ _LIGHT = {
 _WITH_TRANSFORMERS = {
     "models.auto": ["register"],
     "training.callbacks": ["FreezePitchCallback", "OverlapCallback", "SLDCallback", "connect_callbacks"],
+    "models.embedding": ["embed"],
     "models.loading": ["load_checkpoint"],
     "generation.decoding.processor": ["GrammarLogitsProcessor"],
     "generation.sample": ["sample"],
