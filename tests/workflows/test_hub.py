@@ -137,7 +137,7 @@ assert evaluate.load("me/scores").compute(**sets, intervals=False) == hs.compare
 """)
     hs.write(made_up_tunes(9, seed=5), tmp_path / "new.abc")
     code = f"""
-sys.modules.update(dict.fromkeys(["torch", "transformers", "matplotlib", "verovio", "music21", "typst"]))
+sys.modules.update(dict.fromkeys(["matplotlib", "verovio", "music21", "typst"]))
 import evaluate
 print(evaluate.load("me/my-oa").compute(predictions=[1, 2, 3], references=[1, 2, 3])["oa"])
 print(evaluate.load("me/sld").compute(embeddings=[[0], [1], [3], [7]], max_interval=2)["sld"])
