@@ -7,9 +7,8 @@ from .common import AddCommand, add_own_encoding_flag
 
 def add_commands(add: AddCommand) -> None:
     command = add(push)
-    command.add_argument(
-        "source", metavar="RUN", help="a run, base or listener, a prepared corpus, or the metric oa, sld or melody_scores"
-    )
+    sources = "a run, base or listener, a prepared corpus, or the metric oa, sld or melody_scores"
+    command.add_argument("source", metavar="RUN", help=sources)
     command.add_argument("repo", metavar="REPO")
     command.add_argument("--public", action="store_true", help="a new repository is private without this")
     command.add_argument("--space", action="store_true", help="publish the run's studio as a Space")
