@@ -77,7 +77,7 @@ def main() -> None:
         for name in arguments.only:
             rows = measure(name, arguments.rounds, Path(scratch))
             print(
-                Table(name, ["work", "contender", "median speed", "our lead", "peak memory"], rows).to_text(),
+                Table.of(name, ["work", "contender", "median speed", "our lead", "peak memory"], rows).to_text(),
                 flush=True,
             )
 

@@ -271,7 +271,7 @@ def main() -> None:
     names = [name for name in ROWS if any(fnmatch(name, pattern) for pattern in arguments.only)]
     if not names:
         parser.error("--only matches no row")
-    table = Table("", ["work", *arguments.inputs], [])
+    rows = []
     # A forked server starts each process, which would otherwise count this one's memory as its own.
     context = multiprocessing.get_context("forkserver")
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
@@ -285,8 +285,8 @@ def main() -> None:
                 else:
                     cells.append(measure(name, Path(scratch, input_name), clock, pool))
             print(*cells, sep=" | ", file=sys.stderr)
-            table.rows.append(cells)
-    print(table.to_markdown())
+            rows.append(cells)
+    print(Table.of("", ["work", *arguments.inputs], rows).to_markdown())
 
 
 if __name__ == "__main__":

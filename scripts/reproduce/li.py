@@ -119,7 +119,7 @@ def show_folk(records: list[Record], _: Path) -> None:
 def correlation(records: list[Record]) -> Table:
     test = spearmanr([record["sld"] for record in records], [record[OA] for record in records])
     row = [str(len(records)), f"{test.statistic:+.2f}", f"{test.pvalue:.2g}"]
-    return Table("SLD against class entropy OA", ["points", "Spearman's rho", "p"], [row])
+    return Table.of("SLD against class entropy OA", ["points", "Spearman's rho", "p"], [row])
 
 
 if __name__ == "__main__":

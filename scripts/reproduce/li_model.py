@@ -10,7 +10,7 @@ from scipy.stats import spearmanr
 import hf_symbolic as hs
 from hf_symbolic.report import plots
 from hf_symbolic.report.tables.grid import COLUMNS, Record, score_table
-from hf_symbolic.report.tables.table import Table, number
+from hf_symbolic.report.tables.table import Table
 from hf_symbolic.training import run_folder
 from hf_symbolic.training.checkpoints import checkpoint_at, own_checkpoints
 from hf_symbolic.training.results import RunResults
@@ -20,7 +20,7 @@ from scripts.reproduce.runner import main, save, show
 TRAINING_TUNES, HELD_OUT_TUNES = 3861, 429
 FREEZING_EPOCH = 4
 EPOCHS = {"small": 8, "full": 15}
-TRACED = {"eval_loss": 3, "sld": 1, "pitch_entropy_oa": 3, "pitch_class_entropy_oa": 3}
+TRACED = ("eval_loss", "sld", "pitch_entropy_oa", "pitch_class_entropy_oa")
 
 
 def corpus_of(source: str) -> Any:
@@ -75,12 +75,12 @@ def show_results(records: list[Record], folder: Path) -> None:
     )
     for record in records:
         trace = [entry for entry in record["trace"] if entry["epoch"]]
-        rows = [[str(entry["epoch"]), *(number(entry[name], n) for name, n in TRACED.items())] for entry in trace]
+        rows = [[entry[name] for name in ("epoch", *TRACED)] for entry in trace]
         title = ", ".join(f"{name} {level}" for name, level in record["factors"].items())
         if not record["factors"]["freeze"]:
             link = spearmanr(*([entry[name] for entry in trace] for name in ("sld", "pitch_class_entropy_oa")))
             title += f"; SLD against class entropy OA: rho {link.statistic:+.2f}, p = {link.pvalue:.2g}"
-        show(Table(title, ["epoch", *TRACED], rows))
+        show(Table.of(title, ["epoch", *TRACED], rows, sld=".1f"))
     save(plots.training_curves(records[0]["trace"]), folder / "li-model-trace.png")
 
 

@@ -1,5 +1,6 @@
 """Plitsis et al. (2020): three encodings for an LSTM, and the same for Transformer-XL."""
 
+import math
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,7 @@ import numpy as np
 import hf_symbolic as hs
 from hf_symbolic.measures.results import Overlap
 from hf_symbolic.report.tables.grid import COLUMNS, Record, score_table
-from hf_symbolic.report.tables.results import spread
-from hf_symbolic.report.tables.table import Table, interval, number, words
+from hf_symbolic.report.tables.table import Table, words
 from hf_symbolic.training.results import RunResults
 from hf_symbolic.workflows.experiments import Cell, run_cells
 from scripts.reproduce.runner import main, save, show
@@ -99,24 +99,25 @@ def show_results(records: list[Record], _: Path) -> None:
         }
         for record in records
     }
-    means = [
-        [run, number(found["mean_oa"].oa), interval(found["mean_oa"].interval), number(found["mean_oa"].ceiling)]
-        for run, found in runs.items()
-    ]
-    show(Table("Mean OA", ["run", "mean OA", "95% interval", "ceiling"], means))
+    means = [[run, mean.oa, *(mean.interval or ()), mean.ceiling] for run in runs if (mean := runs[run]["mean_oa"])]
+    show(Table.of("Mean OA", ["run", "mean OA", "95% interval low", "95% interval high", "ceiling"], means))
 
     values, distances, overlaps = [], [], []
     for name, first in next(iter(runs.values())).items():
         each = [found[name] for found in runs.values()]
-        if first.generated:
-            values.append([words(name), spread(first.reference), *(spread(one.generated) for one in each)])
-        if first.inter:
-            distances.append([words(name), spread(first.reference_intra), *(spread(one.intra) for one in each)])
-            overlaps.append([words(name), *(f"{number(one.oa)} / {number(one.kld)}" for one in each)])
+        if first.reference:
+            values.append([words(name), *first.reference, *(x for one in each for x in one.generated or ())])
+        if first.reference_intra:
+            distances.append([words(name), *first.reference_intra, *(x for one in each for x in one.intra or ())])
+            overlaps.append(
+                [words(name), *(f"{one.oa:.3f} / {math.inf if one.kld is None else one.kld:.3f}" for one in each)]
+            )
+    header = ["feature", *(heading for name in ("real", *runs) for heading in (name, f"{name} deviation"))]
+    formats = dict.fromkeys(header[1:], ".2f")
     show(
-        Table("Table 1: values", ["feature", "real", *runs], values),
-        Table("Table 1: intra-set distances", ["feature", "real", *runs], distances),
-        Table("Table 2: OA / KLD", ["feature", *runs], overlaps),
+        Table.of("Table 1: values", header, values, **formats),
+        Table.of("Table 1: intra-set distances", header, distances, **formats),
+        Table.of("Table 2: OA / KLD", ["feature", *runs], overlaps),
     )
 
 
