@@ -99,6 +99,7 @@ def outcomes_in(music: Music, reading: Reading = _DEFAULT_READING, with_pages: b
     elif hasattr(music, "keys"):
         yield from (Outcome(row.get("source") or "", _from_row(row)) for row in _rows(music))
     elif isinstance(music, Iterable):
+        item: Any
         for item in music:
             yield from outcomes_in(item, reading, with_pages)
     else:

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from ..key import Key
-from ..melody import QUARTER, Ints, Melody
+from ..melody import QUARTER, REST, Ints, Melody
 from ..page import Marking, Page
 from .grid import Grid
 from .played import ACCOMPANIMENT, Lyrics, Performance, PlayedTrack, possible_tempo
@@ -26,10 +26,16 @@ def page_of(performance: Performance, track: PlayedTrack, grid: Grid, melody: Me
     made = sum(part.name == ACCOMPANIMENT and part is not track for part in parts) if performance.chords else 0
     left_out = Counter({"other parts": len(parts) - 1 - made})
     left_out["notes under the melody"] = len(track.onsets) - len(melody)
-    if performance.lyrics:
+    if performance.is_written and len(performance.lyrics) == 1:
+        markings += _exact_syllables(performance.lyrics[0], melody)
+    elif performance.lyrics:
         sung, left_out["syllables with no note"] = _syllables(performance.lyrics, grid, melody)
         markings += sung
-    page = Page(performance.fields, markings=tuple(sorted(markings)), left_out=tuple((+left_out).items()))
+    page = Page(
+        performance.fields,
+        markings=tuple(sorted(markings, key=lambda each: each.tick)),
+        left_out=tuple((+left_out).items()),
+    )
     return page if any(page) else None
 
 
@@ -46,6 +52,14 @@ def _key_changes(performance: Performance, grid: Grid, melody: Melody) -> list[M
         if key != in_force and tick < melody.end:
             changes.append(Marking(tick, "key", str(in_force := key)))
     return changes
+
+
+def _exact_syllables(lyrics: Lyrics, melody: Melody) -> list[Marking]:
+    """Each syllable at its own time, which may be on the second of two tied notes, or on a rest."""
+    notes = np.searchsorted(melody.onsets, lyrics.ticks, "right") - 1
+    pitches = np.where((notes >= 0) & (lyrics.ticks < melody.ends[notes]), melody.pitches[notes], REST)
+    placed = zip(lyrics.ticks.tolist(), lyrics.syllables, pitches.tolist(), strict=True)
+    return [Marking(tick, "syllable", text, 1, None if pitch == REST else pitch) for tick, text, pitch in placed]
 
 
 def _syllables(candidates: tuple[Lyrics, ...], grid: Grid, melody: Melody) -> tuple[list[Marking], int]:

@@ -2,6 +2,7 @@ import zipfile
 
 import miditoolkit
 import pytest
+import symusic
 from helpers import made_up_tunes
 
 import hf_symbolic as hs
@@ -148,3 +149,14 @@ def test_token_text_becomes_music(run, tmp_path, capsys):
     assert "'oops'" in capsys.readouterr().out
     assert main(f"{command}/all.abc --lenient".split()) == 0
     assert hs.read(tmp_path / "all.abc") == tunes
+
+
+def test_chords_are_found_for_convert_and_inspect(tmp_path, capsys):
+    tune = hs.loads('X:1\nL:1/2\nK:C\n"C"eg|"F"af|"G"dB|"C"c2|', "abc")[0]
+    song = symusic.Score.from_midi(hs.dumps(tune, "mid", accompaniment=True))
+    song.markers.clear()
+    song.dump_midi(tmp_path / "song.mid")
+    assert main(f"convert {tmp_path}/song.mid --find-chords --out {tmp_path}/sheet.abc".split()) == 0
+    assert hs.read(tmp_path / "sheet.abc") == [tune]
+    assert main(f"inspect {tmp_path}/song.mid --find-chords".split()) == 0
+    assert "chords: C | F | G | C" in capsys.readouterr().out

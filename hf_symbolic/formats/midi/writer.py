@@ -149,12 +149,13 @@ def _meta_events(melody: Melody, page: Page) -> list[_Event]:
 
 
 def _meta_track(events: list[_Event], end: int, clock: int) -> bytes:
-    pieces, before = [], 0
+    pieces: list[bytes] = []
+    before = 0
     for tick, kind, data in [*events, (end, END_OF_TRACK, b"")]:
         time = _steps(tick, clock)
         # An empty text event breaks up a wait that is longer than MIDI can count.
         full_waits, wait = divmod(time - before, LONGEST_WAIT_TICKS)
-        pieces += [_variable_length(LONGEST_WAIT_TICKS) + bytes([META, TEXT, 0])] * full_waits if full_waits else ()
+        pieces += [_variable_length(LONGEST_WAIT_TICKS) + bytes([META, TEXT, 0])] * full_waits
         pieces += _variable_length(wait), bytes([META, kind]), _variable_length(len(data)), data
         before = time
     return b"".join(pieces)

@@ -15,7 +15,7 @@ from ...melody import Melody
 from .svg import CREDITS, FOOTNOTES, engraver_xml_of, legible_sheet, new_toolkit
 
 # Each line of music is a picture of its own, so that a page can end after any.
-_OPTIONS = {"systemMaxPerPage": 1, "pageMarginTop": 20, "pageMarginBottom": 10}
+_OPTIONS: dict[str, Any] = {"systemMaxPerPage": 1, "pageMarginTop": 20, "pageMarginBottom": 10}
 _OPTIONS |= {"pageMarginLeft": 15, "pageMarginRight": 15, "smuflTextFont": "none", "fontTextLiberation": False}
 _EMBEDDED_FONT = re.compile(r"base64,([^)]*)\)")
 _TEXT_FONT = "Liberation Serif"  # it has the widths of Times, by which verovio places text
@@ -34,7 +34,8 @@ def to_pdf(melodies: Sequence[Melody]) -> bytes:
         # Text goes in as data, so none of it is taken for markup.
         book = {"tunes": json.dumps(tunes), "font": _TEXT_FONT}
         layout = (files(__package__) / "tunebook.typ").read_bytes()
-        return typst.compile(layout, font_paths=[name], sys_inputs=book, pdf_tags=False)
+        compiler: Any = typst.Compiler(layout, font_paths=[name], sys_inputs=book)
+        return bytes(compiler.compile(pdf_tags=False))
 
 
 def _text_of(melody: Melody) -> dict[str, Any]:
