@@ -4,15 +4,15 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from ..errors import ReadError
-from ..key import MODES, NATURAL_PITCH_CLASSES, Key
-from ..kind import kind_named
-from ..melody import QUARTER, Melody, Meter
-from ..transcription.tracks.track_names import choose_track
-from .discovery.loading import MEGABYTE, check_size, decode_text
-from .score.bars import Note, Score, ScoreBar
-from .score.harmony import add_found_chords, timed_notes
-from .score.repeats import check_played_length, unfold
+from ...errors import ReadError
+from ...key import MODES, NATURAL_PITCH_CLASSES, Key
+from ...kind import kind_named
+from ...melody import QUARTER, Melody, Meter
+from ...transcription.tracks.track_names import choose_track
+from ..discovery.loading import MEGABYTE, check_size, decode_text
+from ..score.bars import Note, Score, ScoreBar
+from ..score.harmony import add_found_chords, timed_notes
+from ..score.repeats import check_played_length, unfold
 
 MAX_KERN_BYTES = 2 * MEGABYTE
 _MAX_SPINES = 1000
