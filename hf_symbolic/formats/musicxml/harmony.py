@@ -1,10 +1,11 @@
 """MusicXML's <harmony> element and a `Chord`, each in the other's terms."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from ...chord import BASES, NO_CHORD, Chord, is_chord
+from ...chord import BASES, NO_CHORD, Chord, degrees_of, is_chord
 from ...key import fifths_of_name
 from ..chords.names import chord_named
 
@@ -48,10 +49,10 @@ _BASES_WITHOUT_KIND = {
 }
 # Kinds that programs write although the standard lacks them.
 _UNOFFICIAL_KINDS = {"dominant-seventh": "7", "minor-major": "mmaj7", "augmented-ninth": "aug9"}
-_WITH_SEVENTH = {"": "7", "m": "m7", "aug": "aug7", "dim": "m7b5"}
-_WITH_MAJOR_SEVENTH = {"": "maj7", "m": "mmaj7", "aug": "augmaj7"}
-_WITH_NINTH = {"7": "9", "maj7": "maj9", "m7": "m9", "mmaj7": "mmaj9", "aug7": "aug9", "6": "69", "m6": "m69"}
 _SIGNS = {-2: "bb", -1: "b", 0: "", 1: "#", 2: "##"}
+_FIFTH = (5, 0)
+
+_Degrees = frozenset[tuple[int, int]]  # each a number, and its sharps or flats from a major scale
 
 
 class Degree(NamedTuple):
@@ -62,6 +63,7 @@ class Degree(NamedTuple):
 
 def read_harmony(harmony: Element) -> Chord | None:
     """The chord as written, or None for what is no chord symbol, such as a Roman numeral."""
+    harmony = _first_chord(harmony)
     kind, text = _kind_of(harmony)
     root = _note_name(harmony, "root")
     if kind == "none":
@@ -69,15 +71,24 @@ def read_harmony(harmony: Element) -> Chord | None:
             return NO_CHORD
         return chord_named(text) or (None if _hides_root(harmony) else _chord_on(root, text))
     printed = _chord_on(root, text) if text else None
-    quality = KINDS.get(kind, _UNOFFICIAL_KINDS.get(kind, kind))
-    plain = _chord_on(root, quality) if kind or not text else None
-    degrees = harmony.findall("degree")
-    chord = _with_degrees(plain, degrees) if plain else None
+    elements = harmony.findall("degree")
+    plain = _chord_on(root, quality_of(kind)) if kind or not text else None
+    own = frozenset(degrees_of(plain.quality)) if plain else frozenset({(1, 0)})
+    chord = plain
+    if elements and (plain or kind == "other"):
+        degrees = _changed(own, elements)
+        quality = _quality_with(degrees, has_plain_fifth=_FIFTH in own) if degrees else None
+        chord = None if quality is None else _chord_on(root, quality)
     # One chord has many spellings, so the printed one is kept where it has the same notes, or stands for the degrees.
-    stands_for_degrees = {degree.get("print-object") for degree in degrees} == {"no"}
+    stands_for_degrees = {degree.get("print-object") for degree in elements} == {"no"}
     if printed and (not chord or printed.intervals == chord.intervals or stands_for_degrees):
         chord = printed
-    return _with_bass(chord, harmony) if chord else None
+    return _with_bass(chord, harmony, {number for number, _ in own}) if chord else None
+
+
+def quality_of(kind: str) -> str:
+    """A kind's quality. Any other text is left to be read as a quality itself."""
+    return KINDS.get(kind, _UNOFFICIAL_KINDS.get(kind, kind))
 
 
 def kind_and_degrees(chord: Chord) -> tuple[str, list[Degree]]:
@@ -98,11 +109,16 @@ def kind_and_degrees(chord: Chord) -> tuple[str, list[Degree]]:
             degrees += [Degree(3, 0, "subtract"), Degree(value, 0, "add")]
         elif change.startswith("no"):
             degrees.append(Degree(value, 0, "subtract"))
-        elif change.startswith("add") or str(value) not in BASES[base].split():
+        elif change.startswith("add") or str(value) not in BASES[base].split() or _is_taken(value, degrees):
             degrees.append(Degree(value, 0 if change == "addb7" else alter, "add"))
         else:
             degrees.append(Degree(value, alter, "alter"))
     return _KIND_OF_QUALITY[base], degrees
+
+
+def _is_taken(value: int, degrees: list[Degree]) -> bool:
+    """A degree is altered only once, so the second fifth of C7b5#5 is added."""
+    return any(degree.value == value and degree.action == "alter" for degree in degrees)
 
 
 def text_of(harmony: Element) -> str:
@@ -111,6 +127,16 @@ def text_of(harmony: Element) -> str:
     root = "" if _hides_root(harmony) else _note_name(harmony, "root")
     start = root or harmony.findtext("function") or harmony.findtext("numeral/numeral-root") or ""
     return f"{start.strip()} {text or kind}".strip()
+
+
+def _first_chord(harmony: Element) -> Element:
+    """Chords may be stacked in one element, each with its own bass and degrees."""
+    roots = [index for index, child in enumerate(harmony) if child.tag in ("root", "function", "numeral")]
+    if len(roots) < 2:
+        return harmony
+    first = Element("harmony")
+    first.extend(harmony[: roots[1]])
+    return first
 
 
 def _kind_of(harmony: Element) -> tuple[str, str]:
@@ -139,49 +165,78 @@ def _chord_on(root: str, quality: str) -> Chord | None:
     return chord_named(f"{root}({quality})" if quality.startswith(("b", "#")) else root + quality) if root else None
 
 
-def _with_degrees(chord: Chord, degrees: list[Element]) -> Chord | None:
-    """An added degree counts from a dominant chord's, so a plain added 7 is a minor seventh."""
-    if not degrees:
-        return chord
-    base, changes = chord.base, chord.changes
-    for degree in sorted(degrees, key=lambda degree: _whole_number(degree.findtext("degree-value")) or 0):
-        value, alter = (_whole_number(degree.findtext(tag)) for tag in ("degree-value", "degree-alter"))
-        action = degree.findtext("degree-type", "").strip()
-        if value is None or alter not in _SIGNS:
+def _changed(own: _Degrees, elements: list[Element]) -> _Degrees | None:
+    """A kind's degrees after some <degree> elements. An alteration counts from the kind's own degree."""
+    added: set[tuple[int, int]] = set()
+    removed: set[int] = set()
+    sharps = dict(own)
+    for element in elements:
+        number, alter = (_whole_number(element.findtext(tag)) for tag in ("degree-value", "degree-alter"))
+        action = element.findtext("degree-type", "").strip()
+        if number is None or alter is None:
             return None
-        name = f"{_SIGNS[alter]}{value}"
-        has_seventh = "7" in BASES[base]
         if action == "subtract":
-            if value in (3, 5):
-                changes.append(f"no{value}")
-        elif action == "alter" or (alter and value == 5) or (alter and value > 7 and has_seventh):
-            if alter:
-                changes.append(name)
-        elif name in ("7", "b7") and base in _WITH_SEVENTH:
-            base = _WITH_SEVENTH[base]
-        elif name == "#7" and base in _WITH_MAJOR_SEVENTH:
-            base = _WITH_MAJOR_SEVENTH[base]
-        elif name == "9" and base in _WITH_NINTH:
-            base = _WITH_NINTH[base]
-        elif name not in ("1", "3", "5"):
-            changes.append(f"add{name}")
-        if base == "m7b5":
-            base, changes = "m7", ["b5", *changes]
-    for value in (2, 4):
-        if {"no3", f"add{value}"} <= set(changes):
-            changes = [f"sus{value}", *(change for change in changes if change not in ("no3", f"add{value}"))]
-    changed = _chord_on("C", base + "".join(changes))
-    return changed._replace(root=chord.root) if changed else None
+            removed.add(number)
+        elif action == "alter" and number in sharps:
+            removed.add(number)
+            # Some programs state the result, as b5 on a half-diminished chord. No chord has that fifth flat twice.
+            is_restated = number != 7 and alter == sharps[number]
+            added.add((number, alter if is_restated else sharps[number] + alter))
+        elif number == 7:  # an added one counts from a dominant chord's, but some write that one with a flat
+            added.add((7, -1 if alter == -1 and (5, -1) not in own else alter - 1))
+        elif alter or number not in sharps:
+            removed |= {number} if sharps.get(number) == 0 and number >= 5 else set()
+            added.add((number, alter))
+    return frozenset({degree for degree in own if degree[0] not in removed} | added)
 
 
-def _with_bass(chord: Chord, harmony: Element) -> Chord:
+@lru_cache(maxsize=1024)
+def _quality_with(degrees: _Degrees, has_plain_fifth: bool) -> str | None:
+    """The shortest name for some degrees, if they have one. An altered fifth of a plain kind stays an alteration.
+
+    >>> _quality_with(frozenset({(1, 0), (3, 0), (5, 1), (7, -1), (9, -1)}), has_plain_fifth=True)
+    '7#5b9'
+    """
+    names = []
+    for base in BASES:
+        own = frozenset(degrees_of(base))
+        changes = _changes(own, degrees)
+        chord = _chord_on("C", base + "".join(changes))
+        if chord and frozenset(degrees_of(chord.quality)) == degrees:
+            is_unusual = (has_plain_fifth and _FIFTH not in own) or any(change.endswith("7") for change in changes)
+            names.append((len(changes) + 1.5 * is_unusual, chord.quality))
+    if not names and (7, -2) in degrees:  # a diminished seventh sounds as a sixth
+        return _quality_with(degrees - {(7, -2)} | {(6, 0)}, has_plain_fifth)
+    return min(names, key=lambda name: name[0])[1] if names else None
+
+
+def _changes(base: _Degrees, degrees: _Degrees) -> list[str]:
+    """What a chord's name would say to turn a base into some degrees."""
+    numbers, extra = {number for number, _ in degrees}, sorted(degrees - base)
+    changes = [f"no{number}" for number, _ in sorted(base) if number not in numbers]
+    suspended = next((degree for degree in ((4, 0), (2, 0)) if degree in extra and "no3" in changes), None)
+    if suspended:
+        changes = [f"sus{suspended[0]}", *(change for change in changes if change != "no3")]
+    has_seventh = 7 in dict(base)
+    for number, sharps in (degree for degree in extra if degree != suspended):
+        replaces = (number, 0) not in degrees and (number in dict(base) or number == 5 or (number > 7 and has_seventh))
+        sign = _SIGNS.get(sharps + (number == 7), "?")
+        changes.append(f"{sign}{number}" if sharps and replaces and number != 7 else f"add{sign}{number}")
+    return changes
+
+
+def _with_bass(chord: Chord, harmony: Element, own_numbers: set[int]) -> Chord:
+    """An inversion counts the kind's own notes and the thirds above them, and not an added second or sixth."""
     if chord.root is None:
         return chord
     inversion = _whole_number(harmony.findtext("inversion")) or 0
+    numbers = [number for number, _ in degrees_of(chord.quality)]
+    counted = own_numbers if 3 in numbers else {2, 4, *own_numbers}
+    notes = [note for number, note in zip(numbers, chord.notes, strict=True) if number % 2 or number in counted]
     if name := _note_name(harmony, "bass"):
         bass = fifths_of_name(name)
-    elif 0 < inversion < len(chord.notes):
-        bass = chord.notes[inversion]
+    elif 0 < inversion < len(notes):
+        bass = notes[inversion]
     else:
         return chord
     inverted = chord._replace(bass=None if bass == chord.root else bass)
