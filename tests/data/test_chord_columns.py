@@ -7,7 +7,7 @@ from helpers import made_up_tunes
 import hf_symbolic as hs
 from hf_symbolic.chord import Chord
 from hf_symbolic.data.rows import content_digest, fingerprint
-from hf_symbolic.formats.given import as_music
+from hf_symbolic.formats.inputs import as_melodies
 from hf_symbolic.key import Key
 
 CHORDS = (Chord.parse("D"), Chord.parse("A7/C#", 12_600))
@@ -32,7 +32,7 @@ def test_rows_hold_chords_and_white_keys_move_them(book):
 
 @pytest.mark.parametrize("format", [None, "numpy", "torch", "arrow"])
 def test_a_batch_in_any_format_keeps_its_chords(book, format):
-    assert [tune.chords for tune in as_music(hs.load_corpus(book)["train"].with_format(format)[:2])] == [CHORDS] * 2
+    assert [tune.chords for tune in as_melodies(hs.load_corpus(book)["train"].with_format(format)[:2])] == [CHORDS] * 2
 
 
 def test_chords_change_cache_keys_but_not_the_fingerprint(book):
@@ -50,6 +50,6 @@ def test_of_two_copies_the_one_with_chords_is_kept(book):
 
 
 def test_a_corpus_counts_text_that_is_not_a_chord(book):
-    book.write_text(book.read_text().replace('"D"', '"H"'))
-    with pytest.warns(UserWarning, match="left out 12 texts that are not chords, such as 'H'"):
+    book.write_text(book.read_text().replace('"D"', '"J"'))
+    with pytest.warns(UserWarning, match="12 texts were not read as chords, such as 'J'"):
         hs.load_corpus(book)

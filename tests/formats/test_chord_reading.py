@@ -58,7 +58,7 @@ def test_other_text_is_counted_and_shown(tmp_path, capsys):
     assert main(["inspect", str(file)]) == 0
     printed = capsys.readouterr().out
     assert "chords: % | Am E7\n" in printed
-    assert "left out 2 texts that are not chords, such as 'J7', 'slow'" in printed
+    assert "2 texts were not read as chords, such as 'J7', 'slow'" in printed
 
 
 @pytest.mark.parametrize(

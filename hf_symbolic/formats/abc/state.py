@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from ...key import Key
 from ...melody import QUARTER, Meter
@@ -15,6 +16,15 @@ _DEFINABLE = re.compile(rf"{QUOTED.pattern}|[H-Wh-w~]")
 _DEFINITION = re.compile(r'([H-Wh-w~]) *= *([!+][^!+]{0,40}[!+]|"[^"]{0,40}")?')
 _NO_SIGNATURE = Key(0).signature
 _IN_QUOTES = re.compile(r'"([^"]*)"')
+MAX_PLAIN_NOTES = 1000
+
+PlainNote = tuple[float, int, bool, int, bool]  # the first fields of a `Note`
+
+
+@lru_cache(maxsize=256)
+def _plain_notes(unit: float, shift: int, *signatures: tuple[tuple[str, int], ...]) -> dict[str, PlainNote]:
+    """A table of notes with no accidental, which is filled as they are read and shared by tunes with these settings."""
+    return {}
 
 
 @dataclass(slots=True)
@@ -48,6 +58,7 @@ class FieldState:
     meters: tuple[Meter, ...] = ()  # all that the M: field names
     common_time: bool = False
     unit: float = 0.0
+    plain_notes: dict[str, PlainNote] = field(default_factory=dict)
     defined_symbols: dict[str, str] = field(default_factory=dict)
 
     def read(self, name: str, value: str) -> None:
@@ -62,6 +73,9 @@ class FieldState:
             self._add_text(FIELD_NAMES[name], value)
         elif not self.in_other_voice:
             self._read_for_voice(name, value)
+        if name in "KLV" and not self.in_header:
+            signatures = tuple(self.signature.items()), tuple(self.key_signature.items())
+            self.plain_notes = _plain_notes(self.unit, self.shift, *signatures)
 
     def continue_text(self, value: str) -> None:
         """A further line of the latest field of text."""

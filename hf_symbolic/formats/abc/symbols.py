@@ -12,7 +12,7 @@ _LENGTH = r"(?: *(?:\d+(?: ?/+\d*)?|/+\d*))?"
 _PASSES = r"\d+(?:[,-]\d+)*"
 _PITCH = r"(?:\^\^?|__?|=)?[A-Ga-g][,']*"
 # Whatever this does not match, such as a space, has no effect.
-SYMBOL = re.compile(
+_NAMED_SYMBOL = re.compile(
     rf"""(?P<note>{_PITCH}{_LENGTH})"""
     rf"""|(?P<bar_line>(?:(?::+ ?)?(?:\[\||\|)[|\]]*:*|::+|:\])(?: ?{_PASSES})?)"""
     r"""|(?P<tuplet>\(\d+(?::\d*){0,2})"""
@@ -30,9 +30,17 @@ SYMBOL = re.compile(
     r"""|(?P<spacer>y\d*)"""
     r"""|(?P<stray>\d+|/|")"""
 )
+SYMBOL = re.compile(re.sub(r"\?P<\w+>", "?:", _NAMED_SYMBOL.pattern))
 GRACE_SYMBOL = re.compile(rf"""{_PITCH}(?:[1-9]\d?)?(?:/[1-9]?)?|[()]|"[^"]*"|{DECORATION}""")
 # (3 puts three notes in the time of two, and so on. Other numbers depend on the meter.
 _TUPLET_TIMES = {2: 3, 3: 2, 4: 3, 6: 2, 8: 3}
+
+
+@lru_cache(maxsize=4096)
+def kind_of(symbol: str) -> str | None:
+    """The name of a symbol's group in the pattern, such as "note" or "bar_line"."""
+    match = _NAMED_SYMBOL.match(symbol)
+    return match and match.lastgroup
 
 
 @lru_cache(maxsize=4096)

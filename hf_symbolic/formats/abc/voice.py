@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import accumulate
 
@@ -19,8 +20,8 @@ from .book import is_prose
 from .chords import ANNOTATION_SIGNS, ChordLine, chords_named
 from .lyrics import LyricLines
 from .markings import FIELD_NAMES
-from .state import FieldState
-from .symbols import SYMBOL, parse_note, parse_tuplet
+from .state import MAX_PLAIN_NOTES, FieldState, PlainNote
+from .symbols import SYMBOL, kind_of, parse_note, parse_tuplet
 
 _SHORTHANDS = {"O": "coda", "S": "segno"}
 _MAX_BROKEN_SIGNS = 8
@@ -80,33 +81,44 @@ class VoiceReader:
         if is_prose(line):
             return
         before = self.closed_notes + len(self.bar.notes)
-        is_own = not state.in_other_voice and not self.overlaid_bars
-        read_note = self._note
-        for symbol in SYMBOL.finditer(line):
-            kind = symbol.lastgroup
-            if kind == "note" and is_own:
-                read_note(symbol[0])
+        known, notes = self._known_notes(), self.bar.notes
+        for text in SYMBOL.findall(line):
+            if plain := known.get(text):
+                self.last = Note(*plain)
+                notes.append(self.last)
                 continue
-            text = symbol[0]
-            if kind == "bar_line" and is_own:
-                self._bar_line(text)
-            elif kind == "field":
+            kind = kind_of(text)
+            if kind == "field":
                 self.read_field(text[1], text[3:-1].strip())
             elif state.in_other_voice:
                 if text[0] == '"' and not self.voice_with_chords and chords_named(text[1:-1]):
                     self.voice_with_chords = state.current_voice
+                continue
             elif self.overlaid_bars:
                 self._skip_overlaid(kind, text)
+            elif kind == "note":
+                self._note(text)
+            elif kind == "bar_line":
+                self._bar_line(text)
             elif kind == "stray":
-                raise ReadError(f"stray {text[:9]!r} in {line[max(symbol.start() - 12, 0) : symbol.start() + 8]!r}")
+                start = next(symbol.start() for symbol in SYMBOL.finditer(line) if symbol[0] == text)
+                raise ReadError(f"stray {text[:9]!r} in {line[max(start - 12, 0) : start + 8]!r}")
             else:
                 self._sign(kind, text)
-            is_own = not state.in_other_voice and not self.overlaid_bars
+            known, notes = self._known_notes(), self.bar.notes
         self._close_chord("]")
         if self.closed_notes + len(self.bar.notes) > before:
             self.line_start = self.line_start if self.line_goes_on else before
             self.line_goes_on = line.endswith("\\")
             self.bar.starts_line |= not self.line_goes_on and not self.bar.notes
+
+    def _known_notes(self) -> Mapping[str, PlainNote]:
+        """Notes that can be looked up by their text, which halves the time to read. None can while a sign waits."""
+        state = self.state
+        is_busy = state.waiting or state.accidentals or self.chord_line.is_waiting or self.tuplet_notes
+        if is_busy or self.broken_factor != 1 or not self.bar.notes or self.chord is not None:
+            return {}
+        return {} if state.in_other_voice or self.overlaid_bars else state.plain_notes
 
     def finish(self) -> None:
         self._close_bar()
@@ -162,6 +174,8 @@ class VoiceReader:
     def _quoted(self, words: str) -> None:
         if chords := self._sounding_chords(words):
             self.chord_line.write(chords)
+        elif words in ("H", "fermata"):  # as some transcribers of older books have it
+            self._decoration(words)
         elif not self._steers(words.lstrip("".join(ANNOTATION_SIGNS))):
             self.annotations.words(words)
             if words.strip() and not words.startswith(ANNOTATION_SIGNS):
@@ -229,6 +243,8 @@ class VoiceReader:
         note = Note(state.unit * length, natural + accidental + state.shift, False, natural, written is not None)
         if accidental != state.key_signature[letter]:
             note.markings = (("spelling", sounding_name(natural, natural + accidental, state.shift, state.key), 0),)
+        elif written is None and not state.accidentals and len(state.plain_notes) < MAX_PLAIN_NOTES:
+            state.plain_notes[text] = note.ticks, natural + accidental + state.shift, False, natural, False
         if self.chord is None:
             self._add(note)
         else:

@@ -54,10 +54,10 @@ def unread_remark(texts: Sequence[str]) -> str:
     """What to tell a user of the text that stood where a chord would.
 
     >>> unread_remark(["slow", "H7", "H7"])
-    "left out 3 texts that are not chords, such as 'H7', 'slow'"
+    "3 texts were not read as chords, such as 'H7', 'slow'"
     """
     commonest = Counter(text[:_LONGEST_TEXT_SHOWN] for text in texts).most_common(_TEXTS_SHOWN)
     examples = ", ".join(repr(text) for text, _ in commonest)
     if len(texts) == 1:
-        return f"left out 1 text that is not a chord: {examples}"
-    return f"left out {len(texts):,} texts that are not chords, such as {examples}"
+        return f"1 text was not read as a chord: {examples}"
+    return f"{len(texts):,} texts were not read as chords, such as {examples}"

@@ -44,7 +44,7 @@ def metronome_tempo(mark: Element) -> float | None:
     if not beat or not (count := DECIMAL.search(mark.findtext("per-minute", ""))):
         return None
     dotting: float = 2 - 0.5 ** len(mark.findall("beat-unit-dot"))
-    return float(count[0]) * dotting * beat / QUARTER
+    return float(count[0]) * dotting * float(beat) / QUARTER
 
 
 class PartAnnotations:

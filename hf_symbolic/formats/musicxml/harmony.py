@@ -176,7 +176,7 @@ def _changed(own: _Degrees, elements: list[Element]) -> _Degrees | None:
         if number is None or alter is None:
             return None
         if action == "subtract":
-            removed.add(number)
+            removed |= {number} - {1}  # a chord's name cannot leave out its root
         elif action == "alter" and number in sharps:
             removed.add(number)
             # Some programs state the result, as b5 on a half-diminished chord. No chord has that fifth flat twice.
@@ -204,6 +204,7 @@ def _quality_with(degrees: _Degrees, has_plain_fifth: bool) -> str | None:
         chord = _chord_on("C", base + "".join(changes))
         if chord and frozenset(degrees_of(chord.quality)) == degrees:
             is_unusual = (has_plain_fifth and _FIFTH not in own) or any(change.endswith("7") for change in changes)
+            is_unusual |= base == "5" and bool(changes)
             names.append((len(changes) + 1.5 * is_unusual, chord.quality))
     if not names and (7, -2) in degrees:  # a diminished seventh sounds as a sixth
         return _quality_with(degrees - {(7, -2)} | {(6, 0)}, has_plain_fifth)

@@ -5,11 +5,11 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
+from ...analysis.beats import pulse_ticks
 from ...analysis.harmony import Notes, find_harmony
 from ...errors import ReadError
 from ...key import Key
 from ...melody import HIGHEST_PITCH, MAX_QUARTERS, QUARTER, Meter
-from ...transcription.beats import beat_ticks
 from .bars import ScoreBar
 
 TimedNote = tuple[float, float, int]  # its onset and end in ticks from the start of the page, and its pitch
@@ -31,7 +31,7 @@ def add_found_chords(bars: Sequence[ScoreBar], notes: Iterable[TimedNote], key: 
         raise ReadError(f"longer than the limit of {MAX_QUARTERS:,} quarter notes")
     beats: list[Sequence[int]] = []
     for bar, (start, end) in zip(bars, pairwise(lines), strict=True):
-        beat = beat_ticks(bar.meter or Meter())
+        beat = pulse_ticks((bar.meter or Meter()).signature)
         # A pickup's beats are counted back from its bar line.
         beats.append(range(start, end, beat) if start else sorted({0, *range(end - beat, 0, -beat)}))
     within = [note for note in notes if note[1] <= 2 * lines[-1] and 0 <= note[2] <= HIGHEST_PITCH]
