@@ -20,6 +20,8 @@ _probed: WeakKeyDictionary[PreTrainedModel, Repertoire] = WeakKeyDictionary()
 def learnt_by(model: PreTrainedModel, tokenizer: MelodyTokenizer) -> Repertoire:
     """The model's repertoire. If that has no profile, one is made from a few free samples, once for each model."""
     recorded = Repertoire.of_model(model) or UNKNOWN
+    if tokenizer.settings.meter:
+        recorded = replace(recorded, meters=[])  # it has no tokens for another meter to borrow from
     if recorded.profiles:
         return recorded
     if model not in _probed:

@@ -5,7 +5,7 @@ import pytest
 import torch
 from helpers import made_up_tunes, melody, read_abc, tiny_model
 from scipy.stats import chisquare
-from transformers import AutoModelForCausalLM, GenerationConfig, pipeline
+from transformers import AutoModelForCausalLM, GenerationConfig, SuppressTokensLogitsProcessor, pipeline
 
 import hf_symbolic as hs
 from hf_symbolic.encodings import ENCODINGS
@@ -20,12 +20,13 @@ REMI = hs.MelodyTokenizer("remi", resolution=4, meter="4/4")
 def test_greedy_sampling_equals_stock_generate_under_the_mask(kind):
     model = tiny_model(kind, REMI)
     prompts = [tune.cut(0, bars) for tune, bars in zip(made_up_tunes(3), (1, 2, 1), strict=True)]
-    ours = draw(model, REMI, prompt=prompts, top_k=1, max_tokens=40, adapts=False).token_ids
+    goes_on = SuppressTokensLogitsProcessor(REMI.convert_tokens_to_ids(["tie", "</s>"]))  # as a prompt demands
+    ours = draw(model, REMI, 1, prompts, top_k=1, max_tokens=40, logits_processor=[goes_on], adapts=False).token_ids
     batch = REMI.pad(
         {"input_ids": [REMI.encode_melody(tune)[:-1] for tune in prompts]}, padding_side="left", return_tensors="pt"
     )
     stock = model.generate(
-        **batch, do_sample=False, max_new_tokens=40, logits_processor=[hs.GrammarLogitsProcessor(REMI)]
+        **batch, do_sample=False, max_new_tokens=40, logits_processor=[goes_on, hs.GrammarLogitsProcessor(REMI)]
     )
     assert ours == [[token for token in row if token != REMI.pad_token_id] for row in stock.tolist()]
 

@@ -28,7 +28,7 @@ class Task:
     cadences: Sequence[Constraint] = ()
     avoided: Collection[int] = ()  # tokens that are drawn only where nothing else is allowed
     start: int = 0  # the step at which new music starts
-    settings: Mapping[str, Sequence[Constraint]] = field(default_factory=dict)  # which constraints each one gave
+    causes: Mapping[Constraint, Sequence[str]] = field(default_factory=dict)  # the settings behind each constraint
 
 
 class Row:
@@ -86,19 +86,18 @@ class Row:
         """Take back all that can be. If that has failed too often, the request is refused."""
         self._dead_ends += 1
         if self._dead_ends > MAX_DEAD_ENDS:
-            at_odds = " and ".join(self._settings_at_odds()) or "all that was asked for"
-            raise UserError(f"no melody can meet {at_odds}, at bar {int(self.state.player.bars) + 1} as played")
+            settings = dict.fromkeys(name for each in self._conflict() for name in self.task.causes.get(each, ()))
+            raise UserError(f"no melody can meet all that was asked for: loosen {' or '.join(settings) or 'a setting'}")
         self._go_back_to(0)
 
-    def _settings_at_odds(self) -> list[str]:
-        """At a dead end, a smallest set of settings that still leaves no token."""
-        at_odds = dict(self.task.settings)
-        for name in self.task.settings:
-            without = self.state.copy()
-            without.constraints = [each for other in at_odds if other != name for each in at_odds[other]]
-            if not any(map(without.allows, self.grammar.menu(without.cursor))):
-                del at_odds[name]
-        return list(at_odds)
+    def _conflict(self) -> list[Constraint]:
+        """At a dead end, some constraints that leave no token, and of which none can be spared."""
+        needed, trial = list(self.task.constraints), self.state.copy()
+        for constraint in self.task.constraints:
+            trial.constraints = [other for other in needed if other is not constraint]
+            if not any(map(trial.allows, self.grammar.menu(trial.cursor))):
+                needed.remove(constraint)
+        return needed
 
     def _go_back_to(self, tokens: int) -> None:
         kept, given = max(tokens, self._settled), len(self.task.opening)

@@ -41,23 +41,24 @@ def task_for(outline: Outline, tokenizer: MelodyTokenizer, repertoire: Repertoir
     moved = _moved(outline, move, resolution)
     extent, endings = _extent(moved, tokenizer)
     ending = [EndOn(moved.key.tonic_class, endings)] if moved.key and moved.request.key else []
-    settings: dict[str, Sequence[Constraint]] = {
-        "the prompt": _prompt(moved, tokenizer),
-        "the meter": [*_meter(moved, resolution), *move.constraints(resolution)],
-        "the rhythm" if moved.rhythm else "the form" if moved.parts else "the length": extent,
-        "the range and scale" if moved.request.in_scale else "the range": _pitches(moved, resolution),
-        "the key": [*ending, *_planned_key(moved, tokenizer)],
-        "the kind and style": _kind_and_style(moved, tokenizer),
-        "the chords": _chords(moved, tokenizer, repertoire),
-        "the run's own limits": _collection_limits(moved, tokenizer, repertoire.profile(moved.style), move),
+    constraints: dict[tuple[str, ...], Sequence[Constraint]] = {  # by the settings that they come from
+        ("prompt",): _prompt(moved, tokenizer),
+        ("meter",): [*_meter(moved, resolution), *move.constraints(resolution)],
+        ("rhythm", "form", "bars"): extent,
+        ("lowest", "highest", "in_scale"): _pitches(moved, resolution),
+        ("key", "form"): [*ending, *_planned_key(moved, tokenizer)],
+        ("kind", "style"): _kind_and_style(moved, tokenizer),
+        ("chords",): _chords(moved, tokenizer, repertoire),
+        (): _collection_limits(moved, tokenizer, repertoire.profile(moved.style), move),
     }
+    asked = vars(outline.request) | {"prompt": outline.prompt}
     return Task(
         opening=_opening(moved, tokenizer, repertoire),
-        constraints=[constraint for constraints in settings.values() for constraint in constraints],
+        constraints=[constraint for group in constraints.values() for constraint in group],
         cadences=[*ending, *_cadences(moved, tokenizer, endings)],
         avoided=_unlearnt_lengths(moved, tokenizer, repertoire, move),
         start=_steps(moved.start, resolution),
-        settings=settings,
+        causes={each: [name for name in names if asked[name]] for names in constraints for each in constraints[names]},
     )
 
 

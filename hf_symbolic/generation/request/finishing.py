@@ -5,10 +5,13 @@ Tokens round times to a grid and hold no words, marks or spellings, so the model
 
 from dataclasses import replace
 
-from ...analysis.parts import is_late_entry, with_chord_at_each_part
+from ...analysis.bars import Bars
+from ...analysis.parts import find_form, is_late_entry, with_chord_at_each_part
+from ...analysis.route import find_route
 from ...key import OCTAVE, Key
 from ...kind import KINDS
 from ...melody import Melody
+from ...page import Page, WrittenBar
 from ...page.markings import GRACES
 from ..editing.splicing import Passage, spliced
 from .chord_layout import with_copied_chords
@@ -16,6 +19,7 @@ from .moving import Move
 from .outline import Outline, with_chords_of_prompt
 from .prompts import Prompt
 
+_BARS_A_LINE = 4
 _OF_THE_OLD_PITCHES = frozenset({"key", "spelling", *GRACES})
 
 
@@ -43,7 +47,8 @@ def finished(drawn: Melody, outline: Outline, move: Move) -> Melody:
     usual_meters = KINDS.get(melody.kind or "")
     if outline.meters and usual_meters and str(melody.meter) not in usual_meters:
         labels.setdefault("kind", None)  # what the model calls a reel is none in 7/8
-    return replace(melody, **labels) if labels else melody
+    melody = replace(melody, **labels) if labels else melody
+    return _with_page(melody, prompt, has_form=bool(outline.parts)) if prompt else melody
 
 
 def _spelt_in(melody: Melody, key: Key | None) -> Melody:
@@ -59,10 +64,33 @@ def _with_prompt(melody: Melody, prompt: Prompt, outline: Outline) -> Melody:
     melody = spliced(melody, {(0, prompt.stop): Passage.of(prompt.melody, 0, prompt.stop)})
     for source, start, stop in copies:
         melody = spliced(melody, {(start, stop): Passage.of(melody, source, source + stop - start)})
-    melody = replace(melody, meters=outline.meters, page=prompt.melody.written_out if prompt.melody.page else None)
+    melody = replace(melody, meters=outline.meters)
     if not prompt.melody.chords:
         return melody
     return replace(melody, chords=with_chords_of_prompt(melody, prompt, copies, to_bar_line=not melody.chords))
+
+
+def _with_page(melody: Melody, prompt: Prompt, has_form: bool) -> Melody:
+    """The prompt's words and marks. Its repeat signs stay too, unless a form calls for others."""
+    page = prompt.melody.written
+    if any(len(bar.starts) > 1 for bar in page.bars) and not has_form and melody.end > prompt.stop:
+        index = Bars(melody).index_at(prompt.stop)
+        line = int(melody.bar_lines[index])
+        new = spliced(melody, {(0, prompt.stop): Passage(())}).cut(index)
+        new_bars = Page(bars=_laid_out(new, has_pickup=prompt.stop > line)).retimed(lambda tick: tick + line).bars
+        *own, last = page.bars
+        return replace(melody, page=page._replace(bars=(*own, last._replace(bar_line="||"), *new_bars)))
+    melody = replace(melody, page=prompt.melody.page and prompt.melody.written_out)
+    if Bars(melody).has_pickup == prompt.has_pickup:
+        return melody
+    # The notes alone would suggest other bar numbers than the prompt has.
+    return replace(melody, page=melody.written._replace(bars=_laid_out(melody, prompt.has_pickup)))
+
+
+def _laid_out(melody: Melody, has_pickup: bool) -> tuple[WrittenBar, ...]:
+    bars = [bar for bar, _ in find_route(melody, find_form(melody, has_pickup))]
+    line_starts = {0, *range(has_pickup + _BARS_A_LINE, len(bars), _BARS_A_LINE)}
+    return tuple(bar._replace(starts_line=index in line_starts) for index, bar in enumerate(bars))
 
 
 def _with_rhythm(drawn: Melody, rhythm: Melody, outline: Outline) -> Melody:

@@ -117,7 +117,7 @@ def _rhythm_of(melody: Melody) -> Melody:
 
 def _repeats(melody: Melody) -> list[Copy]:
     """Every playing of a written bar but its first."""
-    return [Copy(bar.starts[0], *playing) for bar in Bars(melody).sheet for playing in bar.playings[1:]]
+    return [Copy(bar.playings[0][0], *playing) for bar in Bars(melody).sheet for playing in bar.playings[1:]]
 
 
 def _meters(
