@@ -10,6 +10,7 @@ import symusic
 from helpers import melody
 
 import hf_symbolic as hs
+from hf_symbolic.formats.midi.writer import not_in_midi
 from hf_symbolic.melody import QUARTER
 from hf_symbolic.page import Marking, Page
 
@@ -60,6 +61,12 @@ def test_lyrics_keys_tempos_and_the_header_come_back():
     assert lyrics == [(3, "A"), (4, "dieu, "), (6, "ô "), (8, "nuit ")]
     (back,) = hs.read(hs.dumps(WITH_PAGE, "mid"))
     assert (back.written, back.key, back.tempo) == (WITH_PAGE.page, SONG.key, 100)
+
+
+def test_what_midi_cannot_hold_is_counted():
+    tune = hs.read("X:1\nC:Me\nO:Here\nL:1/4\nK:C\n(CD) {A}E !p!~F|\nw:a b c d\nw:e f g h\n")[0]
+    lost = ("slurs", "grace notes", "dynamics", "ornaments", "header fields", "further verses")
+    assert not_in_midi(tune) == dict.fromkeys(lost, 1)
 
 
 def another_programs(*events, tracks=1):

@@ -37,7 +37,9 @@ LONGEST_WAIT_TICKS = 2**28 - 1  # between two events of a track
 _MICROSECONDS_A_MINUTE = 60_000_000
 _CLICK_CLOCKS_A_QUARTER, _THIRTY_SECONDS_A_QUARTER = 24, 8
 _END_OF_TRACK = bytes([META, END_OF_TRACK, 0])
-# The markings that MIDI has no event for, by what users call them.
+_NO_PAGE = Page()
+# The markings that MIDI has events for; and the others, by what users call them.
+_HELD = ("syllable", "key", "metronome")
 _NOT_HELD = dict.fromkeys(GRACES, "grace notes") | dict.fromkeys(("words", "tempo", "part"), "directions in words")
 _NOT_HELD |= {"slur-start": "slurs", "decoration": "ornaments", "dynamic": "dynamics", "hairpin-start": "dynamics"}
 
@@ -50,7 +52,9 @@ def to_midi(melody: Melody, accompaniment: bool = False) -> bytes:
     Every track ends on the last bar line, so that the file loops in time.
     """
     backing = np.array(accompany(melody) if accompaniment else [], dtype=np.int64).reshape(-1, 3)
-    page = melody.written_out
+    page = melody.page or _NO_PAGE
+    if any(each.kind in _HELD for each in page.markings):  # fitting a page takes longer than all the rest
+        page = melody.written_out
     events, end = _meta_events(melody, page), int(melody.bar_lines[-1])
     # The usual 480 ticks a quarter, or the least multiple that holds this melody exactly.
     times = np.concatenate(
@@ -82,13 +86,13 @@ def to_midi(melody: Melody, accompaniment: bool = False) -> bytes:
 
 def not_in_midi(melody: Melody) -> Counter[str]:
     """How many of each kind of marking or field `to_midi` leaves out."""
-    written = melody.written.markings
-    lost = Counter(_NOT_HELD[each.kind] for each in written if each.kind in _NOT_HELD)
-    lost.update("header fields" for name, _ in melody.written.fields if name not in ("composer", "rights"))
-    sung = {each.text for each in melody.written_out.markings if each.kind == "syllable" and each.number == 1}
-    if verses := {each.number for each in written if each.kind == "syllable" and each.text not in sung}:
-        lost["further verses"] = len(verses)
-    return lost
+    page = melody.page or _NO_PAGE
+    lost = Counter(_NOT_HELD[each.kind] for each in page.markings if each.kind in _NOT_HELD)
+    lost.update("header fields" for name, _ in page.fields if name not in ("composer", "rights"))
+    if later := [each for each in page.markings if each.kind == "syllable" and each.number > 1]:
+        sung = {each.text for each in melody.written_out.markings if each.kind == "syllable" and each.number == 1}
+        lost["further verses"] = len({each.number for each in later if each.text not in sung})
+    return +lost
 
 
 def to_miditoolkit(melody: Melody, accompaniment: bool = False) -> miditoolkit.MidiFile:
@@ -153,10 +157,10 @@ def _meta_track(events: list[_Event], end: int, clock: int) -> bytes:
     before = 0
     for tick, kind, data in [*events, (end, END_OF_TRACK, b"")]:
         time = _steps(tick, clock)
-        # An empty text event breaks up a wait that is longer than MIDI can count.
-        full_waits, wait = divmod(time - before, LONGEST_WAIT_TICKS)
-        pieces += [_variable_length(LONGEST_WAIT_TICKS) + bytes([META, TEXT, 0])] * full_waits
-        pieces += _variable_length(wait), bytes([META, kind]), _variable_length(len(data)), data
+        while time - before > LONGEST_WAIT_TICKS:  # an empty event breaks up a wait that MIDI cannot count
+            pieces.append(_meta_event(LONGEST_WAIT_TICKS, TEXT, b""))
+            before += LONGEST_WAIT_TICKS
+        pieces.append(_meta_event(time - before, kind, data))
         before = time
     return b"".join(pieces)
 
@@ -170,6 +174,10 @@ def _meter_bytes(meter: Meter) -> bytes:
 
 
 @lru_cache(maxsize=1024)
+def _meta_event(wait: int, kind: int, data: bytes) -> bytes:
+    return _variable_length(wait) + bytes([META, kind]) + _variable_length(len(data)) + data
+
+
 def _variable_length(number: int) -> bytes:
     """Seven bits to a byte, with the top bit set in all but the last."""
     digits = [number & 0x7F]
