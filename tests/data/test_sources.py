@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from datasets import ClassLabel, Dataset, DatasetDict
-from helpers import made_up_tunes, run_python
+from helpers import made_up_lead_sheets, made_up_tunes, run_python
 
 import hf_symbolic as hs
 from hf_symbolic.cli import main
@@ -76,8 +76,10 @@ def test_columns_follow_their_tunes_past_bad_rows_and_books_and_changes_of_label
 
 
 def test_rows_from_to_dict_make_a_corpus():
-    tunes = TUNES
-    corpus = hs.load_corpus(Dataset.from_list([tune.to_dict() | {"name": tune.title} for tune in tunes]))
+    tunes = [*TUNES, *made_up_lead_sheets(5)]
+    rows = [tune.to_dict() | {"name": tune.title} for tune in tunes]
+    assert hs.load_corpus(Dataset.from_list(rows[:20])).num_rows == SIZES
+    corpus = hs.load_corpus(Dataset.from_list(rows, on_mixed_types="use_json"))
     assert set(melodies_of(corpus)) == set(tunes)
     assert all(row["name"] == row["title"] for row in rows_of(corpus))
 
