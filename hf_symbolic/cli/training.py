@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from ..errors import UserError
+from ..report.tables.table import printable
 from ..report.text.findings import findings
 from ..training.recipe import FOLDING, INTAKE, NEW_MODEL, SELECTING, Recipe
 from ..training.results import RunResults
@@ -75,7 +76,7 @@ def train(arguments: argparse.Namespace) -> None:
     """Fine-tune base on a corpus, or train a new model, and then sample and score it."""
     recipe = _recipe_of_run(arguments)
     if os.environ.get("RANK", "0") == "0":  # of the processes of `accelerate launch`, only the first prints
-        print(_starting_point(recipe), flush=True)
+        print(printable(_starting_point(recipe)), flush=True)
     _train(arguments.corpus, arguments, recipe)
 
 
@@ -102,7 +103,8 @@ def _train(corpus: str | Path, arguments: argparse.Namespace, recipe: Recipe) ->
 def compare(arguments: argparse.Namespace) -> int:
     """Train every encoding with every model, seed and fold, and tabulate them. Run it again to resume."""
     from ..encodings import DEFAULT_ENCODING
-    from ..report.tables.grid import grid_tables, too_few_note
+    from ..report.tables.grid import grid_tables
+    from ..report.text.ranking import grid_verdict
     from ..training.process import keep_freed_memory
     from ..workflows.experiments import grid, run_cells, with_earlier_cells
 
@@ -113,12 +115,17 @@ def compare(arguments: argparse.Namespace) -> int:
     records = run_cells(arguments.corpus, arguments.out, with_earlier_cells(arguments.out, recipe, cells))
     for table in grid_tables(records):
         print("", table.title, table.to_text(), sep="\n")
-    print("", *too_few_note(records), f"Tables: {arguments.out / 'scores'}.md, .csv and .tex", sep="\n")
+    print(
+        "",
+        *map(printable, grid_verdict(records).lines()),
+        f"Tables: {arguments.out / 'scores'}.md, .csv and .tex",
+        sep="\n",
+    )
     print(f"Report: {arguments.out / 'report.html'}")
     return any("error" in record for record in records)
 
 
 def _print_run(out: Path, results: RunResults | None) -> None:
     if results:
-        print("", *findings(results.measures, results), sep="\n")
+        print("", *map(printable, findings(results.measures, results)), sep="\n")
         print(f"Samples: {out / 'samples'}\nScores: {out / 'results.json'}\nReport: {out / 'report.html'}")

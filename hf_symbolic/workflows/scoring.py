@@ -12,7 +12,7 @@ from transformers import PreTrainedModel
 from ..analysis.bars import Bars
 from ..formats.rows import BATCH_ROWS, iterate_melodies
 from ..generation.sample import draw
-from ..measures.comparison import comparison_of
+from ..measures.comparison import comparison_of, copying_of
 from ..measures.copying import longest_matches, longest_matches_among
 from ..measures.results import Copying
 from ..measures.sld import sld
@@ -199,7 +199,7 @@ def _copying(
     if start and start.learnt:
         ours = np.maximum(ours, start.learnt.longest_matches(samples))
         theirs = np.where(start.knows(reference), theirs, np.maximum(theirs, start.learnt.longest_matches(reference)))
-    return Copying(float(ours.mean()), int(ours.max()), float(theirs.mean()), int(theirs.max()), ours.tolist())
+    return copying_of(samples, reference, ours, theirs)
 
 
 def _interval(bits: Floats, melodies: list[Melody]) -> list[float]:

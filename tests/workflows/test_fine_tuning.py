@@ -102,6 +102,7 @@ def test_a_split_that_the_user_holds_is_kept_and_known_tunes_are_not_scored(star
     results = hs.train(hs.load_corpus(LEARNT), tmp_path, tuning(start, training={"max_steps": 1}))
     assert (results["scored_on"], results["folds"], results["bits_per_note"]) == ("test", None, None)
     assert (results["scored_melodies"], results["known_melodies"], results["known_training_melodies"]) == (0, 2, 16)
+    assert "already knows 16 of the 16" in (tmp_path / "report.html").read_text()
 
 
 def test_a_sample_that_copies_what_the_starting_model_learnt_is_caught(start, tmp_path, monkeypatch):
