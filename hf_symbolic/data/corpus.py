@@ -31,12 +31,11 @@ from .prepared import (
 from .reading import Intake, is_corpus, load_from_hub, notes_on, read_dataset, read_files, read_music
 from .selection import Selection as Selection
 from .selection import select
-from .sources import DOWNLOADS, FOLK_TERMS, fetch, folk_files, is_prepared
+from .sources import DOWNLOADS, FOLK_TERMS, UNKNOWN_TERMS, fetch, folk_files, is_prepared
 from .split import SPLITS
 
 Source = str | os.PathLike[str]
 UNNAMED = "a dataset"
-_UNKNOWN_TERMS = "Not recorded."
 
 
 def load_corpus(
@@ -196,7 +195,7 @@ def _open_dataset(dataset: DatasetDict, intake: Intake) -> DatasetDict:
         return dataset
     info = info_of(dataset)
     info.dataset_name = info.dataset_name or UNNAMED
-    info.license = info.license or _UNKNOWN_TERMS
+    info.license = info.license or UNKNOWN_TERMS
     return _open_and_warn(read_dataset(dataset, info, intake), stacklevel=4)
 
 
@@ -204,7 +203,7 @@ def _whole_corpus(source: Music, intake: Intake) -> Path:
     """A prepared folder with every melody of the source."""
     if not isinstance(source, str | os.PathLike):
         intake.check_for_files("a list of melodies")
-        return read_music(source, DatasetInfo(dataset_name=UNNAMED, license=_UNKNOWN_TERMS), intake)
+        return read_music(source, DatasetInfo(dataset_name=UNNAMED, license=UNKNOWN_TERMS), intake)
     if source == "":
         raise UserError("the name of the corpus is empty")
     path = _expand(source)
@@ -249,7 +248,7 @@ def _from_disk(folder: Path, intake: Intake) -> Path:
 
 def _info_from_name(path: Path) -> DatasetInfo:
     name = os.fsencode(path.resolve().name).decode(errors="replace")  # it may hold bytes that are not text
-    return DatasetInfo(dataset_name=name, license=_UNKNOWN_TERMS)
+    return DatasetInfo(dataset_name=name, license=UNKNOWN_TERMS)
 
 
 def _is_hub_id(source: object) -> bool:

@@ -12,6 +12,7 @@ from ..formats.discovery.search import File, find_files
 from .cache import cached
 
 INDEX = "dataset_dict.json"  # marks a prepared folder
+UNKNOWN_TERMS = "Not recorded."
 FOLK_COLLECTIONS = ("airdsAirs", "oneills1850", "ryansMammoth")
 FOLK_TERMS = (
     "Aird's Airs, O'Neill's Music of Ireland and Ryan's Mammoth Collection, as distributed with music21. "

@@ -1,17 +1,20 @@
-"""A recipe's `TrainingArguments`."""
+"""A recipe's `TrainingArguments`, and how those that it leaves open are suited to the corpus."""
 
 import difflib
 import math
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
-from transformers import TrainingArguments
+from transformers import PreTrainedConfig, TrainingArguments
 from transformers.integrations.integration_utils import get_reporting_integration_callbacks
 
 from ..errors import UserError, check_whole_number
-from .recipe import Recipe
+from ..models.transformer_xl import TransformerXLConfig
+from .recipe import FINE_TUNING_RATE_SHARE, Recipe
 
 MAX_SEED = 2**32 - 1
 CHECKPOINTS_KEPT = 2
@@ -19,6 +22,16 @@ CHECKPOINTS_KEPT = 2
 _RATES = {"muon": 1.5e-2, "sgd": 0.5, "adagrad": 3e-2, "lion": 5e-4}
 _ADAM_RATE = 3e-3
 _BATCH_SIZE = 16
+MAX_BUDGET_EPOCHS = 60
+# `base` has learnt a collection in a few epochs, and from then on learns it by heart. A lead sheet is seen three times
+# in each. A token costs `base` about four times what it costs the default new model.
+BASE_EPOCHS, BASE_EPOCHS_ON_LEAD_SHEETS, BASE_BUDGET_SHARE = 5, 3, 0.25
+# Its share of a new model's rate grows slowly with the corpus, from that of fifty short tunes.
+_BASE_RATE_SHARES = 0.15, 0.3
+_SMALL_CORPUS_TOKENS, _RATE_EXPONENT = 5000, 0.15
+_FEW_WINDOWS, _BATCH_SIZE_FOR_FEW = 256, 8
+# A CPU is fastest, and needs least memory, when the widest activations of a batch stay in its cache.
+_CPU_ACTIVATIONS = 3 * 2**20
 # The Trainer never sees these. It would upload its arguments, paths and token included, and delete others' folders.
 _WITHHELD = ("hub_", "push_to_hub", "save_total_limit")
 _DEFAULTS = {
@@ -73,6 +86,38 @@ def training_arguments(recipe: Recipe, out: Path) -> TrainingArguments:
     if not all(isinstance(amount, int | float) and 0 < amount < math.inf for amount in amounts):
         raise UserError("the epochs, batch sizes, accumulation steps and learning rate must be numbers above 0")
     return arguments
+
+
+def suit_to_corpus(
+    arguments: TrainingArguments, recipe: Recipe, lengths: Sequence[int], lead_sheets: bool, from_base: bool
+) -> None:
+    """`lengths` are those of the training windows, and a stream has none."""
+    tokens, given = sum(lengths), recipe.training.keys()
+    if recipe.auto_rate and recipe.is_fine_tuning and not recipe.lora and "learning_rate" not in given:
+        least, most = _BASE_RATE_SHARES
+        share = min(least * max(tokens / _SMALL_CORPUS_TOKENS, 1) ** _RATE_EXPONENT, most)
+        arguments.learning_rate *= share if from_base else FINE_TUNING_RATE_SHARE
+    is_small = from_base and 0 < len(lengths) < _FEW_WINDOWS
+    if recipe.auto_rate and is_small and "per_device_train_batch_size" not in given:
+        arguments.per_device_train_batch_size = _BATCH_SIZE_FOR_FEW
+    if tokens and recipe.token_budget and not given & {"num_train_epochs", "max_steps"}:
+        budget, epochs = recipe.token_budget * (2.0 if lead_sheets else 1.0), MAX_BUDGET_EPOCHS
+        if from_base:
+            budget, epochs = budget * BASE_BUDGET_SHARE, BASE_EPOCHS_ON_LEAD_SHEETS if lead_sheets else BASE_EPOCHS
+        arguments.num_train_epochs = min(max(round(budget / tokens), 1), epochs)
+
+
+def accumulate_gradients(
+    arguments: TrainingArguments, recipe: Recipe, config: PreTrainedConfig, lengths: Sequence[int]
+) -> None:
+    """On a CPU, take a large batch in equal parts. Each step's gradient is unchanged."""
+    is_given = "gradient_accumulation_steps" in recipe.training
+    if is_given or arguments.device.type != "cpu" or not isinstance(config, TransformerXLConfig):
+        return
+    size, length = arguments.per_device_train_batch_size, fmean(lengths or [recipe.max_length])
+    most = min(int(_CPU_ACTIVATIONS / (length * config.intermediate_size)), size)
+    rows = max((rows for rows in range(1, most + 1) if size % rows == 0), default=1)
+    arguments.per_device_train_batch_size, arguments.gradient_accumulation_steps = rows, size // rows
 
 
 def checkpoint_limit(recipe: Recipe) -> int | None:

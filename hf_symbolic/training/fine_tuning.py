@@ -1,6 +1,7 @@
-"""The saved model that a run starts from, and a copy of it that has tokens for the run's chords and styles."""
+"""The saved model that a run starts from: what it knows, the tokens that it gains, and how far it is moved."""
 
 import copy
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,9 +20,14 @@ from ..measures import fingerprints
 from ..measures.fingerprints import Fingerprints
 from ..melody import Melody
 from ..models.loading import load_for_training, pair
+from ..scoring.likelihood import total_bits
 from ..tokenizer import MelodyTokenizer
 from .architectures import check_works, default_style, new_tokenizer, special_ids
 from .recipe import Recipe
+
+# The shares of fine-tuning's change to the weights that are tried, and the most melodies of a set that choose one.
+SHARES = (0.25, 0.5, 0.75, 1.0)
+_MOST_CHOOSING = 100
 
 
 class StartingModel(NamedTuple):
@@ -46,6 +52,11 @@ class StartingModel(NamedTuple):
         name = Path(source).resolve().name if Path(source).exists() else source
         return cls(name, model, tokenizer, Fingerprints.load(file) if file else None)
 
+    @property
+    def comes_from_base(self) -> bool:
+        """Then it knows many kinds of music, and learns one more in seconds."""
+        return self.learnt is not None
+
     def knows(self, melodies: Sequence[Melody]) -> NDArray[np.bool_]:
         """Which of the melodies it has learnt a version of, as far as can be told."""
         return self.learnt.knows(melodies) if self.learnt and melodies else np.zeros(len(melodies), dtype=bool)
@@ -58,10 +69,27 @@ class StartingModel(NamedTuple):
             all_styles = list(dict.fromkeys([*old.settings.styles, *styles]))
             settings |= {"styles": all_styles, "default_style": default_style(styles)}
         model, tokenizer = copy.deepcopy(self.model), MelodyTokenizer(**settings)
+        tokenizer.add_tokens(list(old.get_added_vocab()))  # a user's own
         if len(tokenizer) > len(old):
             _carry_rows_over(model, old, tokenizer)
         pair(model, tokenizer)
         return model, tokenizer
+
+
+@torch.no_grad()
+def keep_share(tuned: PreTrainedModel, untrained: PreTrainedModel, share: float) -> PreTrainedModel:
+    """Move the tuned weights back towards the untrained ones, which undoes overfitting."""
+    for weights, original in zip(tuned.parameters(), untrained.parameters(), strict=True):
+        weights.lerp_(original.to(weights.device), 1 - share)
+    return tuned
+
+
+def bits_by_share(
+    tuned: PreTrainedModel, untrained: PreTrainedModel, tokenizer: MelodyTokenizer, held_out: list[Melody]
+) -> list[float]:
+    """The bits that some held-out melodies, with their chords, would take if each of `SHARES` were kept."""
+    sequences = tokenizer.encode_melodies(held_out[:: math.ceil(len(held_out) / _MOST_CHOOSING)], chords=True).sequences
+    return [total_bits(keep_share(copy.deepcopy(tuned), untrained, share), sequences) for share in SHARES]
 
 
 def _give_melody_tokens(model: PreTrainedModel, recipe: Recipe) -> MelodyTokenizer:

@@ -44,6 +44,7 @@ class Fitted(NamedTuple):
     state: TrainerState
     kept_step: int
     seconds: float | None
+    kept_share: float | None = None  # as in `RunResults`
 
 
 class SeedLengthGroupsCallback(TrainerCallback):

@@ -53,7 +53,7 @@ class Recipe:
     group_by: str | None = _setting(None, "keep together melodies that agree in this column, or this pattern on a name")
     folds: int | None = _setting(None, "cross-validate: divide the whole corpus into this many folds")
     fold: int | None = _setting(None, "the fold to test on, from 0; compare runs them all unless one is given")
-    cross_validate: bool = _setting(False, "when fine-tuning on a small collection, learn all of it and score by folds")
+    cross_validate: bool = _setting(False, "fine-tune base on all of a small collection, and score it by folds")
     column: str | None = _setting(None, "the column of a dataset that holds the music: ABC text, files or their paths")
     streaming: bool = _setting(False, "stream the training split; needs max_steps")
 

@@ -56,6 +56,7 @@ class RunResults:
     start_bits_per_note: float | None = None  # that model's own, on the same melodies
     gain_interval: list[float] | None = None  # 95%, of how many fewer bits a note the run's model needs
     folds: int | None = None  # if every melody was scored by a model that did not learn it, the number of those models
+    kept_share: float | None = None  # of the change that training made to its weights, as held-out melodies chose
     known_melodies: int = 0  # held out, but not scored, since the saved model had learnt a version of each
     known_training_melodies: int = 0
     copying_covers_start: bool = False  # whether copies were also sought in what the saved model had learnt

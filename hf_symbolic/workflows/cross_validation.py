@@ -1,4 +1,7 @@
-"""Judging a model that has learnt the whole of a small collection, by others that each leave out a fold of it."""
+"""Cross-validating a small collection, and choosing how much of a fine-tuning to keep.
+
+The run's model learns the whole collection. It is judged by copies that each leave out one fold.
+"""
 
 import copy
 import os
@@ -18,26 +21,26 @@ from ..data.split import HELD_OUT_SHARE
 from ..formats.rows import iterate_melodies
 from ..measures.results import MIN_TWO_SAMPLE
 from ..tokenizer import MelodyTokenizer
-from ..training.fitting import fit
+from ..training.fine_tuning import SHARES, bits_by_share, keep_share
+from ..training.fitting import Fitted, fit
 from ..training.recipe import Recipe
 from .scoring import Trial
 
 # From here on, a test split is large enough for every score.
 MAX_MELODIES = round(MIN_TWO_SAMPLE / HELD_OUT_SHARE)
 # More folds learn more of the collection each, and so come nearer to the model that is kept. They also take longer.
-FEWEST_FOLDS, MOST_FOLDS = 2, 5
-_TOKENS_FOR_ALL_FOLDS = 150_000
+FEWEST_FOLDS, MOST_FOLDS = 2, 4
+_TOKENS_FOR_ALL_FOLDS = 220_000
 _EVALUATING = {"eval_strategy", "eval_steps", "eval_on_start", "load_best_model_at_end", "metric_for_best_model"}
 
 
 def is_cross_validated(source: Any, corpus: Any, recipe: Recipe) -> bool:
-    """Only where nobody relies on the split: the user has not made or seen it, and no setting needs it."""
-    needs_split = recipe.folds or recipe.streaming or recipe.prompt_bars or recipe.log_oa
-    needs_split = needs_split or recipe.score_on == "validation" or recipe.training.keys() & _EVALUATING
-    comes_split = (
-        not is_plain_path(os.fspath(source)) if isinstance(source, str | os.PathLike) else isinstance(source, dict)
-    )
-    if not (recipe.cross_validate and recipe.is_fine_tuning) or needs_split or comes_split:
+    """Only where nothing relies on the split: the user has not made it or seen it, and no setting needs it."""
+    if not recipe.cross_validate or recipe.folds or recipe.streaming or recipe.prompt_bars or recipe.log_oa:
+        return False
+    if recipe.score_on == "validation" or recipe.training.keys() & _EVALUATING:
+        return False
+    if isinstance(source, dict) or (isinstance(source, str | os.PathLike) and not is_plain_path(os.fspath(source))):
         return False
     is_given = any(corpus[name].info.description == GIVEN for name in SPLITS)
     return not is_given and sum(corpus.num_rows.values()) < MAX_MELODIES
@@ -83,3 +86,21 @@ def fit_folds(
             Trial(model, collection.select(np.flatnonzero(folds != fold), keep_in_memory=True), melodies, melodies)
         )
     return trials
+
+
+def chooses_share(recipe: Recipe) -> bool:
+    """Not if the user has set how far to train. An adapter and frozen rows must also stay as they were trained."""
+    is_set = recipe.training.keys() & {"learning_rate", "num_train_epochs", "max_steps"}
+    return recipe.auto_rate and not is_set and not recipe.lora and recipe.freeze is None
+
+
+def keep_best_share(
+    fitted: Fitted, untrained: PreTrainedModel, tokenizer: MelodyTokenizer, trials: list[Trial]
+) -> Fitted:
+    """Keep the share of each model's change that is best on validation melodies. No fold chooses for itself."""
+    bits = np.array([bits_by_share(trial.model, untrained, tokenizer, trial.validation) for trial in trials])
+    for trial, own_bits in zip(trials, bits, strict=True):
+        if trial.model is not fitted.model:
+            keep_share(trial.model, untrained, SHARES[(bits.sum(0) - own_bits).argmin()])
+    share = SHARES[bits.sum(0).argmin()]
+    return fitted._replace(model=keep_share(fitted.model, untrained, share), kept_share=share)

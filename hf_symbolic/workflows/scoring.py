@@ -81,7 +81,9 @@ def score(
     # Continuations are set against the real tunes that their prompts came from.
     real = prompts[: len(encodable)] if prompts else [melody for trial in trials for melody in trial.held_out]
     reference = [first_bars(melody, recipe.bars) for melody in real]
-    drawn = draw(model, tokenizer, 1 if prompts else recipe.samples, prompts, seed, **recipe.sampling)
+    drawn = draw(
+        model, tokenizer, 1 if prompts else recipe.samples, prompts, seed, adapts=not prompts, **recipe.sampling
+    )
     samples = [melody.titled(f"Sample {number}") for number, melody in enumerate(drawn.melodies)]
     bars = min(recipe.bars or _COMPARED_BARS, _COMPARED_BARS)
     measures = comparison_of(samples, reference, bars, None, intervals=True, seed=0)  # the seed that `evaluate` uses
@@ -107,6 +109,7 @@ def score(
         history=fitted.state.log_history,
         started_from=start.name if start else None,
         folds=len(trials) if by_folds else None,
+        kept_share=fitted.kept_share,
         known_melodies=len(encodable) - sum(len(each.melodies) for each in unknown),
         known_training_melodies=_count_known(training, start),
         copying_covers_start=bool(start and start.learnt),

@@ -175,7 +175,7 @@ def test_samples_are_written_as_they_come(cli, run, tmp_path, monkeypatch):
         ("train {tunes} --out new --per_device_train_batch_size 0", "above 0"),
         ("train {tunes} --out new --report_to nowhere", "nowhere"),
         ("train {tunes} --out new --report_to wandb", "wandb"),
-        ("train {tunes} --out new --activation_checkpointing", "activation checkpointing"),
+        ("train {tunes} --out new --model base --encoding remi", "trained with encoding form"),
         ("train {tunes} --out new --optim lion_8bit", "bitsandbytes"),
         ("train {tunes} --out new --push_to_hub", "no Hugging Face token"),
         ("train {tunes} --out new --streaming", "max_steps"),

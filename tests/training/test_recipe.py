@@ -3,6 +3,7 @@ import yaml
 from run_helpers import recipe_from_flags
 
 import hf_symbolic as hs
+from hf_symbolic.assets import READY_MODELS
 from hf_symbolic.training.recipe import PRESETS
 
 
@@ -34,6 +35,35 @@ def test_another_model_or_encoding_drops_what_was_particular_to_the_last():
     assert recipe_from_flags("--model", "runs/demo", "--learning_rate", 0.5).training["learning_rate"] == 0.5
     recipe = recipe_from_flags("--preset", "li", "--encoding", "abc", "--freeze", "none")
     assert (recipe.positions, recipe.freeze, recipe.resolution) == (None, None, 8)
+
+
+@pytest.mark.parametrize(
+    ("flags", "model"),
+    [
+        ("", "base"),
+        ("--lora --meter 3/4 --style-by folder --num_train_epochs 2", "base"),
+        ("--encoding form", "transformer-xl"),
+        ("--resolution 4", "transformer-xl"),
+        ("--model-config hidden_size=96", "transformer-xl"),
+        ("--no-chord-tokens", "transformer-xl"),
+        ("--preset li", "transformer-xl"),
+        ("--model lstm", "lstm"),
+    ],
+)
+def test_training_starts_from_base_unless_a_setting_needs_a_new_model(flags, model):
+    assert recipe_from_flags(*flags.split()).from_base().model == model
+
+
+def test_base_takes_the_rate_that_is_given_and_a_new_model_the_presets_sizes():
+    assert recipe_from_flags("--learning_rate", 0.5).from_base().training["learning_rate"] == 0.5
+    for recipe in (recipe_from_flags("--model", "transformer-xl"), hs.Recipe.preset().from_nothing()):
+        assert (recipe.encoding, recipe.model_config["hidden_size"]) == ("form", 96)
+
+
+def test_a_folder_called_base_is_not_taken_for_the_ready_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "base").mkdir()
+    assert hs.Recipe.preset().from_base().model == str(READY_MODELS["base"])
 
 
 def test_an_empty_preset_is_the_default_and_null_is_none(tmp_path):

@@ -11,6 +11,8 @@ from run_helpers import AtStep, assert_same_weights, interrupt
 from transformers import GPT2Config, GPT2LMHeadModel
 
 import hf_symbolic as hs
+from hf_symbolic.cli import main
+from hf_symbolic.formats import write_numbered
 from hf_symbolic.measures.fingerprints import FILE, Fingerprints
 from hf_symbolic.training.fine_tuning import StartingModel
 from hf_symbolic.workflows import cross_validation
@@ -71,6 +73,28 @@ def test_the_gain_is_over_the_untouched_model_on_the_tunes_that_it_did_not_know(
     assert results["measures"]["copying"]["reference_max"] < 12  # no tune is matched with itself
 
 
+def test_a_fine_tuning_that_does_harm_is_mostly_undone(start, tmp_path):
+    spoil = AtStep(1, lambda model: model.lm_head.bias.data.add_(8 * torch.randn(model.config.vocab_size)))
+    corpus = hs.load_corpus(MINE)
+    results = hs.train(corpus, tmp_path, tuning(start), callbacks=[spoil], report=False)
+    whole = hs.bits_per_note(*hs.load_checkpoint(tmp_path / f"checkpoint-{results['kept_step']}"), corpus["test"])
+    assert results["kept_share"] == 0.25
+    assert results["bits_per_note"] == pytest.approx(hs.bits_per_note(*hs.load_checkpoint(tmp_path), corpus["test"]))
+    assert results["bits_per_note"] < whole / 2
+
+
+def test_the_command_fine_tunes_base_and_learns_a_style_for_each_folder(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("hf_symbolic.workflows.train.write_run_page", lambda *given: given[-1].touch())
+    for name, tunes in (("low", MINE[:3]), ("high", LEARNT[:3])):
+        write_numbered(tunes, tmp_path / "mine" / name)
+    assert main(f"train {tmp_path}/mine --out {tmp_path}/run --style-by folder --samples 2 --max_steps 2".split()) == 0
+    assert capsys.readouterr().out.startswith("Fine-tuning base.")
+    model, tokenizer = hs.load_checkpoint(tmp_path / "run")
+    assert set(tokenizer.settings.styles) == {*hs.load_checkpoint("base")[1].settings.styles, "low", "high"}
+    assert hs.harmonize(model, tokenizer, MINE[0])[0].chords
+    assert hs.Recipe.load(tmp_path / "run/recipe.yaml").model == "base"
+
+
 def test_the_collection_becomes_the_default_style(tuned):
     settings = hs.load_checkpoint(tuned[0])[1].settings
     assert (settings.styles, settings.default_style) == (("air", "song", "my tunes"), "my tunes")
@@ -78,6 +102,8 @@ def test_the_collection_becomes_the_default_style(tuned):
 
 def test_new_styles_move_ids_but_change_no_prediction(start):
     saved = StartingModel.of(tuning(start))
+    saved.tokenizer.add_tokens(["my_token"])
+    saved.model.resize_token_embeddings(len(saved.tokenizer))
     model, tokenizer = saved.adapted(chords=False, styles=["jazz", "air"])
     assert tokenizer.get_vocab()["with_chords"] != saved.tokenizer.get_vocab()["with_chords"]
     assert model.config.eos_token_id == tokenizer.eos_token_id != saved.tokenizer.eos_token_id
@@ -131,7 +157,7 @@ def test_a_text_model_gets_our_tokenizer_and_keeps_its_layers(tmp_path):
 
 
 def test_lora_learns_the_chords_of_lead_sheets_too(tmp_path):
-    recipe = tuning(shutil.copytree(ROOT / "tests/saved/2/form", tmp_path / "old"), lora=True, cross_validate=False)
+    recipe = tuning(shutil.copytree(ROOT / "tests/saved/2/form", tmp_path / "old"), lora=True)
     sheets = made_up_lead_sheets(20)
     hs.train(sheets, tmp_path / "run", recipe.updated(training={"max_steps": 2}), report=False)
     for folder in ("run", "run/adapter"):

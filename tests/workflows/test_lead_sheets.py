@@ -70,7 +70,7 @@ def test_the_papers_presets_leave_chords_out():
 
 def test_fine_tuning_on_lead_sheets_adds_chords_and_keeps_what_was_learnt(chord_run, tmp_path):
     base = ROOT / "tests/saved/2/form"
-    recipe = tiny_recipe(**QUICK).updated(model=str(base), cross_validate=False, training={"learning_rate": 1e-9})
+    recipe = tiny_recipe(**QUICK).updated(model=str(base), training={"learning_rate": 1e-9})
     hs.train(chord_run.parent / "sheets.abc", tmp_path / "run", recipe, report=False)
     (old, _), (new, tokenizer) = hs.load_checkpoint(base), hs.load_checkpoint(tmp_path / "run")
     known = old.get_input_embeddings().weight.detach()

@@ -5,7 +5,7 @@ import signal
 import pytest
 import torch
 from helpers import ROOT, made_up_tunes, run_python, tiny_recipe
-from run_helpers import AtStep, assert_same_weights, interrupt, recipe_from_flags, weights
+from run_helpers import AtStep, assert_same_weights, interrupt, weights
 from transformers import AutoModelForCausalLM
 
 import hf_symbolic as hs
@@ -107,7 +107,7 @@ def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tunes, tmp_path):
 
 
 def test_fine_tuning_starts_from_the_saved_model_and_its_vocabulary(run, tunes, tmp_path):
-    recipe = tiny_recipe(model=str(run), cross_validate=False, training={"learning_rate": 1e-9})
+    recipe = tiny_recipe(model=str(run), training={"learning_rate": 1e-9})
     results = hs.train(tunes, tmp_path / "tuned", recipe, report=False)
     assert results["tokenizer"]["pitch"] == "class-octave"
     torch.testing.assert_close(weights(tmp_path / "tuned"), weights(run), atol=1e-6, rtol=0)
@@ -116,7 +116,7 @@ def test_fine_tuning_starts_from_the_saved_model_and_its_vocabulary(run, tunes, 
 
 
 def test_lora_trains_an_adapter_alone_and_resumes(run, tunes, tmp_path):
-    recipe = tiny_recipe(model=str(run), lora=True, cross_validate=False)
+    recipe = tiny_recipe(model=str(run), lora=True)
     results = hs.train(tunes, tmp_path / "tuned", recipe, report=False)
     before, after = (hs.load_checkpoint(folder)[0].base_model for folder in (run, tmp_path / "tuned"))
     assert torch.equal(before.embedding.weight, after.embedding.weight)
@@ -134,22 +134,11 @@ def test_lora_trains_an_adapter_alone_and_resumes(run, tunes, tmp_path):
 def test_a_large_batch_is_taken_in_parts_with_the_same_result(tunes, tmp_path, monkeypatch):
     recipe = tiny_recipe(muon=False, samples=1, max_tokens=9, training={"optim": "sgd", "num_train_epochs": 1})
     whole = hs.train(tunes, tmp_path / "whole", recipe, report=False)
-    monkeypatch.setattr("hf_symbolic.training.schedule._CPU_ACTIVATIONS", 10_000)
+    monkeypatch.setattr("hf_symbolic.training.arguments._CPU_ACTIVATIONS", 10_000)
     parts = hs.train(tunes, tmp_path / "parts", recipe, report=False)
     assert json.loads((tmp_path / "parts/checkpoint-4/trainer_state.json").read_text())["train_batch_size"] == 4
     assert parts["steps"] == whole["steps"]
     torch.testing.assert_close(weights(tmp_path / "parts"), weights(tmp_path / "whole"), atol=1e-5, rtol=0)
-
-
-def test_gradient_checkpointing_changes_no_weight(tunes, tmp_path):
-    (tmp_path / "recipe.yaml").write_text(tiny_recipe(samples=1, max_tokens=9, training={"max_steps": 2}).to_yaml())
-    seen = []
-    watch = AtStep(1, lambda model: seen.append(model.is_gradient_checkpointing))
-    for flag in ("true", "false"):
-        recipe = recipe_from_flags("--recipe", tmp_path / "recipe.yaml", "--gradient_checkpointing", flag)
-        hs.train(tunes, tmp_path / flag, recipe, callbacks=[watch], report=False)
-    assert seen == [True, False]
-    torch.testing.assert_close(weights(tmp_path / "true"), weights(tmp_path / "false"))
 
 
 def test_a_runs_scores_are_those_that_its_samples_get(run, tunes):

@@ -1,5 +1,6 @@
 # With no model named, `train` fine-tunes base. The encoding and model_config are those of a new model, which is the
 # best found for about three minutes on two cores, on the validation split of folk.
+model: null
 cross_validate: true
 encoding: form
 chord_tokens: true
