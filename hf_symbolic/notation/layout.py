@@ -47,7 +47,7 @@ def notate(melody: Melody, ties_at_chords: bool = False) -> Sheet:
         break_lines(sheet)
     if not page.bars:
         _restate_meters(sheet)
-        fit_lines(sheet)
+    fit_lines(sheet)
     sheet.bars[0].starts_line = False
     return sheet
 

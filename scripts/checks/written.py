@@ -46,8 +46,10 @@ def abc2midi_agrees(melody: Melody, abc: str, folder: Path) -> bool:
 
 
 def abc2midi_can_follow(melody: Melody) -> bool:
-    """It ignores D.C. and D.S., and plays every repeat twice."""
-    return not any(bar.plays > 2 or any(jump.startswith("D.") for jump in bar.jumps) for bar in melody.written.bars)
+    """It ignores D.C., D.S. and codas, and plays every repeat twice."""
+    return not any(
+        bar.plays > 2 or any(jump.startswith(("D.", "To")) for jump in bar.jumps) for bar in melody.written.bars
+    )
 
 
 def is_valid(xml: str, schema: str) -> bool:

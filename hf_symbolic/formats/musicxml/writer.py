@@ -29,6 +29,7 @@ _TYPES = {round(ticks): name for name, ticks in TYPE_TICKS.items()}
 _CLEFS = {Clef.TREBLE: ("G", 2), Clef.BASS: ("F", 4)}
 _ACCIDENTALS = {-2: "flat-flat", -1: "flat", 0: "natural", 1: "sharp", 2: "double-sharp"}
 _TIME_SYMBOLS = {(4, 4): "common", (2, 2): "cut"}
+_JUMP_GOALS = {"Fine": " al Fine", "To Coda": " al Coda"}
 _BAR_STYLES = {"||": "light-light", "|]": "light-heavy"}
 _LOWEST_NATURAL = OCTAVE  # MusicXML has no octave below this C
 
@@ -80,6 +81,9 @@ class _Part:
 
     def write(self) -> None:
         ending = ""  # the numbers of the latest
+        # MuseScore plays on past a Fine or the way to a coda, unless the jump names it.
+        goals = (_JUMP_GOALS[jump] for bar in self.bars for jump in bar.written.jumps if jump in _JUMP_GOALS)
+        jump_goal = next(goals, "")
         for index, bar in enumerate(self.bars):
             written = bar.written
             measure = add(self.element, "measure", number=f"X{index}" if bar.is_upbeat and index else str(bar.number))
@@ -103,7 +107,7 @@ class _Part:
                 add_sign(measure, landing)
             self._add_notes(measure, bar)
             for jump in written.jumps:
-                add_sign(measure, jump)
+                add_sign(measure, jump + jump_goal if jump in ("D.C.", "D.S.") else jump)
             _close_bar(measure, written, ending)
 
     def _add_key(self, attributes: Element, key: Key | None) -> None:

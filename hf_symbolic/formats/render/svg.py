@@ -9,7 +9,6 @@ from typing import Any
 
 from ...melody import Melody
 from ...notation.layout import notate
-from ...notation.lines import fit_lines
 from ...notation.sheet import Sheet
 from ..musicxml.writer import sheet_to_musicxml
 from ..score.directions import printable
@@ -110,11 +109,10 @@ def legible(melody: Melody) -> Melody:
 
 
 def legible_sheet(melody: Melody) -> tuple[Melody, Sheet]:
-    """The `legible` melody and its sheet, with no line too full to engrave."""
+    """The `legible` melody and its sheet."""
     sheet = notate(melody)
-    if melody.written.bars:  # a rare tuplet is no reason to round a writer's other notes
-        fit_lines(sheet)
-    elif not all(symbol.is_exact for bar in sheet.bars for symbol in bar.symbols):
+    # A rare tuplet is no reason to round a writer's other notes.
+    if not melody.written.bars and not all(symbol.is_exact for bar in sheet.bars for symbol in bar.symbols):
         steps = _STEPS_PER_QUARTER
         while steps < _FINEST_STEPS_PER_QUARTER and melody.quantize(steps).dropped:
             steps *= 2
