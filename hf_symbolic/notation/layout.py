@@ -83,7 +83,7 @@ def _staff_bar(bar: SheetBar, speller: Speller, ties_at_chords: bool) -> StaffBa
     )
 
 
-def _spelt(bar: SheetBar, symbols: list[Symbol], speller: Speller) -> Iterator[Symbol]:
+def _spelt(bar: SheetBar, symbols: tuple[Symbol, ...], speller: Speller) -> Iterator[Symbol]:
     """The symbols with their markings and their letters."""
     times = list(accumulate([symbol.ticks for symbol in symbols], initial=0))
     markings: dict[int, list[Marking]] = {}

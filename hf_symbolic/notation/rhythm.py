@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
 from ..analysis.spans import SHORTEST, NoteOrRest
 from ..melody import QUARTER
@@ -22,9 +23,15 @@ _RATIOS = ((3, 2), (5, 4), (5, 3), (5, 6), (7, 4), (7, 6), (9, 8), (9, 6))
 _FINEST_TUPLET_GRID = 48  # steps to a quarter
 
 
-def write_rhythm(spans: tuple[NoteOrRest, ...], offset: int, beats: BeamBeats) -> list[Symbol]:
+def write_rhythm(spans: tuple[NoteOrRest, ...], offset: int, beats: BeamBeats) -> tuple[Symbol, ...]:
     """The symbols for spans that start `offset` ticks into a bar. Their pitches are left to be spelt."""
-    return list(_symbols(list(spans), offset, beats))
+    rhythm = tuple([(ticks, None if pitch is None else 0, starts, ends) for ticks, pitch, starts, ends in spans])
+    return _written_rhythm(rhythm, offset, beats)
+
+
+@lru_cache(maxsize=4096)  # most bars share their rhythm with others
+def _written_rhythm(rhythm: tuple[tuple[Any, ...], ...], offset: int, beats: BeamBeats) -> tuple[Symbol, ...]:
+    return tuple(_symbols([NoteOrRest(*span) for span in rhythm], offset, beats))
 
 
 def _symbols(spans: list[NoteOrRest], time: int, beats: BeamBeats, grid: int | None = None) -> Iterator[Symbol]:

@@ -109,6 +109,10 @@ class _Part:
             for jump in written.jumps:
                 add_sign(measure, jump + jump_goal if jump in ("D.C.", "D.S.") else jump)
             _close_bar(measure, written, ending)
+        if any(each.kind == "syllable" for each in self.sheet.page.markings):  # the words take the room below
+            for direction in self.element.iterfind("measure/direction[@placement='below']"):
+                if direction.find("direction-type/words") is None:
+                    direction.set("placement", "above")
 
     def _add_key(self, attributes: Element, key: Key | None) -> None:
         if key:

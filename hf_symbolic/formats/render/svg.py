@@ -10,6 +10,7 @@ from typing import Any
 from ...melody import Melody
 from ...notation.layout import notate
 from ...notation.sheet import Sheet
+from ...page import PART_ORDER
 from ..musicxml.writer import sheet_to_musicxml
 from ..score.directions import printable
 
@@ -18,6 +19,7 @@ _OPTIONS = {
     "breaks": "line",
     "footer": "none",
     "header": "none",
+    "lyricWordSpace": 2,
     "minLastJustification": 0.4,
     "pageHeight": 60_000,  # the most that verovio allows, in tenths of a millimetre
     "pageWidth": 2300,
@@ -28,6 +30,7 @@ _OPTIONS = {
 _PAGE_SIZE = re.compile(r'<svg width="(\d+)px" height="(\d+)px"')
 _DEGREE = re.compile(r"<degree .*?</degree>", re.DOTALL)
 _QUALITY = re.compile(r'<kind text="[^"]*"')
+_LONG_PART_NAME = re.compile(r"<rehearsal>([^<]{5,})</rehearsal>")
 _MUSIC_SIGNS = str.maketrans("b#", "♭♯")
 _STEPS_PER_QUARTER = 4  # played timing is shown to the nearest sixteenth, or finer if that would lose notes
 _FINEST_STEPS_PER_QUARTER = 32
@@ -54,7 +57,8 @@ def to_svg(melody: Melody) -> str:
     page, picture = melody.written, _Picture()
     picture.add_text([melody.title] if melody.title else [], size=24, anchor="middle")
     picture.add_text(page.texts("subtitle"), size=17, anchor="middle")
-    picture.add_text((text for name in CREDITS for text in page.texts(name)), size=14, anchor="end")
+    picture.add_text(dict.fromkeys(text for name in CREDITS for text in page.texts(name)), size=14, anchor="end")
+    picture.add_text((f"Play {order}" for order in page.texts(PART_ORDER)), size=14)
     toolkit = new_toolkit()
     toolkit.loadData(engraver_xml_of(legible_sheet(melody)[1]))
     for number in range(1, toolkit.getPageCount() + 1):
@@ -96,8 +100,11 @@ def to_engraver_xml(melody: Melody) -> str:
 
 
 def engraver_xml_of(sheet: Sheet) -> str:
-    """MusicXML as verovio needs it. It would print a chord's hidden degrees, and b and # as letters."""
-    xml = sheet_to_musicxml(sheet)
+    """MusicXML as verovio needs it.
+
+    It would print a chord's hidden degrees, and b and # as letters, and centre a long part name off the page.
+    """
+    xml = _LONG_PART_NAME.sub(r'<words font-weight="bold">\1</words>', sheet_to_musicxml(sheet))
     if not any(bar.chords for bar in sheet.bars):
         return xml
     return _QUALITY.sub(lambda text: text[0].translate(_MUSIC_SIGNS), _DEGREE.sub("", xml))
