@@ -6,6 +6,7 @@ DATA holds the folders that `ready_corpus.py` lists.
 """
 
 import argparse
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -25,7 +26,7 @@ from hf_symbolic.data.collator import MelodyCollator
 from hf_symbolic.generation.request.repertoire import Repertoire
 from hf_symbolic.measures.fingerprints import Fingerprints
 from hf_symbolic.melody import Ints, Melody, Meter
-from hf_symbolic.models.loading import pair
+from hf_symbolic.models.loading import pair, save_checkpoint
 from hf_symbolic.training.chord_loss import weighing_chords
 from hf_symbolic.training.optimizer import MuonWithAdamW
 from hf_symbolic.training.process import keep_freed_memory
@@ -34,14 +35,20 @@ from . import ready_corpus
 from .ready_corpus import Corpus
 
 
+class Stage(NamedTuple):
+    """A cycle of the learning rate. Each goes on from the weights of the one before."""
+
+    rounds: float
+    learning_rate: float
+    dropout: float
+
+
 class Plan(NamedTuple):
     tokenizer: dict[str, Any]
     sizes: dict[str, Any]
     # How often a melody of each style is learnt in a round: its notes alone, under its chords, and before its chords.
     weights: dict[str, tuple[float, ...]]
-    rounds: float
-    learning_rate: float
-    temperature: float
+    stages: tuple[Stage, ...]
 
 
 BASE_WEIGHTS: dict[str, tuple[float, ...]] = {
@@ -54,22 +61,19 @@ BASE_WEIGHTS: dict[str, tuple[float, ...]] = {
 PLANS = {
     "base": Plan(
         {"encoding": "form", "chords": True, "styles": list(BASE_WEIGHTS)},
-        {"width": 160, "intermediate_size": 512, "num_hidden_layers": 5, "num_attention_heads": 5, "dropout": 0.1},
+        {"width": 160, "intermediate_size": 512, "num_hidden_layers": 5, "num_attention_heads": 5},
         BASE_WEIGHTS,
-        rounds=11,
-        learning_rate=6e-3,
-        temperature=0.97,
+        (Stage(8, 6e-3, dropout=0.1), Stage(16, 4e-3, dropout=0.12)),
     ),
     "listener": Plan(
         {"encoding": "interval"},
-        {"width": 96, "intermediate_size": 256, "num_hidden_layers": 3, "num_attention_heads": 3, "dropout": 0.05},
+        {"width": 96, "intermediate_size": 256, "num_hidden_layers": 3, "num_attention_heads": 3},
         {"fiddle": (0.1,), "ceilidh": (0.2,), "standard": (1.0,), "lied": (1.0,), "hymn": (2.0,)},
-        rounds=6,
-        learning_rate=1.2e-2,
-        temperature=1.0,
+        (Stage(4, 1.2e-2, dropout=0.0),),
     ),
 }
 MAX_LENGTH = 1280
+MIN_P = 0.002
 # A user's melody has no style, so this share is learnt without one.
 UNSTYLED_SHARE = 0.4
 # Of those, this share of the songs has its note values halved, since songs are written in either.
@@ -93,7 +97,7 @@ def halved(melody: Melody) -> Melody:
     )
 
 
-def draw_sequences(melodies: list[Melody], plan: Plan, tokenizer: hs.MelodyTokenizer) -> list[Ints]:
+def draw_sequences(melodies: list[Melody], plan: Plan, rounds: float, tokenizer: hs.MelodyTokenizer) -> list[Ints]:
     """All that the model learns, over every round. The Trainer shuffles it."""
     random = np.random.default_rng(0)
     sequences = []
@@ -102,7 +106,7 @@ def draw_sequences(melodies: list[Melody], plan: Plan, tokenizer: hs.MelodyToken
         is_modal = bool(melody.chords) and find_key(melody).mode not in ("major", "minor")
         with suppress(hs.EncodingError):
             for view, weight in enumerate(plan.weights[str(melody.style)][: len(views(False))]):
-                times = plan.rounds * weight * (MODAL_WEIGHT if view and is_modal else 1)
+                times = rounds * weight * (MODAL_WEIGHT if view and is_modal else 1)
                 for chance in random.random(int(times + random.random())):
                     ids = views(melody.style in SONG_STYLES and chance < UNSTYLED_SHARE * HALVED_SHARE)[view]
                     sequences.append(_without_style(ids, tokenizer) if chance < UNSTYLED_SHARE else ids)
@@ -132,7 +136,7 @@ class Windows(torch.utils.data.Dataset[dict[str, list[int]]]):
         return {"input_ids": self.sequences[index][:MAX_LENGTH].tolist()}
 
 
-def new_model(plan: Plan, tokenizer: hs.MelodyTokenizer) -> PreTrainedModel:
+def new_model(plan: Plan, dropout: float, tokenizer: hs.MelodyTokenizer) -> PreTrainedModel:
     sizes = dict(plan.sizes)
     width = sizes.pop("width")
     special = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("pad", "bos", "eos")}
@@ -143,22 +147,39 @@ def new_model(plan: Plan, tokenizer: hs.MelodyTokenizer) -> PreTrainedModel:
         segment_length=256,
         memory_length=128,
         pre_norm=True,
+        dropout=dropout,
         initializer_range=0.8 / width**0.5,
         **sizes | special,
     )
     model = hs.TransformerXLForCausalLM(config)
     model.generation_config = GenerationConfig(
-        do_sample=True, temperature=plan.temperature, top_k=0, min_p=0.01, max_new_tokens=2 * MAX_LENGTH, **special
+        do_sample=True, top_k=0, min_p=MIN_P, max_new_tokens=2 * MAX_LENGTH, **special
     )
     pair(model, tokenizer)
     return model
 
 
 def train(plan: Plan, corpus: Corpus, out: Path) -> tuple[PreTrainedModel, hs.MelodyTokenizer]:
-    set_seed(0)
+    """Each stage has a folder in `out`, which holds its model once it is done."""
     tokenizer = hs.MelodyTokenizer(**plan.tokenizer)
-    model = new_model(plan, tokenizer)
-    sequences = draw_sequences(ready_corpus.pieces(corpus, "train"), plan, tokenizer)
+    weights = None
+    for number, stage in enumerate(plan.stages, 1):
+        set_seed(0)
+        model, folder = new_model(plan, stage.dropout, tokenizer), out / f"stage-{number}"
+        if not (folder / "model.safetensors").exists():
+            if weights:
+                model.load_state_dict(weights)
+            sequences = draw_sequences(ready_corpus.pieces(corpus, "train"), plan, stage.rounds, tokenizer)
+            train_stage(model, tokenizer, sequences, corpus, stage.learning_rate, folder)
+        weights = hs.load_checkpoint(folder, "cpu")[0].state_dict()
+    model = new_model(plan, plan.stages[-1].dropout, tokenizer)
+    model.load_state_dict(weights or {})
+    return model, tokenizer
+
+
+def train_stage(
+    model: PreTrainedModel, tokenizer: hs.MelodyTokenizer, sequences: list[Ints], corpus: Corpus, rate: float, out: Path
+) -> None:
     print(f"{model.num_parameters():,} parameters learn {sum(map(len, sequences)):,} tokens")
     validation = {
         name: Windows(tokenizer.encode_melodies([m.without_chords() for m in melodies]).sequences)
@@ -168,7 +189,7 @@ def train(plan: Plan, corpus: Corpus, out: Path) -> tuple[PreTrainedModel, hs.Me
         str(out),
         num_train_epochs=1,
         per_device_train_batch_size=16,
-        learning_rate=plan.learning_rate,
+        learning_rate=rate,
         warmup_steps=0.02,
         weight_decay=0.2,
         bf16=torch.cuda.is_available() or bool(torch.cpu.get_capabilities().get("avx512_bf16")),
@@ -191,15 +212,17 @@ def train(plan: Plan, corpus: Corpus, out: Path) -> tuple[PreTrainedModel, hs.Me
     )
     with weighing_chords(model, tokenizer):
         trainer.train(resume_from_checkpoint=get_last_checkpoint(str(out)))
-    return trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False), tokenizer
+    trainer.save_model()
 
 
 def ship(model: PreTrainedModel, tokenizer: hs.MelodyTokenizer, corpus: Corpus, folder: Path) -> None:
     """Save a model in 16 bits, with what it has learnt, and with no copy of the code that the package has."""
     Repertoire.record(model, ready_corpus.pieces(corpus, "train"))
-    model.config.use_cache = True
-    model.half().save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
+    save_checkpoint(model.half(), tokenizer, folder)
+    config = json.loads((folder / "config.json").read_text())
+    config.pop("auto_map", None)
+    # Stock loaders take their precision from here.
+    (folder / "config.json").write_text(json.dumps(config | {"dtype": "float32"}, indent=2) + "\n")
     for file in folder.glob("*.py"):
         file.unlink()
     if tokenizer.has_plan:
@@ -211,15 +234,12 @@ def main() -> None:
     parser.add_argument("model", choices=PLANS)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path, help="a folder for the corpus and the checkpoints")
-    parser.add_argument("--rounds", type=float, help="a shorter or longer training")
     parser.add_argument("--out", type=Path, help="by default the model's folder in the package")
     arguments = parser.parse_args()
-    plan = PLANS[arguments.model]
-    plan = plan._replace(rounds=arguments.rounds or plan.rounds)
     arguments.work.mkdir(parents=True, exist_ok=True)
     keep_freed_memory()
     corpus = ready_corpus.load(arguments.data, arguments.work / "corpus.pickle")
-    model, tokenizer = train(plan, corpus, arguments.work / f"{arguments.model}-{plan.rounds:g}")
+    model, tokenizer = train(PLANS[arguments.model], corpus, arguments.work / arguments.model)
     ship(model, tokenizer, corpus, arguments.out or READY_MODELS[arguments.model])
 
 
