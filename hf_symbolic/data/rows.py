@@ -20,7 +20,7 @@ from ..formats.rows import (
     iterate_tables,
 )
 from ..melody import Melody
-from ..page.saving import page_to_json
+from ..page.saving import LazyPage
 
 FEATURES = Features(
     title=Value("string"),
@@ -56,7 +56,7 @@ def to_table(melodies: Sequence[Melody], sources: Sequence[str]) -> pa.Table:
     columns |= {"key": [melody.key and str(melody.key) for melody in melodies], "source": sources}
     columns["chord_onsets"] = [[chord.tick for chord in melody.chords] for melody in melodies]
     columns["chords"] = [[str(chord) for chord in melody.chords] for melody in melodies]
-    columns["page"] = [page_to_json(melody.page) for melody in melodies]
+    columns["page"] = [LazyPage.text_of(melody) for melody in melodies]
     return pa.table(columns | {"format_version": [FORMAT_VERSION] * len(melodies)}, schema=schema)
 
 

@@ -10,7 +10,6 @@ from ..chord import Chord
 from ..errors import UserError, check_format_version
 from ..key import Key
 from ..melody import Melody, Meter
-from ..page.saving import page_from_json
 
 FORMAT_VERSION = 3
 BATCH_ROWS = 1000
@@ -28,7 +27,7 @@ def from_list_array(column: pa.ChunkedArray) -> list[NDArray[Any]]:
 
 
 def from_table(table: pa.Table, with_pages: bool = False) -> list[Melody]:
-    """Pages take time to parse, and only what writes or shows the music needs them."""
+    """Pages slow down `transpose` and `cut`, and only what writes or shows the music needs them."""
     if not len(table):
         return []
     check_columns(
@@ -41,7 +40,7 @@ def from_table(table: pa.Table, with_pages: bool = False) -> list[Melody]:
     keys = (key and Key.parse(key) for key in table["key"].to_pylist())
     labels = (cells(table, name) for name in LABELS)
     chords = map(_chords_of_row, *(cells(table, name) for name in CHORD_COLUMNS))
-    pages = map(page_from_json, cells(table, "page")) if with_pages else [None] * len(table)
+    pages = cells(table, "page") if with_pages else [None] * len(table)
     rows = zip(*notes, meters, keys, *labels, chords, cells(table, "style"), pages, strict=True)
     return [Melody(*fields) for fields in rows]
 

@@ -16,7 +16,7 @@ from ..errors import UserError, check_whole_number
 from ..key import NATURAL_PITCH_CLASSES, OCTAVE, TRITONE, Key
 from ..page import Page
 from ..page.markings import fifths_moved
-from ..page.saving import page_to_json
+from ..page.saving import LazyPage
 from . import checks
 from .checks import HIGHEST_PITCH, MAX_BARS, MAX_NOTES, MAX_QUARTERS, MAX_TEMPO, MIN_TEMPO
 from .dicts import fields_from
@@ -66,7 +66,7 @@ class Melody:
     tempo: float | None = None
     chords: tuple[Chord, ...] = ()
     style: str | None = None
-    page: Page | None = None
+    page: LazyPage = LazyPage()  # noqa: RUF009
 
     def __post_init__(self) -> None:
         for name in ("onsets", "ends", "pitches"):
@@ -83,8 +83,6 @@ class Melody:
         is_tempo = isinstance(self.tempo, int | float) and MIN_TEMPO <= self.tempo <= MAX_TEMPO
         if self.tempo is not None and not is_tempo:
             raise UserError(f"tempo must be {MIN_TEMPO} to {MAX_TEMPO:,} quarter notes a minute, not {self.tempo!r}")
-        if self.page is not None and not isinstance(self.page, Page):
-            raise UserError(f"page must be the page of another melody, not a {type(self.page).__name__}")
         checks.check_notes(self.onsets, self.ends, self.pitches)
         object.__setattr__(self, "meters", checks.meters_that_matter(self.meters, self.end))
         bars = sum(len(range(meter.tick, stop, meter.bar_ticks)) for meter, stop in self._meter_spans())
@@ -183,7 +181,7 @@ class Melody:
         return self._labelled(title=checks.text(title, "title"))
 
     def without_page(self) -> Melody:
-        return self._labelled(page=None, written=Page()) if self.page else self
+        return self._labelled(page=None, written=Page())
 
     def _labelled(self, **labels: object) -> Melody:
         changed = object.__new__(Melody)  # the notes need no second check
@@ -345,7 +343,7 @@ class Melody:
             "meter_changes": [[meter.tick / QUARTER, str(meter)] for meter in self.meters[1:]],
             "notes": [list(note) for note in zip(*columns, strict=True)],
             "chords": [[chord.tick / QUARTER, str(chord)] for chord in self.chords],
-            "page": page_to_json(self.page),
+            "page": LazyPage.text_of(self),
         }
 
     @classmethod

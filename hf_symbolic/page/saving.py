@@ -1,6 +1,7 @@
 """A page as JSON text, for a corpus and `Melody.to_dict`. Values are saved by position: add new ones at the end."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, get_args
 
 from ..errors import UserError
@@ -12,8 +13,34 @@ _KINDS = frozenset(get_args(MarkingKind))
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-def page_to_json(page: Page | None) -> str | None:
-    return None if page is None else _encode(page)
+class LazyPage:
+    """A field that takes a page or its JSON text, and parses the text when the page is first read.
+
+    Most melodies are read only to be trained on, and text is several times quicker to make, pickle and save.
+    """
+
+    def __get__(self, holder: object, owner: type) -> Page | None:
+        if holder is None:
+            return None
+        page: Page | str | None = vars(holder)["page"]
+        if isinstance(page, str):
+            page = vars(holder)["page"] = page_from_json(page)
+        return page
+
+    def __set__(self, holder: object, page: "Page | str | None") -> None:
+        if page is not None and not isinstance(page, Page | str):
+            raise UserError(f"page must be the page of another melody, not a {type(page).__name__}")
+        vars(holder)["page"] = page
+
+    @staticmethod
+    def text_of(holder: object) -> str | None:
+        page = vars(holder)["page"]
+        return page if page is None or isinstance(page, str) else page_to_json(page)
+
+
+def page_to_json(page: Sequence[object]) -> str:
+    """A `Page`, or plain tuples of the same shape. A bar may leave out its last values if they are the defaults."""
+    return _encode(page)
 
 
 def page_from_json(text: str | None) -> Page | None:

@@ -146,4 +146,5 @@ def _sign(marking: Marking) -> str:
 
 def _inline(text: str) -> str:
     """Text within a line of music, where a quotation mark or a bracket would end it."""
-    return re.sub(r'["\[\]]', lambda sign: f"\\u{ord(sign[0]):04x}", escaped(text))
+    quoted = re.sub(r'(^|[\s(])"', r"\1“", escaped(text))
+    return quoted.translate(str.maketrans('"[]', "”()"))

@@ -42,7 +42,7 @@ class VoiceReader:
         self.latest_field = ""
 
         self.bars: list[ScoreBar] = []
-        self.bar = ScoreBar(None)
+        self.bar = ScoreBar(self.state.meter)
         self.marks: list[tuple[int, RouteMark]] = []  # of this bar, each with the count of notes before it
         self.fermatas: list[ScoreBar] = []
         self.closed_notes = 0  # the notes and rests in `bars`
@@ -73,6 +73,8 @@ class VoiceReader:
             self.bar.forces_downbeat |= value == DOWNBEAT_REMARK and not state.in_other_voice
         else:
             state.read(name, value)
+            if not self.bar.notes:
+                self.bar.meter = state.meter
 
     def read_line(self, line: str) -> None:
         state = self.state
@@ -116,7 +118,7 @@ class VoiceReader:
         """Notes that can be looked up by their text, which halves the time to read. None can while a sign waits."""
         state = self.state
         is_busy = state.waiting or state.accidentals or self.chord_line.is_waiting or self.tuplet_notes
-        if is_busy or self.broken_factor != 1 or not self.bar.notes or self.chord is not None:
+        if is_busy or self.broken_factor != 1 or not self.last or self.chord is not None:
             return {}
         return {} if state.in_other_voice or self.overlaid_bars else state.plain_notes
 
@@ -263,11 +265,9 @@ class VoiceReader:
         if self.tuplet_notes:
             self.tuplet_notes -= 1
             note.ticks *= self.tuplet_factor
-        if not notes:
-            self.bar.meter = state.meter
-            if not state.has_started:
-                state.has_started = True
-                self.tempo = fields.parse_tempo(state.tempo_field, state.unit / QUARTER) if state.tempo_field else None
+        if not state.has_started:
+            state.has_started = True
+            self.tempo = fields.parse_tempo(state.tempo_field, state.unit / QUARTER) if state.tempo_field else None
         if self.chord_line.is_waiting:
             self.chord_line.reach_note(len(self.bars), len(notes))
         if state.waiting:
@@ -336,7 +336,7 @@ class VoiceReader:
             state.meter = bar.meter = max(fitting, key=lambda meter: meter.bar_ticks, default=state.meter)
         self.bars.append(bar)
         self.closed_notes += len(bar.notes)
-        self.bar = ScoreBar(None)
+        self.bar = ScoreBar(state.meter)
         check_played_length(len(self.bars))
 
     def _attach_marks(self) -> None:

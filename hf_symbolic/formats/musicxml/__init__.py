@@ -1,8 +1,9 @@
 """MusicXML, plain or zipped, to a `Melody`."""
 
+import gc
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any
 from xml.etree import ElementTree
@@ -32,6 +33,19 @@ def parse_musicxml(data: bytes, track: str | int | None = None) -> Melody:
     return read_musicxml(data, track).perform()
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """A score's tree has no cycles, but searching it for some as it grows can take half the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def read_musicxml(data: bytes, track: str | int | None = None, find_chords: bool = False) -> Score:
     root = _parse_xml(_unzip(data) if data.startswith(b"PK") else data)
     all_parts = _parts(root)

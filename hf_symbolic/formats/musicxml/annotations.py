@@ -27,6 +27,7 @@ _NAMES = {path.rpartition("/")[2]: (name,) for name, path in reversed(DECORATION
 _NO_MARKINGS = ("tied", "tuplet", "footnote", "level", "accidental-mark")
 _WEDGES = {"crescendo": "<", "diminuendo": ">"}
 _PRIVATE_GLYPHS = re.compile("[\ue000-\uf8ff]")  # symbols of a music font
+_NO_WORDS = re.compile(rf"{_PRIVATE_GLYPHS.pattern}|</?(?:font|sym|[biu])\b[^<>]*>")  # MuseScore leaves such tags in
 
 # A note or rest of a voice: its onset in the bar, its element, and the grace notes before it.
 Entry = tuple[float, Element, Sequence[Element]]
@@ -63,9 +64,10 @@ class PartAnnotations:
         self.last: Note | None = None
 
     def read_direction(self, direction: Element, time: float) -> None:
-        markings = [marking for shown in direction.iterfind("direction-type/*") for marking in self._shown(shown)]
+        shown = (element for group in direction.findall("direction-type") for element in group)
+        markings = [marking for element in shown for marking in self._shown(element)]
         pieces = [each for each in direction.iter("words") if each.get("print-object") != "no"]
-        words = " ".join(_PRIVATE_GLYPHS.sub("", " ".join(each.text or "" for each in pieces)).split())
+        words = " ".join(_NO_WORDS.sub("", " ".join(each.text or "" for each in pieces)).split())
         if words.strip("()=") and not worded_mark(direction):
             has_tempo = any(each.get("tempo") for each in direction.iter("sound"))
             if has_tempo or pieces[0].get("font-weight") == "bold" or any(each[0] == "metronome" for each in markings):
@@ -96,30 +98,31 @@ class PartAnnotations:
 
     def read_voice(self, entries: Sequence[Entry], trailing: Sequence[Element], others: Sequence[Entry]) -> None:
         """The melody's voice, with the grace notes that end its bar. Other voices may carry some of its words."""
-        sung: set[tuple[int, int]] = set()
+        sung: set[tuple[float, int]] = set()  # onsets and verses
         for onset, element, graces in entries:
             markings = self._graces(graces, "grace") if graces else []
             for notations in element.findall("notations"):
                 markings += self._notations(notations, 0)
-            for marking in self._syllables([*graces, element]):
-                if (round(onset), marking[2]) not in sung:
-                    sung.add((round(onset), marking[2]))
-                    markings.append(marking)
-            self.timed += [(onset, marking) for marking in markings]
+            for note in (*graces, element):  # a syllable under a grace note goes to the main note
+                for lyric in note.findall("lyric"):
+                    if (marking := self._syllable(lyric)) and (onset, marking[2]) not in sung:
+                        sung.add((onset, marking[2]))
+                        markings.append(marking)
+            for marking in markings:
+                self.timed.append((onset, marking))
         if trailing and entries:
             self.timed += [(entries[-1][0], marking) for marking in self._graces(trailing, "after-grace")]
-        onsets = {round(onset) for onset, element, _ in entries if element.find("pitch") is not None} if others else ()
         for onset, element, _ in others:
-            for marking in self._syllables([element]):
-                if round(onset) in onsets and (round(onset), marking[2]) not in sung:
-                    sung.add((round(onset), marking[2]))
+            for marking in filter(None, map(self._syllable, element.findall("lyric"))):
+                if (onset, marking[2]) not in sung and any(onset == entry[0] for entry in entries):
+                    sung.add((onset, marking[2]))
                     self.timed.append((onset, marking))
                 else:
                     self.left_out[STRAY_SYLLABLES] += 1
 
     def put_on(self, notes: list[Note], rest_onsets: Sequence[float]) -> None:
         """A rest is divided again where a written one has a marking."""
-        starts = list(accumulate((note.ticks for note in notes[:-1]), initial=0.0))
+        starts = list(accumulate([note.ticks for note in notes[:-1]], initial=0.0)) if self.timed else []
         for time, marking in self.timed if notes else ():
             index = bisect_right(starts, time + HALF_TICK) - 1
             note = notes[index] if index >= 0 or not self.last else self.last
@@ -178,23 +181,24 @@ class PartAnnotations:
         self.left_out[UNKNOWN_SIGNS] += sign.get("type") not in ("stop", "continue")
         return []
 
-    def _syllables(self, notes: Sequence[Element]) -> Iterator[NoteMarking]:
-        """A syllable that is written under a grace note goes to the main note."""
-        for lyric in (lyric for note in notes for lyric in note.findall("lyric")):
-            pieces = ((each.text or "‿") if each.tag == "elision" else each.text or "" for each in lyric)
-            text = "".join(piece for each, piece in zip(lyric, pieces, strict=True) if each.tag in ("text", "elision"))
-            if not (text := " ".join(_PRIVATE_GLYPHS.sub("‿", text).split())):
-                continue
-            if any((each.text or "").strip() in ("begin", "middle") for each in lyric.findall("syllabic")[-1:]):
-                text += "-"
-            elif any(each.get("type") != "stop" for each in lyric.findall("extend")):
-                text += "_"
-            yield "syllable", text, self._verse(lyric.get("number") or lyric.get("name") or "1")
+    def _syllable(self, lyric: Element) -> NoteMarking | None:
+        text = ending = ""
+        for child in lyric:
+            if child.tag == "text":
+                text += child.text or ""
+            elif child.tag == "syllabic":
+                ending = "-" if child.text in ("begin", "middle") else ""
+            elif child.tag == "elision":
+                text += child.text or "‿"
+            elif child.tag == "extend" and child.get("type") != "stop":
+                ending = ending or "_"
+        if not text.isalpha():
+            text = " ".join(_PRIVATE_GLYPHS.sub("‿", text).split())
+        name = lyric.get("number") or lyric.get("name") or "1"
+        return ("syllable", text + ending, self.verses.get(name) or self._new_verse(name)) if text else None
 
-    def _verse(self, name: str) -> int:
+    def _new_verse(self, name: str) -> int:
         """From a name such as "2" or "part1verse2". Any other takes the next free number."""
-        if name not in self.verses:
-            digits = re.search(r"(?<!\d)[1-9]\d?$", name)
-            free = min(max(self.verses.values(), default=0) + 1, MAX_VERSES)
-            self.verses[name] = int(digits[0]) if digits else free
+        digits = re.search(r"(?<!\d)[1-9]\d?$", name)
+        self.verses[name] = int(digits[0]) if digits else min(max(self.verses.values(), default=0) + 1, MAX_VERSES)
         return self.verses[name]

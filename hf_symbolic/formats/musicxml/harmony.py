@@ -6,7 +6,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from ...chord import BASES, NO_CHORD, Chord, degrees_of, is_chord
-from ...key import fifths_of_name
+from ...key import NATURAL_PITCH_CLASSES, fifths_of_name
 from ..chords.names import chord_named
 
 # The quality of each of the standard's kinds. The others are for classical analysis, or "none" and "other".
@@ -148,6 +148,7 @@ def _hides_root(harmony: Element) -> bool:
     return harmony.find("root/root-step[@text='']") is not None
 
 
+@lru_cache(maxsize=256)
 def _whole_number(text: str | None) -> int | None:
     match = re.fullmatch(r"([+-]?\d{1,3})(?:\.0*)?", (text or "").strip() or "0")
     return int(match[1]) if match else None
@@ -155,9 +156,11 @@ def _whole_number(text: str | None) -> int | None:
 
 def _note_name(harmony: Element, tag: str) -> str:
     """The name of the root or the bass, or nothing."""
-    step = harmony.findtext(f"{tag}/{tag}-step", "").strip().upper()
-    alter = _whole_number(harmony.findtext(f"{tag}/{tag}-alter"))
-    return step + _SIGNS[alter] if re.fullmatch("[A-G]", step) and alter in _SIGNS else ""
+    note = harmony.find(tag)
+    if note is None:
+        return ""
+    step, alter = note.findtext(f"{tag}-step", "").strip().upper(), _whole_number(note.findtext(f"{tag}-alter"))
+    return step + _SIGNS[alter] if step in NATURAL_PITCH_CLASSES and alter in _SIGNS else ""
 
 
 def _chord_on(root: str, quality: str) -> Chord | None:
@@ -228,13 +231,13 @@ def _changes(base: _Degrees, degrees: _Degrees) -> list[str]:
 
 def _with_bass(chord: Chord, harmony: Element, own_numbers: set[int]) -> Chord:
     """An inversion counts the kind's own notes and the thirds above them, and not an added second or sixth."""
-    if chord.root is None:
+    name, inversion = _note_name(harmony, "bass"), _whole_number(harmony.findtext("inversion")) or 0
+    if chord.root is None or not (name or inversion):
         return chord
-    inversion = _whole_number(harmony.findtext("inversion")) or 0
     numbers = [number for number, _ in degrees_of(chord.quality)]
     counted = own_numbers if 3 in numbers else {2, 4, *own_numbers}
     notes = [note for number, note in zip(numbers, chord.notes, strict=True) if number % 2 or number in counted]
-    if name := _note_name(harmony, "bass"):
+    if name:
         bass = fifths_of_name(name)
     elif 0 < inversion < len(notes):
         bass = notes[inversion]

@@ -13,8 +13,9 @@ from ...chord import Chord
 from ...errors import ReadError
 from ...key import Key
 from ...melody import MAX_BARS, MAX_NOTES, QUARTER, Melody, Meter
-from ...page import Marking, Page, WrittenBar
+from ...page import Page
 from ...page.markings import MarkingKind
+from ...page.saving import page_from_json, page_to_json
 from ...transcription.played import possible_tempo
 
 # Notation programs round tuplets to their own clock, so a full bar can be out by a little.
@@ -125,32 +126,31 @@ class Score(NamedTuple):
         labels = self.key, self.title, self.track, self.kind, possible_tempo(self.tempo), tuple(played.chords)
         return Melody(onsets, ends, pitches, tuple(played.meters), *labels, None, self._page(played))
 
-    def _page(self, played: "_Played") -> Page:
-        bars: list[WrittenBar] = []
+    def _page(self, played: "_Played") -> Page | str | None:
+        """As JSON text, made from plain tuples for speed."""
+        bars: list[tuple[object, ...]] = []
         for bar in self.written:
             if visit := played.visits.get(id(bar)):
-                ticks, starts = visit
-                meter = bar.meter and bar.meter[:2]
-                signs = bar.bar_line, bar.starts_line, bar.starts_repeat, bar.plays, tuple(sorted(bar.ending))
-                marks = bar.closes_ending, bar.landings, bar.jumps, bar.forces_downbeat
-                bars.append(WrittenBar(tuple(starts), ticks, meter, *signs, *marks))
-                if len(bar.notes) == 1 and bar.notes[0].pitch is None and bar.meter and ticks > bar.meter.bar_ticks:
-                    bars[-1:] = _bars_of_rest(bars[-1], bar.meter.bar_ticks)
-        page = self.page._replace(bars=tuple(bars), markings=tuple(played.markings))
-        return page if self.has_route else page.written_out(self.key)
+                bars += _written_bars(bar, *visit)
+        text = page_to_json((self.page.fields, bars, played.markings, self.page.common_time, self.page.left_out))
+        page = None if self.has_route else page_from_json(text)
+        return page.written_out(self.key) if page else text
 
 
-def _bars_of_rest(rest: WrittenBar, length: int) -> list[WrittenBar]:
-    """A rest of several bars, as one bar each."""
-    if rest.ticks % length or rest.ticks > MAX_BARS * length:
-        return [rest]
-    bars = [
-        WrittenBar(tuple(start + offset for start in rest.starts), length, rest.meter)
-        for offset in range(0, rest.ticks, length)
-    ]
-    closing = {name: getattr(rest, name) for name in ("bar_line", "plays", "closes_ending", "jumps")}
-    first = rest._replace(ticks=length, **{name: WrittenBar._field_defaults[name] for name in closing})
-    return [first, *bars[1:-1], bars[-1]._replace(**closing)]
+def _written_bars(bar: ScoreBar, ticks: int, starts: list[int]) -> list[tuple[object, ...]]:
+    """The values of a `WrittenBar`, or of one for each bar of a long rest."""
+    meter = bar.meter and bar.meter[:2]
+    if len(bar.notes) == 1 and bar.notes[0].pitch is None and bar.meter:
+        count, spare = divmod(ticks, length := bar.meter.bar_ticks)
+        if 1 < count <= MAX_BARS and not spare:
+            pieces = split_bar(bar, [piece / count for piece in range(1, count)])
+            pieces[0].landings, pieces[-1].landings = bar.landings, ()
+            pieces[0].forces_downbeat, pieces[-1].forces_downbeat = bar.forces_downbeat, False
+            moved = ([start + number * length for start in starts] for number in range(count))
+            return [_written_bars(piece, length, own)[0] for piece, own in zip(pieces, moved, strict=True)]
+    signs = bar.bar_line, bar.starts_line, bar.starts_repeat, bar.plays, sorted(bar.ending) if bar.ending else ()
+    marks = bar.closes_ending, bar.landings, bar.jumps, bar.forces_downbeat
+    return [(starts, ticks, meter, *signs, *marks) if any(signs) or any(marks) else (starts, ticks, meter)]
 
 
 def split_bar(bar: ScoreBar, positions: Sequence[float]) -> list[ScoreBar]:
@@ -194,12 +194,12 @@ class _Played(NamedTuple):
     pitches: list[int]
     meters: list[Meter]
     chords: list[Chord]
-    markings: list[Marking]  # at the first playing of each bar
+    markings: list[tuple[int, MarkingKind, str, int, int | None]]  # at the first playing of each bar
     visits: dict[int, tuple[int, list[int]]]  # for the `id` of each bar, its length and the start of each playing
 
 
 def _play(bars: Sequence[ScoreBar]) -> _Played:
-    if sum(len(bar.notes) for bar in bars) > 2 * MAX_NOTES:
+    if sum([len(bar.notes) for bar in bars]) > 2 * MAX_NOTES:
         raise ReadError(f"more notes than the limit of {MAX_NOTES:,}")
     length_of = {key: bar.ticks for key, bar in dict(zip(map(id, bars), bars, strict=True)).items()}
     lengths = [length_of[id(bar)] for bar in bars]
@@ -214,15 +214,20 @@ def _play(bars: Sequence[ScoreBar]) -> _Played:
     played = _Played([], [], [], meters, [], [], {})
     onsets, ends, pitches, _, chords, markings, visits = played
     held: Note | None = None
+    steady: Meter | None = None  # that of the bar before, if it was exactly a bar: one more like it changes nothing
+    full = 0
     for bar, length in zip(bars, lengths, strict=True):
-        if bar.meter and (bar.forces_downbeat or _starts_meter(bar.meter, length, time, meters[-1])):
-            meters.append(bar.meter._replace(tick=round(time)))
+        meter = bar.meter
+        if meter is not steady or length != full or bar.forces_downbeat:
+            if meter and (bar.forces_downbeat or _starts_meter(meter, length, time, meters[-1])):
+                meters.append(meter._replace(tick=round(time)))
+            full = meters[-1].bar_ticks
+            steady = meter if length == full and (time - meters[-1].tick) % full == 0 else None
         if bar.chords:
             chords += [chord.at(max(round(time) + chord.tick, 0)) for chord in bar.chords]
             if len(chords) > MAX_NOTES:
                 raise ReadError(f"more chords than the limit of {MAX_NOTES:,}")
-        is_first = id(bar) not in visits
-        if is_first:
+        if is_first := id(bar) not in visits:
             visits[id(bar)] = round(time + length) - round(time), [round(time)]
         else:
             visits[id(bar)][1].append(round(time))
@@ -240,7 +245,7 @@ def _play(bars: Sequence[ScoreBar]) -> _Played:
                 held = note if note.tied else None
             if note.markings and is_first:
                 for kind, text, number in note.markings:
-                    markings.append(Marking(round(start), kind, text, number, pitch))
+                    markings.append((round(start), kind, text, number, pitch))
     return played
 
 
