@@ -13,6 +13,7 @@ from .worker import Work, warmed
 OLD_TRANSFORMERS = Path(__file__).parents[2] / ".peers" / "transformers-4.35.2"
 OLD_REQUIREMENTS = ("transformers==4.35.2", "huggingface_hub==0.19.4", "tokenizers==0.15.2", "requests")
 ROWS, LENGTH, SEGMENT, VOCABULARY = 32, 1024, 128, 130
+ROWS_AT_A_TIME = 2  # as `train` takes this batch on a CPU, by gradient accumulation
 EPOCH_TUNES = 128
 LSTM_ROWS, LSTM_LENGTH, LSTM_STEPS = 256, 100, 40
 
@@ -34,7 +35,12 @@ def _step(model: Any, backward: Any) -> Work:
 
 def our_step(_: Path) -> Work:
     model = hs.TransformerXLForCausalLM(hs.TransformerXLConfig(vocab_size=VOCABULARY))
-    return _step(model, lambda ids: model(ids, labels=ids).loss.backward())
+
+    def backward(ids: Any) -> None:
+        for rows in ids.split(ROWS_AT_A_TIME):
+            (model(rows, labels=rows).loss * len(rows) / ROWS).backward()
+
+    return _step(model, backward)
 
 
 def transfo_xl_step(_: Path) -> Work:
@@ -85,7 +91,7 @@ def trainer_epoch(model: Any, windows: Any, collator: Any, scratch: Path, muon: 
     return work
 
 
-def _epoch(build: Any, scratch: Path, grouped: bool = False) -> Work:
+def _epoch(build: Any, scratch: Path, grouped: bool = False, parts: int = 1) -> Work:
     from transformers import DataCollatorForLanguageModeling
 
     tokenizer: Any = hs.MelodyTokenizer("remi")
@@ -94,11 +100,13 @@ def _epoch(build: Any, scratch: Path, grouped: bool = False) -> Work:
     windows = hs.tokenize_corpus(tunes, tokenizer)
     windows = windows.select(np.argsort(windows["length"][:])) if grouped else windows
     order: dict[str, Any] = {"train_sampling_strategy": "sequential" if grouped else "random"}
-    return trainer_epoch(build(tokenizer), windows, collator, scratch, per_device_train_batch_size=ROWS, **order)
+    batches = {"per_device_train_batch_size": ROWS // parts, "gradient_accumulation_steps": parts}
+    return trainer_epoch(build(tokenizer), windows, collator, scratch, **batches | order)
 
 
 def our_epoch(scratch: Path) -> Work:
-    return _epoch(_xl, scratch)
+    """In as many parts as `train` would take these batches."""
+    return _epoch(_xl, scratch, parts=8)
 
 
 def gpt2_epoch(scratch: Path) -> Work:

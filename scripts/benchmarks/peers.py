@@ -18,7 +18,6 @@ from scripts.benchmarks import data, models, sampling, training, worker
 
 # For each kind of work: its unit, then ours, then the peers.
 WORK: dict[str, tuple[str, list[worker.Contender]]] = {
-    "time-to-quality": ("runs", [training.our_short_run, training.first_release_run]),
     "default-model": ("tokens", [training.our_default, training.llama_fused_attention, training.llama_eager_attention]),
     "busy": ("tokens", [training.quiet, training.busy, training.quiet_in_python, training.busy_in_python]),
     "xl-step": ("tokens", [models.our_step, models.transfo_xl_step]),

@@ -1,12 +1,8 @@
-"""The default recipe, in the precision that it chooses for this processor."""
+"""The demo's recipe, in the precision that it chooses for this processor."""
 
-import io
-import json
 import os
 import subprocess
 import sys
-import tempfile
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -16,42 +12,9 @@ from hf_symbolic.cli import shorten_spinning
 from .models import trainer_epoch
 from .worker import SelfTimed, Work, warmed
 
-CHECKOUT = Path(__file__).parents[2]
-FIRST_RELEASE = "01ec07e"
-SHORT_EPOCHS = 3  # the fewest that beat the first release's model on the validation split
 EPOCH_TUNES, BUSY_TUNES = 1600, 320
 LLAMA_INNER_SIZE = 224  # with its gate, this gives as many parameters as the default model has
 LLAMA_PADDING_MULTIPLE = 8  # a CPU compiles a product for each new size
-
-
-def _command_run(package_folder: Path, scratch: Path, *flags: str) -> Work:
-    """`hf-symbolic train folk`, timed as the run times itself: fitting, with its validation and its checkpoints."""
-    command = sys.executable, "-c", "import sys; from hf_symbolic.cli import main; sys.exit(main())", "train", "folk"
-    environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
-
-    def work() -> SelfTimed:
-        run = Path(tempfile.mkdtemp(dir=scratch), "run")
-        given = *command, "--out", str(run), "--samples", "16", *flags
-        ended = subprocess.run(given, cwd=package_folder, env=environment, capture_output=True, text=True)
-        if ended.returncode:
-            raise RuntimeError(f"the run failed: {ended.stderr.splitlines()[-1:]}")
-        results = json.loads((run / "results.json").read_text())
-        print(f"{results['bits_per_note']:.3f} bits a note in {results['training_seconds']:.1f} s", file=sys.stderr)
-        return SelfTimed(1, results["training_seconds"])
-
-    return work
-
-
-def our_short_run(scratch: Path) -> Work:
-    return _command_run(CHECKOUT, scratch, "--num_train_epochs", str(SHORT_EPOCHS))
-
-
-def first_release_run(scratch: Path) -> Work:
-    """That release's own code and recipe, from this repository's history."""
-    command = "git", "archive", "--format=zip", FIRST_RELEASE
-    archive = subprocess.run(command, cwd=CHECKOUT, check=True, stdout=subprocess.PIPE).stdout
-    zipfile.ZipFile(io.BytesIO(archive)).extractall(scratch / "first-release")
-    return _command_run(scratch / "first-release", scratch)
 
 
 def _default_parts(tunes: int, scratch: Path) -> tuple[Any, Any, Any, dict[str, Any]]:
@@ -61,7 +24,7 @@ def _default_parts(tunes: int, scratch: Path) -> tuple[Any, Any, Any, dict[str, 
     from hf_symbolic.training.process import keep_freed_memory
 
     keep_freed_memory()
-    recipe = hs.Recipe.preset().updated(training={"use_cpu": True})
+    recipe = hs.Recipe.preset().from_nothing().updated(training={"use_cpu": True})
     model, tokenizer = build(recipe, chords=False)
     corpus = hs.load_corpus("folk")["train"].shuffle(seed=0, keep_in_memory=True).take(tunes)
     arguments = training_arguments(recipe, scratch)

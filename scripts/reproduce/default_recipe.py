@@ -1,4 +1,4 @@
-"""Three seeds of the default recipe."""
+"""Three seeds of the demo's recipe."""
 
 from argparse import Namespace
 from dataclasses import replace
@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 import hf_symbolic as hs
+from hf_symbolic.analysis.bars import Bars
+from hf_symbolic.analysis.keys import find_key
 from hf_symbolic.key import OCTAVE
 from hf_symbolic.measures.two_sample import two_sample
-from hf_symbolic.notation.keys import find_key
 from hf_symbolic.report.tables.grid import COLUMNS, Record, score_table
 from hf_symbolic.training.results import RunResults
 from hf_symbolic.workflows.experiments import Cell, grid, run_cells
@@ -21,14 +22,14 @@ PART_BARS = 8
 
 
 def cells() -> list[Cell]:
-    return grid(hs.Recipe.preset().updated(training={"disable_tqdm": True}), seeds=3)
+    return grid(hs.Recipe.preset().from_nothing().updated(training={"disable_tqdm": True}), seeds=3)
 
 
 def shape(melodies: list[hs.Melody], prefix: str = "") -> Record:
     """Keys are found from the notes alone, for real and generated tunes alike."""
     tonics = [find_key(replace(melody, key=None)).tonic_class for melody in melodies]
     return {
-        f"{prefix}whole_parts": np.mean([(m.bars - (m.pickup > 0)) % PART_BARS == 0 for m in melodies]),
+        f"{prefix}whole_parts": np.mean([Bars(m).count % PART_BARS == 0 for m in melodies]),
         f"{prefix}tonic_endings": np.mean([m.pitches[-1] % OCTAVE == t for m, t in zip(melodies, tonics, strict=True)]),
     }
 

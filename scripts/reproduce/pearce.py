@@ -60,8 +60,8 @@ def new_model(size: dict[str, Any]) -> Any:
     config = TransformerXLConfig(
         vocab_size=PITCHES + len(OPENERS), embedding_size=waves.shape[1], pre_norm=True, use_cache=False, **size
     )
-    model = TransformerXLForCausalLM(config)
-    model.embedding.weight.data[:PITCHES] = 0.2 * waves
+    model: Any = TransformerXLForCausalLM(config)
+    model.get_input_embeddings().weight.data[:PITCHES] = 0.2 * waves
     return model
 
 
@@ -85,7 +85,9 @@ def collate(tunes: list[Tune]) -> dict[str, Tensor]:
 
 def fit(model: Any, train: list[Tune], validation: list[Tune], schedule: Schedule) -> int:
     """Leave the model at the step that was best on the validation tunes, and return that step."""
-    model.config.dropout = schedule.dropout
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = schedule.dropout
     with tempfile.TemporaryDirectory() as folder:
         arguments = TrainingArguments(
             folder,

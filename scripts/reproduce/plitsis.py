@@ -21,7 +21,7 @@ TASK = ("meter", "meter_tokens", "white_keys", "resolution", "samples", "prompt_
 
 def recipes(size: str) -> dict[str, hs.Recipe]:
     lstm = hs.Recipe.preset("plitsis")
-    xl = hs.Recipe.preset().updated(**{name: getattr(lstm, name) for name in TASK}, max_length=256)
+    xl = hs.Recipe.preset().from_nothing().updated(**{name: getattr(lstm, name) for name in TASK}, max_length=256)
     xl = xl.updated(training={"per_device_train_batch_size": 32})
     if size == "full":
         return {"lstm": lstm, "transformer-xl": xl.updated(training={"num_train_epochs": 15})}
