@@ -20,6 +20,9 @@ from transformers import (
 from transformers.modeling_outputs import BaseModelOutputWithPast, CausalLMOutputWithPast, SequenceClassifierOutput
 from transformers.utils import can_return_tuple
 
+_NO_LABEL = -100
+_CPU_LOGITS_PER_GROUP = 2**19
+
 
 class LSTMConfig(PreTrainedConfig):
     """The defaults are the model of Plitsis et al. (2020). With no `embedding_size` the input is one-hot."""
@@ -46,6 +49,7 @@ class LSTMCache:
     state: Tensor
     columns_seen: int = 0
     is_compileable = is_croppable = False
+    is_linear = (False,)  # transformers 5.24 asks
 
     def get_seq_length(self, layer_idx: int = 0) -> int:
         return self.columns_seen
@@ -207,9 +211,21 @@ class LSTMForCausalLM(LSTMPreTrainedModel, GenerationMixin):
     ) -> CausalLMOutputWithPast:
         use_cache = use_cache if labels is None else bool(use_cache)
         body = self.model(input_ids, attention_mask, cache, use_cache, inputs_embeds, return_dict=True, **kwargs)
-        logits = self.lm_head(body.last_hidden_state)  # (rows, columns, vocabulary)
-        loss = None if labels is None else self.loss_function(logits, labels, self.config.vocab_size, **kwargs)
+        logits, loss = self._predict(body.last_hidden_state, labels, kwargs.get("num_items_in_batch"))
         return CausalLMOutputWithPast(loss, logits, body.cache, body.hidden_states)
+
+    def _predict(self, hidden: Tensor, labels: Tensor | None, count: Tensor | int | None) -> tuple[Any, Any]:
+        """The logits and the loss. On a CPU, rows go in groups whose logits stay in the processor's cache."""
+        if labels is None:
+            return self.lm_head(hidden), None
+        count = (labels[:, 1:] != _NO_LABEL).sum() if count is None else count
+        size = self.config.vocab_size
+        rows = max(_CPU_LOGITS_PER_GROUP // (hidden.shape[1] * size), 1) if hidden.is_cpu else len(hidden)
+        logits, losses = [], []
+        for group, targets in zip(hidden.split(rows), labels.split(rows), strict=True):
+            logits.append(self.lm_head(group))
+            losses.append(self.loss_function(logits[-1], targets, size, num_items_in_batch=count))
+        return torch.cat(logits), sum(losses)
 
 
 class LSTMForSequenceClassification(LSTMPreTrainedModel):
