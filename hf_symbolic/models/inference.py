@@ -68,19 +68,25 @@ class Decoder:
         """The logits after each row. Since the last call, all have grown by the same number of tokens."""
         fresh = len(rows[0]) - self.lengths[0] if self.lengths else 0
         self.lengths = list(map(len, rows))
+        copies = None
         if self.cache is None or (self.limit and self.held + fresh > self.limit):
             self.cache, self.held = None, 0
             longest = max(map(len, rows))
             fresh = longest if not self.limit or longest <= self.limit else max(self.limit // 2, 1)
+            # Many rows often start from one prompt, which is then read only once.
+            distinct: dict[tuple[int, ...], int] = {}
+            copies = torch.tensor([distinct.setdefault(tuple(row), len(distinct)) for row in rows])
+            rows = list(map(list, distinct))
         ids = torch.tensor([[_PADDING] * (fresh - len(row)) + row[-fresh:] for row in rows], device=self.model.device)
         mask = {"attention_mask": ids != _PADDING} if fresh > min(map(len, rows)) else {}
         output = self.model(input_ids=ids.clamp(min=0), cache=self.cache, use_cache=True, **mask)
-        self.cache = output.get("cache")
+        self.cache, self.held = output.get("cache"), self.held + fresh
         if self.rounds_cache:
             self.cache.keys, self.cache.values = self.cache.keys.half(), self.cache.values.half()
-        self.held += fresh
         logits: Tensor = output.logits[:, -1]
-        return logits
+        if copies is not None and self.cache is not None:
+            self.cache.reorder_cache(copies)
+        return logits if copies is None else logits[copies]
 
     def keep(self, rows: list[int]) -> None:
         self.lengths = [self.lengths[row] for row in rows]
