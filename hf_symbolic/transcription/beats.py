@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..melody import QUARTER, Floats, Ints, Meter
+from ..melody import Floats, Ints
 
 _BINS = 96  # places in a beat
 _PLACES = np.arange(_BINS) / _BINS
@@ -51,11 +51,3 @@ def find_phase(times: Ints, weights: Floats, beat: int) -> Phase:
 
 def _place(times: Ints, beat: int) -> Ints:
     return (times * _BINS + beat // 2) // beat % _BINS
-
-
-def beat_ticks(meter: Meter) -> int:
-    """A quarter note, unless bars are counted in eighths or less: then one of those, or three in compound time."""
-    if meter.unit <= 4 or meter.beats == 1:
-        return QUARTER
-    unit = max(meter.bar_ticks // meter.beats, QUARTER // 8)
-    return 3 * unit if meter.is_compound else unit
