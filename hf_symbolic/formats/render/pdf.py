@@ -34,8 +34,7 @@ def to_pdf(melodies: Sequence[Melody]) -> bytes:
         # Text goes in as data, so none of it is taken for markup.
         book = {"tunes": json.dumps(tunes), "font": _TEXT_FONT}
         layout = (files(__package__) / "tunebook.typ").read_bytes()
-        compiler: Any = typst.Compiler(layout, font_paths=[name], sys_inputs=book)
-        return bytes(compiler.compile(pdf_tags=False))
+        return typst.compile(layout, font_paths=[name], sys_inputs=book, pdf_tags=False)  # type: ignore[misc]
 
 
 def _text_of(melody: Melody) -> dict[str, Any]:
