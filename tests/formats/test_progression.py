@@ -194,3 +194,8 @@ def test_a_mistake_is_named(given, message):
 def test_an_abc_tune_may_name_its_chords_in_another_language(key, written, meant):
     (tune,) = hs.loads(f"X:1\nL:1/1\nK:{key}\n" + "".join(f'"{name}"C|' for name in written.split()), "abc")
     assert " ".join(map(str, tune.chords)) == meant
+
+
+def test_b_for_c_flat_is_not_taken_for_german():
+    (tune,) = hs.loads('X:1\nL:1/1\nK:Ebm\n"Ebm"E|"B"G|"Db"F|', "abc")
+    assert [str(chord) for chord in tune.chords] == ["Ebm", "B", "Db"]

@@ -19,7 +19,8 @@ _GERMAN_B = re.compile(r"(?:^|(?<=/))B(?![b#♭♯♮]|es)")
 # Nearly all ABC has none of these, and is passed over quickly.
 _MAY_BE_FOREIGN = re.compile(r'["/](?:[HLMRSU]|[DF][oaóáOA]|[A-Ga-g][ie]s|[AE]s(?!us)|B["/])')
 _QUOTED = re.compile(r'"([^"\n]*)"')
-_FLAT_KEY = re.compile(r"\s*(?:[A-G]b|F(?!#|\s*lyd)|[CG]\s*(?:m(?!aj|ix)|dor|aeo)|D\s*(?:m(?!aj|ix)|aeo))", re.I)
+# Keys such as E flat are left out: German there shows itself by "Es", and English writes B for C flat.
+_FLAT_KEY = re.compile(r"\s*(?:F(?!#|\s*lyd)|[CG]\s*(?:m(?!aj|ix)|dor|aeo)|D\s*(?:m(?!aj|ix)|aeo))", re.I)
 
 
 def english_names(names: Iterable[str], has_flats: bool = False) -> dict[str, str]:
