@@ -1,7 +1,6 @@
 """From a melody to its sheet."""
 
-from collections.abc import Iterator
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from ..analysis.sheet_bars import SheetBar
 from ..melody import Melody
 from ..page import Marking
 from ..page.markings import paired
-from .beams import beam, beats_of
+from .beams import beats_of
 from .lines import break_lines, fit_lines
 from .rhythm import write_rhythm
 from .sheet import Clef, Sheet, StaffBar, Symbol
@@ -76,21 +75,28 @@ def _staff_bar(bar: SheetBar, speller: Speller, ties_at_chords: bool) -> StaffBa
     splits = [each.tick for each in (*music.markings, *(music.chords if ties_at_chords else ()))]
     spans = music.spans_split_at(splits) if splits else music.spans
     beats = beats_of(bar.written.meter, music.offset + bar.written.ticks)
-    symbols = list(_spelt(bar, write_rhythm(spans, music.offset, beats), speller))
-    groups = beam(symbols, music.offset, beats)
+    groups = _spelt(bar, write_rhythm(spans, music.offset, beats), speller)
     return StaffBar(
         bar.written, music.meter, groups, bar.number, not bar.is_counted, music.chords, bar.written.starts_line
     )
 
 
-def _spelt(bar: SheetBar, symbols: tuple[Symbol, ...], speller: Speller) -> Iterator[Symbol]:
-    """The symbols with their markings and their letters."""
-    times = list(accumulate([symbol.ticks for symbol in symbols], initial=0))
+def _spelt(bar: SheetBar, groups: list[list[Symbol]], speller: Speller) -> list[list[Symbol]]:
+    """A copy of the symbols, with their markings and their letters."""
+    starts, last_time = bar.written.starts, bar.written.ticks - groups[-1][-1].ticks
     markings: dict[int, list[Marking]] = {}
     for marking in bar.music.markings:
-        markings.setdefault(times[-2] if marking.kind == "after-grace" else marking.tick, []).append(marking)
-    starts = bar.written.starts
-    for time, symbol in zip(times, symbols, strict=False):
-        if own := markings.get(time):
-            symbol = symbol._replace(markings=tuple(own), key=speller.follow(own, [start + time for start in starts]))
-        yield Symbol(symbol.ticks, speller.at(starts[0] + time), *symbol[2:])
+        markings.setdefault(last_time if marking.kind == "after-grace" else marking.tick, []).append(marking)
+    spelt: list[list[Symbol]] = []
+    time = 0
+    for group in groups:
+        spelt.append([])
+        for symbol in group:
+            if own := markings.get(time):
+                key = speller.follow(own, [start + time for start in starts])
+                symbol = symbol._replace(markings=tuple(own), key=key)
+            if symbol.pitch:
+                symbol = Symbol(symbol.ticks, speller.at(starts[0] + time), *symbol[2:])
+            spelt[-1].append(symbol)
+            time += symbol.ticks
+    return spelt

@@ -7,8 +7,9 @@ from typing import Any
 
 from ..analysis.spans import SHORTEST, NoteOrRest
 from ..melody import QUARTER
-from .beams import BeamBeats
+from .beams import BeamBeats, beam
 from .sheet import Symbol, Tuplet
+from .spelling import Spelling
 
 WHOLE = 4 * QUARTER
 _PLAIN_VALUES = [SHORTEST * 2**doublings for doublings in range(9)]  # up to the breve
@@ -20,18 +21,19 @@ _LOOKS = {
     if ticks % SHORTEST == 0 and (dots < 2 or value <= QUARTER) and ticks <= 2 * WHOLE
 }
 _RATIOS = ((3, 2), (5, 4), (5, 3), (5, 6), (7, 4), (7, 6), (9, 8), (9, 6))
+_UNSPELT = Spelling("C", 0, 0)
 _FINEST_TUPLET_GRID = 48  # steps to a quarter
 
 
-def write_rhythm(spans: tuple[NoteOrRest, ...], offset: int, beats: BeamBeats) -> tuple[Symbol, ...]:
-    """The symbols for spans that start `offset` ticks into a bar. Their pitches are left to be spelt."""
+def write_rhythm(spans: tuple[NoteOrRest, ...], offset: int, beats: BeamBeats) -> list[list[Symbol]]:
+    """The symbols for spans that start `offset` ticks into a bar, by beam. Notes are left to be spelt."""
     rhythm = tuple([(ticks, None if pitch is None else 0, starts, ends) for ticks, pitch, starts, ends in spans])
-    return _written_rhythm(rhythm, offset, beats)
+    return _beamed_symbols(rhythm, offset, beats)
 
 
 @lru_cache(maxsize=4096)  # most bars share their rhythm with others
-def _written_rhythm(rhythm: tuple[tuple[Any, ...], ...], offset: int, beats: BeamBeats) -> tuple[Symbol, ...]:
-    return tuple(_symbols([NoteOrRest(*span) for span in rhythm], offset, beats))
+def _beamed_symbols(rhythm: tuple[tuple[Any, ...], ...], offset: int, beats: BeamBeats) -> list[list[Symbol]]:
+    return beam(list(_symbols([NoteOrRest(*span) for span in rhythm], offset, beats)), offset, beats)
 
 
 def _symbols(spans: list[NoteOrRest], time: int, beats: BeamBeats, grid: int | None = None) -> Iterator[Symbol]:
@@ -71,7 +73,7 @@ def _runs(spans: list[NoteOrRest], time: int) -> Iterator[tuple[int, list[NoteOr
 
 
 def _symbol(span: NoteOrRest, look: int) -> Symbol:
-    return Symbol(span.ticks, None, *_LOOKS[look], span.starts_tie, span.ends_tie)
+    return Symbol(span.ticks, None if span.pitch is None else _UNSPELT, *_LOOKS[look], span.starts_tie, span.ends_tie)
 
 
 def _nearest(span: NoteOrRest) -> Symbol:

@@ -32,7 +32,7 @@ class Speller:
 
     def __init__(self, melody: Melody) -> None:
         self._melody = melody
-        self._onsets, self._ends = melody.onsets.tolist(), melody.ends.tolist()
+        self._ends = melody.ends.tolist()
         self.key = written_key(melody)
         self._in_key = spell_notes(melody, self.key._replace(mode=find_key(melody).mode))  # files say "major" for any
         self._by_key = {self.key: self._in_key}
@@ -52,11 +52,9 @@ class Speller:
         self._in_key = self._by_key[self.key]
         return None if self.key == before else self.key
 
-    def at(self, tick: int) -> Spelling | None:
-        """The note that sounds at a tick, or None in a rest."""
+    def at(self, tick: int) -> Spelling:
+        """The note that sounds at a tick."""
         note = bisect_right(self._ends, tick)
-        if note == len(self._ends) or self._onsets[note] > tick:
-            return None
         return self._settled.setdefault(note, self._in_key[note])
 
 

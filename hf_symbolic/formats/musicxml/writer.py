@@ -159,14 +159,16 @@ class _Part:
             for index, symbol in enumerate(group):
                 if symbol.key and time:
                     self._add_key(add(measure, "attributes"), symbol.key)
-                self._add_chords(measure, chords, time, time + symbol.ticks)
+                if chords:
+                    self._add_chords(measure, chords, time, time + symbol.ticks)
                 time += symbol.ticks
                 if symbol.markings:
                     self.markings.add_before(measure, symbol.markings)
                 note = self._add_bar_rest(measure, bar.ticks) if is_silent else self._add_note(measure, symbol)
                 if len(group) > 1:
                     _add_beams(note, group, index)
-                _add_notations(note, symbol)
+                if symbol.starts_tie or symbol.ends_tie or symbol.tuplet:
+                    _add_notations(note, symbol)
                 if symbol.markings:
                     self.markings.add_to_note(note, symbol.markings)
                     self.markings.add_after(measure, symbol.markings)
@@ -192,8 +194,9 @@ class _Part:
         else:
             add(note, "rest")
         add(note, "duration", symbol.ticks // self.division)
-        for tie in _ties(symbol):
-            add(note, "tie", type=tie)
+        if symbol.starts_tie or symbol.ends_tie:
+            for tie in _ties(symbol):
+                add(note, "tie", type=tie)
         add(note, "type", _TYPES[symbol.value])
         for _ in range(symbol.dots):
             add(note, "dot")
