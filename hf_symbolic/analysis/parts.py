@@ -99,7 +99,7 @@ def first_full_bars(melody: Melody) -> list[int]:
         return [0]
     if opens_with_pickup(melody):
         return [1]
-    return [0] if melody.pickup in (0, melody.meter.bar_ticks) else [1, 0]
+    return [0] if melody.lead_in in (0, melody.meter.bar_ticks) else [1, 0]
 
 
 def _cheapest_lengths(bars: Sequence[int], costs: PartCosts) -> tuple[float, list[int]]:

@@ -85,7 +85,7 @@ class FormWriter:
         return np.array(self.tokens)
 
     def _pickup_ticks(self) -> int:
-        """Unlike `Melody.pickup`, this counts an opening bar that is cut short."""
+        """Unlike `Melody.lead_in`, this counts an opening bar that is cut short."""
         return int(self.melody.bar_lines[1] - self.melody.onsets[0])
 
     def _bars_to_copy(self, first: int, part: FormPart) -> int:
