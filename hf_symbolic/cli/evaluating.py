@@ -7,7 +7,8 @@ from ..files import to_json
 from ..report.tables.results import measure_tables, systems_table
 from ..report.tables.table import printable
 from ..report.text.findings import findings
-from .common import AddCommand
+from .common import AddCommand, reading_from
+from .recipe_flags import add_setting_flags
 
 
 def add_commands(add: AddCommand) -> None:
@@ -19,7 +20,7 @@ def add_commands(add: AddCommand) -> None:
     command.add_argument("--training", metavar="SET", help="measure copying from this set, such as folk:train")
     command.add_argument("--bars", type=int, default=8, help="the span of the per-bar features (default: 8)")
     command.add_argument("--no-intervals", dest="intervals", action="store_false", help="skip the bootstrap")
-    command.add_argument("--as-played", action="store_true", help="leave the timing of MIDI exactly as it is")
+    add_setting_flags(command, "as_played", "find_chords")
     command.add_argument("--json", action="store_true", help="print every score as JSON")
     command.add_argument("--report", type=Path, metavar="FILE", help="write an HTML page")
     command.add_argument(
@@ -40,7 +41,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
         arguments.training,
         bars=arguments.bars,
         intervals=arguments.intervals,
-        as_played=arguments.as_played,
+        reading=reading_from(arguments),
         page=arguments.report,
         tables=arguments.table,
     )

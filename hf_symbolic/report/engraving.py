@@ -25,15 +25,17 @@ _BARE = {
     "svgRemoveXlink": True,
 }
 _WIDE = {"breaks": "line", "pageWidth": 2200, "spacingLinear": 0.25}
-_NARROW = {"breaks": "auto", "pageWidth": 1050, "spacingLinear": 0.21}
+_NARROW = {"breaks": "auto", "pageWidth": 1050, "spacingLinear": 0.21, "lyricWordSpace": 2.5}
 
 _GRACE = re.compile(r"<note>(?=\s*<grace)")
 _GLYPH = re.compile(r'<g id="(E[0-9A-F]{3})-\w+">(.*?)</g>')
 _DRAWING = re.compile(r'<svg class="definition-scale"[^>]* (viewBox="[^"]*")>(.*?)</svg>', re.DOTALL)
 _LINE = re.compile(r'd="M(-?\d+) (-?\d+) L(-?\d+) (-?\d+)"')
-# verovio takes the accidentals of chord symbols from its own font, which would be too large to embed.
+# verovio takes the signs in chord symbols, tempos and lyrics from its own font, which would be too large to embed.
 _IN_MUSIC_FONT = re.compile(r'<tspan font-family="Leipzig"[^>]*>')
-_ACCIDENTALS = str.maketrans({"\uea63": "♭♭", "\uea64": "♭", "\uea65": "♮", "\uea66": "♯", "\uea67": "♯♯"})
+_PLAIN_SIGNS = str.maketrans(
+    {"\uea63": "♭♭", "\uea64": "♭", "\uea65": "♮", "\uea66": "♯", "\uea67": "♯♯", "\ueca5": "♩", "\ue551": "‿"}
+)
 _SHORTENINGS = [
     (re.compile(r' id="grace\d+" class="note"'), ""),
     (re.compile(r'<g [^>]*placeholder[^>]*>(?:<ellipse[^>]*>)*</g>| id="\w+"'), ""),
@@ -86,9 +88,9 @@ def _shortened(pages: list[str]) -> str:
     svg = "".join(f"<svg {view_box}>{drawing}</svg>" for view_box, drawing in drawings)
     for pattern, replacement in _SHORTENINGS:
         svg = pattern.sub(replacement, svg)
-    svg, accidentals = _IN_MUSIC_FONT.subn('<tspan font-size="405px">', svg)
-    if accidentals:
-        svg = svg.translate(_ACCIDENTALS)
+    svg, signs = _IN_MUSIC_FONT.subn('<tspan font-size="405px">', svg)
+    if signs:
+        svg = svg.translate(_PLAIN_SIGNS)
     return _LINE.sub(_relative_line, svg)
 
 

@@ -70,7 +70,10 @@ def score_browser(
     halos: Sequence[NoteValues] = (),
     prefix: str = "",
 ) -> str:
-    """A list of the melodies beside the card of the one chosen. `prefix` starts the name of every download."""
+    """A list of the melodies beside the card of the one chosen: the first, or the one with the highest halo.
+
+    `prefix` starts the name of every download.
+    """
     cards = _cards(melodies, names)
     for card, (values, unit, descriptions) in zip(cards, halos, strict=False):
         peak = int(values.argmax())
@@ -80,8 +83,9 @@ def score_browser(
     data = json.dumps({"glyphs": glyphs, "tunes": [card.music for card in cards]}, separators=(",", ":"))
     packed = base64.b64encode(gzip.compress(data.encode(), compresslevel=7, mtime=0)).decode()
     stems = file_stems(names, prefix)
+    chosen = max(range(len(halos)), key=lambda tune: halos[tune].values.max(), default=0)
     return render_html(
-        "score_view.html", cards=cards, stems=stems, packed=packed, list_name=list_name, formats=_FORMATS
+        "score_view.html", cards=cards, stems=stems, packed=packed, chosen=chosen, list_name=list_name, formats=_FORMATS
     )
 
 

@@ -42,7 +42,7 @@ def evaluate(
     *,
     bars: int,
     intervals: bool,
-    as_played: bool,
+    reading: Reading,
     page: Path | None,
     tables: Sequence[Path],
 ) -> Evaluation:
@@ -52,8 +52,8 @@ def evaluate(
         from ..report.pages.page import check_replaceable
 
         check_replaceable(page)
-    generated = {name: _read(source, as_played) for name, source in systems.items()}
-    real = _read(reference, as_played)
+    generated = {name: list(outcomes_in(_open(source, "test"), reading)) for name, source in systems.items()}
+    real = list(outcomes_in(_open(reference, "test"), reading))
     trained_on = _open(training, "train") if training else None
     alone = {}
     for name, outcomes in generated.items():
@@ -110,10 +110,6 @@ def _write_page(
         write_evaluation_page(page, title, scores.alone[name], heard[name], tunes(real, False))
     else:
         write_systems_page(page, f"{len(heard)} systems against {reference}", *scores, heard, tunes(real, False))
-
-
-def _read(name: str, as_played: bool) -> list[Outcome]:
-    return list(outcomes_in(_open(name, "test"), Reading(as_played=as_played)))
 
 
 def _open(name: str, default_split: str) -> Any:

@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..assets import ready_name
 from ..data.folds import check_folds
 from ..encodings import find_encoding
 from ..encodings.finding import check_saved_encoding
@@ -49,12 +50,17 @@ def grid(recipe: Recipe, seeds: int, **levels: Sequence[Any]) -> list[Cell]:
     if recipe.folds is not None:
         check_folds(recipe.folds, recipe.fold or 0)
         levels["fold"] = range(recipe.folds) if recipe.fold is None else [recipe.fold]
-    choices = product(range(seeds), *(dict.fromkeys(values) for values in levels.values()))
-    return [_cell(recipe, dict(zip(levels, chosen, strict=True)), seed) for seed, *chosen in choices]
+    choices = product(range(seeds), *levels.values())
+    cells = [_cell(recipe, dict(zip(levels, chosen, strict=True)), seed) for seed, *chosen in choices]
+    return list({cell.name: cell for cell in cells}.values())
 
 
 def _cell(recipe: Recipe, settings: dict[str, Any], seed: int) -> Cell:
-    return Cell(settings | {"seed": seed}, recipe.updated(**settings, training={"seed": seed}))
+    """A run starts from nothing unless it names a saved model, and all are scored on one split."""
+    if "encoding" in settings and ready_name(str(settings.get("model"))) == "base":
+        settings["encoding"] = "form"  # the only one that it knows
+    recipe = recipe.from_nothing().updated(**settings, cross_validate=False, training={"seed": seed})
+    return Cell(settings | {"seed": seed}, recipe)
 
 
 def with_earlier_cells(out: Path, recipe: Recipe, cells: Sequence[Cell]) -> list[Cell]:

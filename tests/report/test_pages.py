@@ -1,5 +1,6 @@
 """The pages in Chromium, as wide as a desk's screen and as narrow as a phone's."""
 
+import io
 import json
 import re
 from dataclasses import replace
@@ -8,6 +9,7 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 from helpers import ROOT, made_up_tunes
+from matplotlib.image import imread
 from playwright.sync_api import expect
 
 import hf_symbolic as hs
@@ -214,10 +216,12 @@ def test_systems_keep_their_names_and_tells_are_in_a_musicians_words(open_page, 
 def test_ticks_show_in_the_dark(pages, open_page, width):
     page = unfolded(open_page(pages["run"], width))
     page.emulate_media(color_scheme="dark")
-    strokes = page.locator(".plot :is(defs path, use)").evaluate_all(
-        "all => all.map((e) => getComputedStyle(e).stroke)"
-    )
-    assert min(contrast(stroke, "26 32 41") for stroke in strokes if stroke != "none") >= 3
+    tick = page.locator(".plot use").first
+    tick.scroll_into_view_if_needed()
+    box = tick.evaluate("tick => tick.getBoundingClientRect().toJSON()")
+    # Only pixels show it, since the style of a <use> is not that of the shape which it draws.
+    pixels = imread(io.BytesIO(page.screenshot(clip={"x": box["x"] - 2, "y": box["y"] + 2, "width": 4, "height": 2})))
+    assert pixels[..., :3].max() > 0.35
 
 
 def test_a_page_says_how_many_tunes_it_leaves_out():

@@ -109,6 +109,22 @@ def test_a_tune_plays_at_the_tempo_that_is_typed(open_page, tmp_path, typed, tem
     assert page.evaluate("tones[1].when - tones[0].when") == pytest.approx(60 / tempo, abs=0.002)
 
 
+@both_widths
+def test_grace_notes_words_and_jumps_leave_each_note_its_head(open_page, tmp_path, width):
+    (song,) = read_abc(
+        "X:1\nM:2/4\nL:1/4\nQ:1/4=600\nK:G\n{AB}G A|{/c}B2-|!fine!B c||[Q:1/4=500]e {g}f|!D.C.!e2|]\n"
+        "w:<img/src=x/onerror=alert(1)> a~b c * &amp;"
+    )
+    assert [heads[0] for heads in engrave(song).heads] == [0, 1, 2, 4, 5, 6, 7, 0, 1, 2, 4]
+    page = open_page(host(tmp_path, score_cards([song])), width)
+    expect(page.locator(".hfs-note")).to_have_count(8)
+    sizes = page.locator(".hfs-note > use:first-child").evaluate_all("all => all.map((e) => e.getBBox().height)")
+    assert min(sizes) > 0.9 * max(sizes)  # a grace note's head is smaller
+    text = page.locator(".hfs-sheet").text_content()
+    assert "<img/src=x/onerror=alert(1)>" in text
+    assert not re.search("[\ue000-\uf8ff]", text)  # which no font on the page could draw
+
+
 def test_a_tune_plays_past_bar_48_and_stops_the_last_one(open_page, tmp_path):
     long = melody([[bar / 4, 1 / 4, 40 + bar] for bar in range(60)], "1/16", tempo=1000)
     page = open_page(host(tmp_path, score_cards([TUNE, long])))
@@ -146,7 +162,7 @@ def test_chord_symbols_do_not_run_together(open_page, tmp_path, width):
     expect(page.locator(".hfs-harm")).to_have_count(24)
     boxes = page.locator(".hfs-harm").evaluate_all("all => all.map((each) => each.getBoundingClientRect().toJSON())")
     for one, other in pairwise(boxes):
-        assert other["top"] >= one["bottom"] or other["left"] - one["right"] >= one["height"] / 5
+        assert other["top"] >= one["bottom"] or other["left"] - one["right"] >= one["height"] / 2
     assert max(box["right"] for box in boxes) <= width
 
 

@@ -1,4 +1,7 @@
+import hf_symbolic as hs
 from hf_symbolic.report.tables.grid import score_table, wilcoxon_table
+from hf_symbolic.report.text.ranking import grid_verdict
+from hf_symbolic.workflows.experiments import grid
 
 
 def test_runs_are_paired_on_their_other_factors():
@@ -14,3 +17,16 @@ def test_runs_are_paired_on_their_other_factors():
         ["abc", "7", "30.000 ± 21.602"],
         ["remi", "6", "25.350 ± 18.895"],
     ]
+
+
+def test_base_joins_a_comparison_in_its_own_encoding_and_on_the_same_split():
+    cells = grid(hs.Recipe.preset(), 1, encoding=["remi", "abc"], model=["lstm", "base"])
+    assert [(cell.recipe.encoding, cell.recipe.model) for cell in cells] == [
+        ("remi", "lstm"),
+        ("form", "base"),
+        ("abc", "lstm"),
+    ]
+    assert not any(cell.recipe.cross_validate for cell in cells)
+    assert grid(hs.Recipe.preset(), 1)[0].recipe.model == "transformer-xl"
+    records = [{"factors": cell.factors, "bits_per_note": 3 - place} for place, cell in enumerate(cells)]
+    assert "abc scores 1.000 and the next best, remi" in grid_verdict(records).points[0].evidence

@@ -49,7 +49,9 @@ def write_surprisal_page(
     scores = score_browser([tune.melody for tune in shown], [tune.source for tune in shown], "Tunes", halos)
     table = _table(shown, written)
     left_out = Table.of("Skipped", ["file and reason"], [[reason] for reason in skipped[:_MAX_SKIPPED]])
-    note = "The stronger a note's halo, the more its pitch surprised the model. A repeated note shows its highest."
+    note = (
+        "The stronger a note's halo, the more its pitch surprised the model. Under a repeat sign, it is the higher one."
+    )
     sections = [
         PageSection("Tunes", False, f"{note} {extent_note(len(shown), tunes)}", scores=scores),
         PageSection(table.title, False, tables=[PageTable(table, _TERMS, is_download=True)]),

@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 
 from ..tables.table import printable
 
-# page.css swaps these for lighter ones in dark mode.
 GENERATED, REAL, ACCENT, FAINT = "#2f6db5", "#d9822b", "#3c8d5a", "#9aa5b1"
+_PAGE_COLOURS = {"#000000": "var(--soft)", GENERATED: "var(--generated)"}  # which page.css lightens in the dark
 FONT_SIZE = 9  # points, which is about 12 pixels on a phone
 WIDTH = 3.4  # inches, as are the margins
 TOP, RIGHT, BOTTOM = 0.1, 0.15, 0.5
@@ -73,7 +73,8 @@ def to_inline_svg(panel: Panel) -> str:
 
 def _compact_tag(tag: re.Match[str]) -> str:
     rounded = re.sub(r"(\d\.\d\d)\d+", r"\1", tag[0]) if tag[0].startswith(("<path", "<use", "<text")) else tag[0]
-    return " ".join(re.sub(r"font-family: [^;\"]*;? ?", "", rounded).split())
+    themed = re.sub(r"#[0-9a-f]{6}\b", lambda colour: _PAGE_COLOURS.get(colour[0], colour[0]), rounded)
+    return " ".join(re.sub(r"font-family: [^;\"]*;? ?", "", themed).split())
 
 
 def _draw(panel: Panel, axes: Axes) -> None:

@@ -138,6 +138,7 @@ def grid_verdict(records: Sequence[Record]) -> Verdict:
 def _contest(records: Sequence[Record], factor: str, name: str) -> _Contest | None:
     """The best two levels are found on the runs that all levels have, so that none gains by a missing run."""
     measure, scores = COLUMNS[name][0], paired(records, [factor], name)
+    scores = scores[scores.count(axis="columns") > 1].dropna(axis="columns", how="all")  # a level may have no partner
     if scores.shape[1] < 2 or scores.dropna().empty:
         return None
     pairs = scores[_best_first(measure, scores.dropna().mean()).index[:2]].dropna()
@@ -208,6 +209,9 @@ def _against_ngram(means: pd.DataFrame) -> Iterator[Point]:
 
 
 def _missing(records: Sequence[Record]) -> Iterator[Point]:
+    if known := max(record.get("known_melodies") or 0 for record in records):
+        left_out = f"Its bits a note leave out up to {count_of(known, 'tune')}, and so are not on the same tunes."
+        yield Point(Tone.NEUTRAL, "A starting model had learnt some of the test tunes.", left_out)
     if any(record.get("mean_oa") is None or record.get("bits_per_note") is None for record in records):
         needs = f"Too few melodies: a score takes {MIN_MELODIES} held-out melodies that are new to the model."
         yield Point(Tone.NEUTRAL, "Some scores are missing.", f"{needs} An OA takes as many samples.")
