@@ -69,7 +69,7 @@ def two_sample(generated: Sequence[Melody], reference: Sequence[Melody], seed: i
 
 def _on_one_grid(melodies: Sequence[Melody], seed: int) -> list[Melody]:
     chosen = np.sort(np.random.default_rng(seed).permutation(len(melodies))[:MAX_MELODIES])
-    return [melodies[index].quantize(RESOLUTION).melody for index in chosen]
+    return [melodies[index].without_page().quantize(RESOLUTION).melody for index in chosen]
 
 
 def _features(melodies: Sequence[Melody], tunes: Ints) -> tuple[list[str], Floats]:
