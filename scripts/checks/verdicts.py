@@ -14,14 +14,12 @@ import hf_symbolic as hs
 from hf_symbolic.measures.comparison import comparison_of
 from hf_symbolic.measures.versions import Sketches, group_tunes
 from hf_symbolic.report.text.findings import verdict_of
-from hf_symbolic.report.text.verdict import Tone
 
 TRAINING_MELODIES = 1000
 
 
 def shortfalls(generated: Sequence[hs.Melody], real: Sequence[hs.Melody], training: Sequence[hs.Melody]) -> list[str]:
-    verdict = verdict_of(comparison_of(generated, real, 8, training, intervals=True, seed=0))
-    return [point.claim for point in verdict.points if point.tone is Tone.SHORT]
+    return verdict_of(comparison_of(generated, real, 8, training, intervals=True, seed=0)).shortfalls
 
 
 def real_against_real(melodies: list[hs.Melody], sizes: Sequence[int], count: int, seed: int) -> Iterator[list[str]]:

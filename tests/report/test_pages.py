@@ -213,14 +213,17 @@ def test_systems_keep_their_names_and_tells_are_in_a_musicians_words(open_page, 
 
 
 @both_widths
-def test_ticks_show_in_the_dark(pages, open_page, width):
-    page = unfolded(open_page(pages["run"], width))
+def test_ticks_show_in_the_dark(open_page, tmp_path, width):
+    write_grid_page(tmp_path, [{"factors": {"model": name}, "mean_oa": len(name)} for name in ("a", "bb")], ["a", "bb"])
+    page = unfolded(open_page(tmp_path / "report.html", width))
     page.emulate_media(color_scheme="dark")
-    tick = page.locator(".plot use").first
-    tick.scroll_into_view_if_needed()
-    box = tick.evaluate("tick => tick.getBoundingClientRect().toJSON()")
+    x, y = page.locator(".plot use").first.evaluate("""tick => {
+        tick.closest("figure").scrollIntoView({ block: "center" });
+        const { x, y } = new DOMPoint(tick.x.baseVal.value, tick.y.baseVal.value).matrixTransform(tick.getScreenCTM());
+        return [x, y];
+    }""")
     # Only pixels show it, since the style of a <use> is not that of the shape which it draws.
-    pixels = imread(io.BytesIO(page.screenshot(clip={"x": box["x"] - 2, "y": box["y"] + 2, "width": 4, "height": 2})))
+    pixels = imread(io.BytesIO(page.screenshot(clip={"x": x - 2, "y": y + 2, "width": 4, "height": 2})))
     assert pixels[..., :3].max() > 0.35
 
 

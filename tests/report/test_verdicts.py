@@ -11,6 +11,7 @@ from hf_symbolic.files import to_json
 from hf_symbolic.measures.comparison import comparison_of, copying_of
 from hf_symbolic.measures.results import Overlap, Tell
 from hf_symbolic.measures.traits import pattern_features, traits
+from hf_symbolic.report.tables.grid import summarize
 from hf_symbolic.report.text.findings import findings, verdict_of
 from hf_symbolic.report.text.ranking import grid_verdict, systems_verdict
 from hf_symbolic.report.text.tells import COMPARATIVES, describe_tells
@@ -153,12 +154,15 @@ def test_no_setting_wins_by_missing_a_hard_seed_or_by_other_test_tunes():
     assert "not scored on the same tunes" in grid_verdict(records).points[0].evidence
 
 
-def test_a_comparison_says_where_it_falls_short():
-    faults = {"ngram_bits_per_note": 2.5, "two_sample": 0.8, "copied_notes": 40, "real_copied_notes": 12}
+def test_a_comparison_repeats_the_shortfalls_of_most_of_a_settings_runs(results):
+    poor = summarize(replace(results, bits_per_note_interval=[8, 9], ngram_bits_per_note=7))
+    good = summarize(replace(results, bits_per_note_interval=[5, 6], ngram_bits_per_note=7))
+    records = runs({"abc": [2] * 3, "remi": [3] * 3})
+    records = [record | run for record, run in zip(records, [good, good, poor, good, poor, poor], strict=True)]
     failed = {"factors": {"encoding": "form", "seed": 0}, "error": "no"}
-    found = shortfalls(grid_verdict([*runs({"abc": [2], "remi": [3]}, **faults), failed]))
-    for words in ("remi needs 3.000 against 2.500", "80% of the time", "40.0 notes for abc", "1 of 3 runs failed"):
-        assert words in found
+    found = shortfalls(grid_verdict([*records, failed]))
+    assert "worse than a simple baseline. That holds for remi." in found
+    assert "1 of 7 runs failed" in found
     assert grid_verdict([failed]).headline == "No run finished."
 
 

@@ -44,12 +44,11 @@ def write_grid_page(out: Path, records: Sequence[Record], folders: Sequence[str]
     if finished:
         scored = list(finished.values())
         tests = wilcoxon_table(scored)
+        plots = [plots for factor in varied_factors(scored) for plots in _plots(scored, factor)]
         sections = [
             PageSection("Scores", is_folded=False, tables=[_means(scored, _SCORES)]),
             PageSection("Each run", is_folded=len(finished) > _RUNS_UNFOLDED, tables=[_run_table(out, finished)]),
-            PageSection(
-                "Plots", plots=[plots for factor in varied_factors(scored) for plots in _plots(scored, factor)]
-            ),
+            PageSection("Plots", plots=plots),
             PageSection("Tests of significance", tables=[page_table(_joined(tests, 3))] if len(tests.data) else []),
             PageSection("Length, validity and time", tables=[_means(scored, _COSTS)]),
             tunes_section("First sample of each run", _first_samples(out, list(finished)), _RUNS_HEARD),

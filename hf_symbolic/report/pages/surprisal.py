@@ -48,36 +48,26 @@ def write_surprisal_page(
     ]
     scores = score_browser([tune.melody for tune in shown], [tune.source for tune in shown], "Tunes", halos)
     table = _table(shown, written)
-    left_out = Table.of("Skipped", ["file and reason"], [[reason] for reason in skipped[:_MAX_SKIPPED]])
-    note = (
-        "The stronger a note's halo, the more its pitch surprised the model. Under a repeat sign, it is the higher one."
-    )
+    note = "The stronger a halo, the more that pitch surprised the model, in whichever playing it did so most."
     sections = [
         PageSection("Tunes", False, f"{note} {extent_note(len(shown), tunes)}", scores=scores),
         PageSection(table.title, False, tables=[PageTable(table, _TERMS, is_download=True)]),
-        PageSection(
-            "Skipped",
-            True,
-            extent_note(len(left_out.data), len(skipped)),
-            tables=[PageTable(left_out)] if skipped else [],
-        ),
     ]
-    points = [Point(Tone.UNCLEAR, caution) for caution in cautions]
-    points.append(
-        Point(Tone.NEUTRAL, f"The model needs {bits_per_note:.2f} bits a note for {count_of(tunes, 'tune')}.", _BITS)
-    )
-    if skipped:
-        points.append(Point(Tone.SHORT, f"{len(skipped):,} could not be scored.", "The reasons are under Skipped."))
-    peak = table.data.loc[table.data["its bits"].idxmax()]
-    headline = f"The most surprising note is {peak['most surprising pitch']} in bar {peak['bar']}"
-    if tunes > 1:
-        headline = f"On this page, t{headline[1:]} of {peak['tune']}"
+    mean = f"The model needs {bits_per_note:.2f} bits a note for {count_of(tunes, 'tune')}."
+    points = [*(Point(Tone.UNCLEAR, caution) for caution in cautions), Point(Tone.NEUTRAL, mean, _BITS)]
     if len(shown) > 1:
         ranked = table.data.sort_values("bits a note")
-        for word, row in (("most", ranked.iloc[-1]), ("least", ranked.iloc[0])):
-            claim = f"The {word} surprising tune on this page is {row['tune']}."
-            points.append(Point(Tone.NEUTRAL, claim, f"It costs {row['bits a note']:.2f} bits a note."))
-    write_page(file, title, Verdict(f"{headline}.", points), sections, "hf_symbolic surprisal")
+        for word, tune in (("most", ranked.iloc[-1]), ("least", ranked.iloc[0])):
+            claim = f"The {word} surprising tune on this page is {tune['tune']}."
+            points.append(Point(Tone.NEUTRAL, claim, f"It costs {tune['bits a note']:.2f} bits a note."))
+    if skipped:
+        points.append(Point(Tone.SHORT, f"{len(skipped):,} could not be scored.", "The reasons are under Skipped."))
+        reasons = PageTable(Table.of("Skipped", ["file and reason"], zip(skipped[:_MAX_SKIPPED])))
+        sections.append(PageSection("Skipped", note=extent_note(_MAX_SKIPPED, len(skipped)), tables=[reasons]))
+    tune, pitch, bar, *_ = table.data.loc[table.data["its bits"].idxmax()]
+    here, of_tune = (" on this page", f" of {tune}") if tunes > 1 else ("", "")
+    headline = f"The most surprising note{here} is {pitch} in bar {bar}{of_tune}."
+    write_page(file, title, Verdict(headline, points), sections, "hf_symbolic surprisal")
 
 
 def _descriptions(notes: Sequence[WrittenNote], values: Surprisal) -> list[str]:
@@ -85,9 +75,8 @@ def _descriptions(notes: Sequence[WrittenNote], values: Surprisal) -> list[str]:
     playings = defaultdict(list)
     for index, note in enumerate(notes):
         pitch = f"{values['pitch_bits'][index]:.1f} bits for pitch ({values['entropy'][index]:.1f} expected)"
-        playings[note.heads[0]].append(
-            f"{'copied' if values['copied'][index] else pitch}, {values['bits'][index]:.1f} bits in all"
-        )
+        cost = "copied" if values["copied"][index] else pitch
+        playings[note.heads[0]].append(f"{cost}, {values['bits'][index]:.1f} bits in all")
     return [f"{note.name} in bar {note.bar}: {'. Played again: '.join(playings[note.heads[0]])}." for note in notes]
 
 

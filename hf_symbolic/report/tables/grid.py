@@ -9,6 +9,7 @@ from scipy.stats import wilcoxon
 
 from ...measures.results import TwoSample
 from ...training.results import RunResults
+from ..text.findings import verdict_of
 from .table import Table
 
 # Each column of the table, with its digits.
@@ -52,6 +53,7 @@ def summarize(run: RunResults) -> Record:
         "real_copied_notes": copying.reference_mean if copying else None,
         "mean_oa": measures.mean_oa.oa,
         "known_melodies": run.known_melodies,
+        "shortfalls": verdict_of(measures, run=run).shortfalls,
     }
 
 
@@ -126,7 +128,3 @@ def grid_tables(records: Sequence[Record]) -> list[Table]:
     failed = [[*map(str, record["factors"].values()), record["error"]] for record in records if "error" in record]
     failures = Table.of("Failed runs", [*records[0]["factors"], "error"], failed)
     return [table for table in (score_table(records), wilcoxon_table(records), failures) if len(table.data)]
-
-
-def too_few_note(records: Sequence[Record]) -> list[str]:
-    return []

@@ -82,13 +82,10 @@ def run_table(run: RunResults) -> Table:
         "tokens a bar": f"{run.tokens_per_bar:.1f}",
         "training": f"{run.epochs:.3g} epochs, {run.steps:,} steps{seconds}",
         "weights kept from step": f"{run.kept_step:,}",
+        "share kept of the change to the weights": run.kept_share and f"{run.kept_share:.0%}",
         "pitch frozen at step": "never" if run.frozen_step is None else f"{run.frozen_step:,}",
         "SLD": None if run.sld is None else f"{run.sld:.1f}",
         "probability given to invalid tokens": f"{run.invalid_share:.2%}",
         "samples cut off unfinished": str(run.unfinished_samples),
     }
     return Table.of("The run", ["item", "value"], [row for row in rows.items() if row[1]])
-
-
-def spread(values: Any) -> str:
-    return "-" if values is None or values.mean is None else f"{values.mean:.2f} ± {values.std:.2f}"

@@ -129,11 +129,3 @@ def count_of(count: int, noun: str) -> str:
     ('1 bar', '1,200 tunes')
     """
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
-def number(value: float | None, digits: int = 3) -> str:
-    return NO_VALUE if value is None else "infinite" if math.isinf(value) else f"{value:.{digits}f}"
-
-
-def interval(bounds: list[float] | None) -> str:
-    return f"{bounds[0]:.3f} to {bounds[1]:.3f}" if bounds else NO_VALUE

@@ -24,7 +24,7 @@ from .verdict import Point, Tone, Verdict
 _EASILY_TOLD = 0.9  # an accuracy
 # Large sets make small gaps significant, so a shortfall must also be this large.
 _LESS_COVERAGE = 0.9  # times the real melodies'
-MORE_COPYING = 1.25  # times the real melodies' mean
+_MORE_COPYING = 1.25  # times the real melodies' mean
 
 
 def findings(comparison: Comparison, run: RunResults | None = None) -> list[str]:
@@ -125,8 +125,9 @@ def _overlaps(comparison: Comparison) -> Point:
     if not gaps:
         return Point(Tone.GOOD, f"None of {measures} shows a clear difference.", evidence)
     worst = max(gaps, key=gaps.__getitem__)
-    widest = f"The widest gap is in {words(worst)}, where {scored('the OA', overlaps[worst])}."
-    return Point(Tone.SHORT, f"They differ from real tunes on {len(gaps)} of {measures}.", f"{widest} {evidence}")
+    widest = f"That is so on {len(gaps)} of {len(overlaps)} measures, and most in {words(worst)}, where "
+    widest += f"{scored('the OA', overlaps[worst])}."
+    return Point(Tone.SHORT, "They differ from real tunes in pitch, rhythm or structure.", f"{widest} {evidence}")
 
 
 def _originality(copying: Copying, names: Sequence[str], run: RunResults | None) -> Point:
@@ -136,8 +137,8 @@ def _originality(copying: Copying, names: Sequence[str], run: RunResults | None)
         f"The longest passage that a tune shares with {source} averages {copying.mean:.1f} notes, "
         f"against {copying.reference_mean:.1f} for real tunes. The longest of all is {copying.max:,} notes{where}."
     )
-    is_more = copying.mean > MORE_COPYING * copying.reference_mean
-    if is_more and _is_significant(copying.p):
+    is_more = copying.mean > _MORE_COPYING * copying.reference_mean
+    if is_more and (copying.p is None or _is_significant(copying.p)):  # the first two releases saved no test
         return Point(Tone.SHORT, "They copy more than real tunes do.", evidence)
     if _is_significant(copying.max_p):
         return Point(Tone.SHORT, "Several copy longer passages than any real tune does.", evidence)
@@ -199,10 +200,10 @@ def _prediction(run: RunResults) -> Point:
         evidence += f" Their chords add {run.chord_bits_per_note:.2f} bits a note."
     low, high = run.bits_per_note_interval or (bits, bits)
     if high < ngram:
-        return Point(Tone.GOOD, "It predicts real tunes better than a simple baseline.", evidence)
+        return Point(Tone.GOOD, "The model predicts real tunes better than a simple baseline.", evidence)
     if low > ngram:
-        return Point(Tone.SHORT, "It predicts real tunes worse than a simple baseline.", evidence)
-    return Point(Tone.UNCLEAR, "It predicts real tunes about as well as a simple baseline.", evidence)
+        return Point(Tone.SHORT, "The model predicts real tunes worse than a simple baseline.", evidence)
+    return Point(Tone.UNCLEAR, "The model predicts real tunes about as well as a simple baseline.", evidence)
 
 
 def _harmony(harmony: Harmony) -> Point:

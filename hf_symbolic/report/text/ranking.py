@@ -1,15 +1,17 @@
 """The verdict on several contenders: the settings of a grid of runs, or systems against one set of real melodies."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ...measures.results import CHANCE, MIN_MELODIES, MIN_TWO_SAMPLE, Comparison, TwoSample
+from ...measures.results import MIN_MELODIES, MIN_TWO_SAMPLE, Comparison, TwoSample
 from ..tables.grid import COLUMNS, TESTED, Record, paired, paired_p, repeated_over, varied_factors
 from ..tables.table import count_of
-from .findings import MORE_COPYING, verdict_of
+from .findings import verdict_of
 from .glossary import LOWER_IS_BETTER
 from .verdict import Point, Tone, Verdict
 
@@ -23,7 +25,6 @@ _PRAISE = {
 # For each factor, the five tests together may name a false winner 5% of the time. Bits a note vary least from run to
 # run, so they get most of that, and six pairs can settle them. The others take ten.
 _LEVELS = dict.fromkeys(TESTED, 0.0025) | {"bits_per_note": 0.04}
-_CLEARLY_TOLD = 0.65  # an accuracy that is beyond chance even for the smallest sets that are tested
 
 
 class _Contest(NamedTuple):
@@ -75,9 +76,7 @@ def systems_verdict(alone: Mapping[str, Comparison], ranked: Mapping[str, Compar
         size = min(each.generated.melodies for each in ranked.values())
         why = "A smaller set is harder to tell from real tunes, so larger ones are sampled down."
         points.append(Point(Tone.NEUTRAL, f"The systems are ranked on {size:,} melodies each.", why))
-    for name, comparison in alone.items():
-        if claims := [point.claim for point in verdict_of(comparison).points if point.tone is Tone.SHORT]:
-            points.append(Point(Tone.SHORT, f"The tunes of {name}:", " ".join(claims)))
+    points += _shortfalls({name: [verdict_of(comparison).shortfalls] for name, comparison in alone.items()})
     if not (contests := list(_system_contests(ranked))):
         return Verdict("There are too few melodies to rank the systems.", points)
     outcome = _outcome(contests, f"On {contests[0].measure}, {contests[0].winner} scores best so far.")
@@ -117,8 +116,10 @@ def grid_verdict(records: Sequence[Record]) -> Verdict:
     if not finished:
         return Verdict("No run finished.", points)
     factors = varied_factors(finished)
-    means = _setting_means(finished, factors)
-    points = [*_against_real(means), *_against_ngram(means), *_copying(means), *_missing(finished), *points]
+    settings = defaultdict(list)
+    for record in finished:
+        settings[" · ".join(str(record["factors"][name]) for name in factors)].append(record.get("shortfalls", []))
+    points = [*_shortfalls(settings), *_missing(finished), *points]
     contests = [contest for name in TESTED for factor in factors if (contest := _contest(finished, factor, name))]
     if not contests:
         reason = "no two settings have scores to compare" if factors else "only one setting has finished runs"
@@ -169,43 +170,16 @@ def _test(leads: pd.Series, level: float, repeat: str) -> tuple[bool, str]:
     return p <= level, f"That is {'' if p <= level else 'not '}significant (p = {p:.2g}, over {pairs})."
 
 
-def _setting_means(records: Sequence[Record], factors: Sequence[str]) -> pd.DataFrame:
-    names = [" · ".join(str(record["factors"][factor]) for factor in factors) or "the model" for record in records]
-    scores = ["two_sample", "bits_per_note", "ngram_bits_per_note", "copied_notes", "real_copied_notes"]
-    return pd.DataFrame(records, names).reindex(columns=scores).astype(float).groupby(level=0, sort=False).mean()
-
-
-def _against_real(means: pd.DataFrame) -> Iterator[Point]:
-    accuracies = means["two_sample"]
-    if (accuracies >= _CLEARLY_TOLD).all():
-        evidence = f"A classifier tells them from real ones {accuracies.min():.0%} of the time"
-        evidence += f" even for {accuracies.idxmin()}" if len(means) > 1 else ""
-        claim = "No setting's tunes pass for real." if len(means) > 1 else "The tunes do not pass for real."
-        yield Point(Tone.SHORT, claim, f"{evidence}. Guessing gets {CHANCE:.0%}.")
-
-
-def _copying(means: pd.DataFrame) -> Iterator[Point]:
-    """A model that replays its training set would win on every measure of likeness."""
-    copiers = means[means["copied_notes"] > MORE_COPYING * means["real_copied_notes"]]
-    if len(copiers):
-        listed = "; ".join(f"{notes:.1f} notes for {name}" for name, notes in copiers["copied_notes"].items())
-        real = f"{copiers['real_copied_notes'].iloc[0]:.1f} for real tunes"
-        claim = "Some samples copy more from the training set than real tunes do."
-        yield Point(Tone.SHORT, claim, f"A tune's longest copied passage averages {listed}; and {real}.")
-
-
-def _against_ngram(means: pd.DataFrame) -> Iterator[Point]:
-    bits, ngram = means["bits_per_note"], means["ngram_bits_per_note"]
-    margins = (ngram - bits).dropna()
-    if len(beaten := margins.index[margins <= 0]):
-        listed = "; ".join(f"{name} needs {bits[name]:.3f} against {ngram[name]:.3f}" for name in beaten)
-        rivals = "the model" if len(means) == 1 else f"{len(beaten)} of the {len(means)} settings"
-        yield Point(Tone.SHORT, f"An n-gram predicts at least as well as {rivals}.", f"In bits a note, {listed}.")
-    elif len(margins):
-        nearest = margins.idxmin()
-        subject, where = ("The model", "On average") if len(means) == 1 else ("Every setting", "At the closest")
-        figures = f"{nearest} needs {bits[nearest]:.3f} bits a note against the n-gram's {ngram[nearest]:.3f}"
-        yield Point(Tone.GOOD, f"{subject} predicts better than an n-gram.", f"{where}, {figures}.")
+def _shortfalls(contenders: Mapping[str, Sequence[list[str]]]) -> Iterator[Point]:
+    """Each contender has the shortfalls of each of its runs. Among many runs one may be chance, so most must agree."""
+    named = defaultdict(list)
+    for name, runs in contenders.items():
+        for claim, count in Counter(chain(*runs)).items():
+            if 2 * count > len(runs):
+                named[claim].append(name)
+    for claim, names in named.items():
+        which = "all of them" if len(names) == len(contenders) else ", ".join(names)
+        yield Point(Tone.SHORT, claim, f"That holds for {which}.")
 
 
 def _missing(records: Sequence[Record]) -> Iterator[Point]:

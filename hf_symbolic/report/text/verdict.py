@@ -27,5 +27,9 @@ class Verdict(NamedTuple):
     headline: str
     points: Sequence[Point]
 
+    @property
+    def shortfalls(self) -> list[str]:
+        return [point.claim for point in self.points if point.tone is Tone.SHORT]
+
     def lines(self) -> list[str]:
         return [self.headline, *(f"{tone.value}: {claim} {evidence}".strip() for tone, claim, evidence in self.points)]
