@@ -44,7 +44,7 @@ def test_chords_change_cache_keys_but_not_the_fingerprint(book):
 
 
 def test_of_two_copies_the_one_with_chords_is_kept(book):
-    hs.write(TUNES[0], book.with_name("a.mid"))
+    hs.write(TUNES[0].without_chords(), book.with_name("a.mid"))
     with pytest.warns(UserWarning, match="a.mid: an exact copy"):
         assert chords_of(hs.load_corpus(book.parent)) == [("D", "A7/C#")] * 12
 

@@ -25,7 +25,7 @@ _NAMED_SYMBOL = re.compile(
     r"""|(?P<tie>-(?:\d+(?:/+\d*)?|/+\d*)?)"""
     r"""|(?P<field>\[[A-Za-z]:[^][]*\])"""
     rf"""|(?P<ending>\[{_PASSES})"""
-    r"""|(?P<open_chord>\[)"""
+    r"""|(?P<open_chord>\[(?!"[^"]*"[^]|]*\|))"""  # not the bracket of an ending in words
     rf"""|(?P<close_chord>\]{_LENGTH})"""
     r"""|(?P<spacer>y\d*)"""
     r"""|(?P<stray>\d+|/|")"""

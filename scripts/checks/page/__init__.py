@@ -1,0 +1,1 @@
+"""How much of a written page comes back through ABC and through MusicXML."""
