@@ -35,8 +35,8 @@ def fitted(page: Page, music: Played) -> Page:
 
     The bars go if their repeats and jumps no longer play the melody. A marking goes if its note has gone.
     """
-    if not _bars_fit(page.bars, music):
-        page = page.written_out(music.key)
+    bars = _fitted_bars(page.bars, music)
+    page = page._replace(bars=bars) if bars else page.written_out(music.key)
     stop = max(music.bar_lines[-1], *(bar.starts[-1] + bar.ticks for bar in page.bars), 0)
     kept = [each.tick < stop and _is_on_its_note(each, music) for each in page.markings]
     pairs = [pair for name in ("slur", "hairpin") for pair in paired(page.markings, name)]
@@ -51,7 +51,7 @@ def fitted(page: Page, music: Played) -> Page:
 
 def moved_to_new_notes(page: Page, old: Played, new: Played) -> Page:
     """The page of `old`, for the notes of `new`. The markings of unchanged notes stay exactly as they are."""
-    if not _bars_fit(page.bars, new):
+    if not _fitted_bars(page.bars, new):
         page = page.written_out(old.key)
     lines = sorted({*new.bar_lines, *(bar.starts[0] for bar in page.bars)})
     moved = [_on_new_note(each, old, new, lines[bisect_right(lines, each.tick) - 1]) for each in page.markings]
@@ -90,6 +90,36 @@ def _is_on_its_note(marking: Marking, music: Played) -> bool:
     return marking.pitch == (note[2] if note else None)
 
 
+def _fitted_bars(bars: Sequence[WrittenBar], music: Played) -> tuple[WrittenBar, ...]:
+    """The bars, or none if they do not fit."""
+    untied = _untied_bars(bars, music) if _bars_fit(bars, music) else None
+    if untied is None:
+        return ()
+    return tuple(bar._replace(is_untied=index in untied) for index, bar in enumerate(bars))
+
+
+def _untied_bars(bars: Sequence[WrittenBar], music: Played) -> set[int] | None:
+    """A tie over a bar line is written once for every playing, so these bars must say that it does not reach them.
+
+    They can only if it is drawn to the next bar on the page, as into a first ending. Otherwise this gives None.
+    """
+    playings = sorted((start, index) for index, bar in enumerate(bars) for start in bar.starts)
+    # Pairs of bars with the same pitch on both sides of the bar line between them.
+    held: set[tuple[int, int]] = set()
+    struck: set[tuple[int, int]] = set()
+    for (_, before), (start, after) in pairwise(playings):
+        last, first = music.note_at(start - 1), music.note_at(start)
+        if last and first and last[2] == first[2]:
+            (held if last == first else struck).add((before, after))
+    tied_out, tied_in = {before for before, _ in held}, {after for _, after in held}
+    untied = {(before, after) for before, after in struck if before in tied_out}
+    if all(
+        (before, before + 1) in held and after not in tied_in and after - 1 not in tied_out for before, after in untied
+    ):
+        return {after for _, after in untied}
+    return None
+
+
 def _bars_fit(bars: Sequence[WrittenBar], music: Played) -> bool:
     """Whether the bars hold all the notes, one after another, and each holds the same at every playing."""
     playings = sorted((start, start + bar.ticks) for bar in bars for start in bar.starts)
@@ -126,10 +156,7 @@ def _same_notes(bar: WrittenBar, music: Played) -> bool:
         notes = range(bisect_right(music.ends, start), bisect_left(music.onsets, stop))
         clipped = ((max(music.onsets[n], start), min(music.ends[n], stop), music.pitches[n]) for n in notes)
         contents.add(tuple((onset - start, end - start, pitch) for onset, end, pitch in clipped))
-    # A tie at the bar's end holds at every playing that goes on to the same note.
-    edges = [(music.note_at(start + bar.ticks - 1), music.note_at(start + bar.ticks)) for start in bar.starts]
-    ties = {last == following for last, following in edges if last and following and last[2] == following[2]}
-    return len(contents) == 1 and len(ties) < 2
+    return len(contents) == 1
 
 
 def _same_chords(bar: WrittenBar, music: Played) -> bool:

@@ -30,6 +30,7 @@ class WrittenBar(NamedTuple):
     landings: tuple[str, ...] = ()  # "segno" or "coda", at its start
     jumps: tuple[str, ...] = ()  # words at its end, such as "Fine", "To Coda" or "D.S. al Coda"
     forces_downbeat: bool = False  # it follows a short bar, and would otherwise be taken to complete it
+    is_untied: bool = False  # its first note is struck, though the note before is tied into another ending
 
 
 class Page(NamedTuple):
@@ -57,8 +58,9 @@ class Page(NamedTuple):
 
     def written_out(self, key: Key | None) -> Self:
         """With no bars, and the markings of a repeated bar at every playing. `key` is the one that it opens in."""
+        fields = tuple(field for field in self.fields if field[0] != PART_ORDER)
         if not self.bars:
-            return self
+            return self._replace(fields=fields)
         contents = [self.between(bar.starts[0], bar.starts[0] + bar.ticks) for bar in self.bars]
         # A song with no more verses than passes sings the next verse each time through.
         by_pass = all(len(_verses(own)) <= len(bar.starts) for bar, own in zip(self.bars, contents, strict=True))
@@ -74,7 +76,6 @@ class Page(NamedTuple):
             if not any(each.kind == "key" and each.tick == start for each in moved):
                 moved.insert(0, Marking(start, "key", opening))  # a repeat or jump may lead back to another key
             markings += [each for each in moved if each.kind != "key" or sounding != (sounding := each.text)]
-        fields = tuple(field for field in self.fields if field[0] != PART_ORDER)
         return self._replace(fields=fields, bars=(), markings=tuple(markings))
 
     def transpose(self, semitones: int, key: Key | None) -> Self:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 from ...page.markings import MarkingKind
-from ..score.bars import Note, NoteMarking
+from ..score.bars import MAX_MARKINGS, Note, NoteMarking
 from ..score.signs import DYNAMICS, UNKNOWN_SIGNS, has_kind, sounding_name
 from .chords import ANNOTATION_SIGNS
 from .fields import parse_text
@@ -15,7 +15,7 @@ from .symbols import GRACE_SYMBOL, parse_note
 
 _SLUR_START: NoteMarking = ("slur-start", "", 0)
 _SLUR_STOP: NoteMarking = ("slur-stop", "", 0)
-_GRACE_VALUES = range(1, 7)  # halvings of a whole note, from a half to a 64th
+_MOST_HALVINGS = 6  # of a whole note, which gives a 64th
 _PLACEMENT = re.compile(r"^(?:@[-\d., ]*|[_^<>])")
 
 
@@ -28,9 +28,13 @@ class Annotations:
         self.open_slurs = 0
         self.left_out: Counter[str] = Counter()
 
+    def add(self, marking: NoteMarking) -> None:
+        if marking not in self.waiting:
+            self.waiting.append(marking)
+
     def sign(self, name: str) -> None:
         if marking := SIGNS.get(name):
-            self.waiting.append(marking)
+            self.add(marking)
         elif name and name != "trill)":
             self.left_out[UNKNOWN_SIGNS] += 1
 
@@ -43,7 +47,7 @@ class Annotations:
 
     def start_slur(self) -> None:
         self.waiting.append(_SLUR_START)
-        self.open_slurs += 1
+        self.open_slurs = min(self.open_slurs + 1, MAX_MARKINGS)
 
     def stop_slur(self, note: Note | None) -> None:
         """A slur round one note joins it to its grace notes, or else says nothing."""
@@ -61,21 +65,21 @@ class Annotations:
         """Their accidentals hold only within the braces."""
         state = self.state
         kind: MarkingKind = "slashed-grace" if text.startswith("{/") else "grace"
-        symbols = [symbol for symbol in GRACE_SYMBOL.findall(text) if symbol[0] not in '"!+']
+        symbols = [symbol for symbol in GRACE_SYMBOL.findall(text)[:MAX_MARKINGS] if symbol[0] not in '"!+']
         usual = usual_grace_value(sum(symbol not in "()" for symbol in symbols))
         place = sum(each[0].endswith("grace") for each in self.waiting)
         own: dict[str, int] = {}
         for symbol in symbols:
             if symbol == "(":
                 self.waiting.append(("slur-start", "", place + 1))
-                self.open_slurs += 1
+                self.open_slurs = min(self.open_slurs + 1, MAX_MARKINGS)
             elif symbol != ")":
                 accidental, letter, natural, length = parse_note(symbol)
                 if accidental is None:
                     scope = natural if state.accidental_scope == "octave" else letter
                     accidental = own.get(letter, state.accidentals.get(scope, state.signature[letter]))
                 own[letter] = accidental
-                halvings = min(max(round(math.log2(usual / length)), _GRACE_VALUES[0]), _GRACE_VALUES[-1])
+                halvings = min(max(round(math.log2(usual / length)), 1), _MOST_HALVINGS)
                 name = sounding_name(natural, natural + accidental, state.shift, state.key)
                 self.waiting.append((kind, name, 2**halvings))
                 place += 1
@@ -92,7 +96,8 @@ class Annotations:
             elif kind == "slur-stop":
                 last.markings += (_SLUR_STOP,)
             elif kind in ("decoration", "hairpin-stop") or (is_final and kind in ("words", "dynamic")):
-                last.markings += ((kind, text, number),) * ((kind, text, number) not in last.markings)
+                if (kind, text, number) not in last.markings:
+                    last.markings += ((kind, text, number),)
             else:
                 staying.append((kind, text, 0 if kind == "slur-start" else number))
         self.waiting[:] = staying

@@ -19,17 +19,18 @@ class LyricLines:
 
     def __init__(self) -> None:
         # For each run of lines: where the music with no words starts, where its last line does, and where it stops.
-        self._runs: list[tuple[int, int, int, list[str]]] = []
+        self._runs: list[tuple[int, int, int, list[list[str]]]] = []
 
     def add(self, text: str, line_start: int, stop: int, continues: bool = False) -> None:
         """`line_start` and `stop` count the voice's notes and rests."""
         if not self._runs or self._runs[-1][2] != stop:
-            self._runs.append((self._runs[-1][2] if self._runs else 0, line_start, stop, []))
+            wordless = self._runs[-1][2] if self._runs else 0
+            self._runs.append((wordless, max(line_start, wordless), stop, []))
         verses = self._runs[-1][3]
-        if verses and (continues or verses[-1].endswith("\\")):
-            verses[-1] = verses[-1].removesuffix("\\") + " " + text
+        if verses and (continues or verses[-1][-1].endswith("\\")):
+            verses[-1].append(text)
         elif len(verses) < MAX_VERSES:
-            verses.append(text)
+            verses.append([text])
 
     def __bool__(self) -> bool:
         return bool(self._runs)
@@ -37,7 +38,8 @@ class LyricLines:
     def put_on(self, bars: Sequence[Sequence[Note]], left_out: Counter[str]) -> None:
         """Words go under the line above them. If that is far too short, they start where the last words stopped."""
         notes = [(number, note) for number, bar in enumerate(bars) for note in bar]
-        for wordless, line_start, stop, verses in self._runs:
+        for wordless, line_start, stop, lines in self._runs:
+            verses = [" ".join(line.removesuffix("\\") for line in verse) for verse in lines]
             heads = [each for each in notes[line_start:stop] if each[1].pitch is not None]
             all_heads = [each for each in notes[wordless:stop] if each[1].pitch is not None]
             longest = max(sum(sign != "|" for *_, sign in _TOKEN.findall(text)) for text in verses)

@@ -16,6 +16,7 @@ _DEFINABLE = re.compile(rf"{QUOTED.pattern}|[H-Wh-w~]")
 _DEFINITION = re.compile(r'([H-Wh-w~]) *= *([!+][^!+]{0,40}[!+]|"[^"]{0,40}")?')
 _NO_SIGNATURE = Key(0).signature
 _IN_QUOTES = re.compile(r'"([^"]*)"')
+_LONGEST_JOINED_TEXT = 1000
 MAX_PLAIN_NOTES = 1000
 
 PlainNote = tuple[float, int, bool, int, bool]  # the first fields of a `Note`
@@ -81,7 +82,10 @@ class FieldState:
         """A further line of the latest field of text."""
         if self.header:
             name, text = self.header[-1]
-            self.header[-1] = name, f"{text} {fields.parse_text(value)}"
+            if len(text) < _LONGEST_JOINED_TEXT:
+                self.header[-1] = name, f"{text} {fields.parse_text(value)}"
+            else:
+                self._add_text(name, value)
 
     def with_symbols_defined(self, line: str) -> str:
         return _DEFINABLE.sub(lambda symbol: self.defined_symbols.get(symbol[0], symbol[0]), line)
@@ -116,7 +120,7 @@ class FieldState:
         elif not self.has_started:
             self._add_text("subtitle", value)
         elif value:
-            self.waiting.append(("part", fields.parse_text(value), 0))
+            self.waiting.append(("words" if self.part_order else "part", fields.parse_text(value), 0))
 
     def _tempo(self, value: str) -> None:
         words = _IN_QUOTES.findall(value) or ([] if re.search(r"\d", value) else [value])

@@ -10,7 +10,7 @@ from ...chord import Chord
 from ...errors import ReadError
 from ...melody import QUARTER, Meter
 from ..chords.names import as_sounding
-from ..score.bars import DOWNBEAT_REMARK, Note, RouteMark, ScoreBar, fills_bars
+from ..score.bars import DOWNBEAT_REMARK, MAX_MARKINGS, UNTIED_REMARK, Note, RouteMark, ScoreBar, fills_bars
 from ..score.jumps import read_words
 from ..score.repeats import check_played_length
 from ..score.signs import LOWER_NOTES, sounding_name
@@ -48,6 +48,7 @@ class VoiceReader:
         self.closed_notes = 0  # the notes and rests in `bars`
         self.line_start = 0  # and those before the latest line that has any
         self.line_goes_on = False
+        self.is_untied = False  # whether this bar's first note is struck, whatever tie leads to it
 
         self.overlaid_bars = 0.0  # how many more bar lines a second voice runs for
         self.in_long_overlay = False
@@ -59,6 +60,7 @@ class VoiceReader:
 
     def read_field(self, name: str, value: str) -> None:
         state = self.state
+        del state.waiting[MAX_MARKINGS:]
         continues = name == "+"
         name = self.latest_field = self.latest_field if continues else name
         if name == "w":
@@ -71,6 +73,7 @@ class VoiceReader:
             self._part(value)
         elif name == "r":
             self.bar.forces_downbeat |= value == DOWNBEAT_REMARK and not state.in_other_voice
+            self.is_untied |= value == UNTIED_REMARK and not state.in_other_voice
         else:
             state.read(name, value)
             if not self.bar.notes:
@@ -131,6 +134,7 @@ class VoiceReader:
             self.lyrics.put_on([bar.notes for bar in self.bars], self.annotations.left_out)
 
     def _sign(self, kind: str | None, text: str) -> None:
+        del self.state.waiting[MAX_MARKINGS:]
         match kind:
             case "slur" if text == "(":
                 self.annotations.start_slur()
@@ -170,8 +174,8 @@ class VoiceReader:
                 return
         elif state.in_other_voice or self._steers(value):
             return
-        if value and (marking := ("part", fields.parse_text(value), 0)) not in state.waiting:
-            state.waiting.append(("part", marking[1], 0))
+        if value:
+            self.annotations.add(("part", fields.parse_text(value), 0))
 
     def _quoted(self, words: str) -> None:
         if chords := self._sounding_chords(words):
@@ -286,7 +290,7 @@ class VoiceReader:
         """Some write the tie before the length, as in `A-3`."""
         note = self.chord[-1] if self.chord else self.last
         if note:
-            note.tied = True
+            note.tied = note.has_tie_partner = True
             note.ticks *= fields.parse_length(text[1:])
 
     def _close_chord(self, text: str) -> None:
@@ -329,6 +333,8 @@ class VoiceReader:
         bar, state = self.bar, self.state
         if not bar.notes:
             return
+        if self.is_untied:
+            bar.notes[0].is_struck, self.is_untied = True, False
         if state.waiting:
             self.annotations.reach_bar_line(bar.notes[-1])
         if len(state.meters) > 1:

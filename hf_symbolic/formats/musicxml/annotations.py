@@ -3,13 +3,13 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import accumulate
 from xml.etree.ElementTree import Element
 
 from ...melody import QUARTER
-from ...page.markings import MarkingKind
-from ..score.bars import HALF_TICK, Note, NoteMarking, RouteMark
+from ...page.markings import GRACES, MarkingKind
+from ..score.bars import HALF_TICK, MAX_MARKINGS, Note, NoteMarking, RouteMark
 from ..score.jumps import read_words
 from ..score.signs import DECORATIONS, DYNAMICS, MAX_VERSES, STRAY_SYLLABLES, UNKNOWN_SIGNS
 from .markings import ROLL_ID
@@ -25,6 +25,7 @@ _NAMES = {path.rpartition("/")[2]: (name,) for name, path in reversed(DECORATION
     "shake": ("uppermordent",),
 }
 _NO_MARKINGS = ("tied", "tuplet", "footnote", "level", "accidental-mark")
+_REPEATABLE = ("slur-start", "slur-stop", *GRACES)
 _WEDGES = {"crescendo": "<", "diminuendo": ">"}
 _PRIVATE_GLYPHS = re.compile("[\ue000-\uf8ff]")  # symbols of a music font
 _NO_WORDS = re.compile(rf"{_PRIVATE_GLYPHS.pattern}|</?(?:font|sym|[biu])\b[^<>]*>")  # MuseScore leaves such tags in
@@ -112,15 +113,16 @@ class PartAnnotations:
                 self.timed.append((onset, marking))
         if trailing and entries:
             self.timed += [(entries[-1][0], marking) for marking in self._graces(trailing, "after-grace")]
+        onsets = {entry[0] for entry in entries} if others else ()
         for onset, element, _ in others:
             for marking in filter(None, map(self._syllable, element.findall("lyric"))):
-                if (onset, marking[2]) not in sung and any(onset == entry[0] for entry in entries):
+                if (onset, marking[2]) not in sung and onset in onsets:
                     sung.add((onset, marking[2]))
                     self.timed.append((onset, marking))
                 else:
                     self.left_out[STRAY_SYLLABLES] += 1
 
-    def put_on(self, notes: list[Note], rest_onsets: Sequence[float]) -> None:
+    def put_on(self, notes: list[Note], rest_onsets: Collection[float]) -> None:
         """A rest is divided again where a written one has a marking."""
         starts = list(accumulate([note.ticks for note in notes[:-1]], initial=0.0)) if self.timed else []
         for time, marking in self.timed if notes else ():
@@ -132,7 +134,7 @@ class PartAnnotations:
                 note.ticks, note = time - starts[index], notes[index + 1]
             if marking[0] == "syllable" and note.pitch is None:
                 self.left_out[STRAY_SYLLABLES] += 1
-            elif marking not in note.markings or "grace" in marking[0] or "slur" in marking[0]:
+            elif len(note.markings) < MAX_MARKINGS and (marking[0] in _REPEATABLE or marking not in note.markings):
                 note.markings += (marking,)
         self.last = notes[-1] if notes else self.last
         self.timed = []

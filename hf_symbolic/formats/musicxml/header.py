@@ -9,6 +9,7 @@ from .values import add
 _CREATORS = ("composer", "lyricist", "arranger", "translator")
 _OTHER_NAMES = {"poet": "lyricist", "lyrics": "lyricist", "words": "lyricist", "": "composer"}
 _CREDITS = ("subtitle", "rights", *_CREATORS)
+_MOST_CREDITS = 200
 _PLACES = {
     "work number": "work/work-number",
     "movement number": "movement-number",
@@ -34,7 +35,7 @@ def read_header(root: Element) -> tuple[str, str | None, tuple[tuple[str, str], 
             fields.append((name, each.text or ""))
     fields = [(name, text.strip()) for name, text in fields if text.strip() or name == "words"]
     known = _letters(" ".join([*titles, *(text for _, text in fields)]))
-    for credit in root.iterfind("credit"):
+    for credit in root.findall("credit")[:_MOST_CREDITS]:
         role = credit.findtext("credit-type", "").strip()
         lines = "".join(words.text or "" for words in credit.iterfind("credit-words")).splitlines()
         new = [line.strip() for line in lines if _letters(line) not in known and not line.strip().isdigit()]

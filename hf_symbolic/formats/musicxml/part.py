@@ -144,10 +144,10 @@ class PartReader:
         own = {onset for onset, _ in voices[voice]}
         others = [entry for name in voices if name != voice for entry in entries[name]]
         self.annotations.read_voice([entry for entry in entries[voice] if entry[0] in own], graces[voice], others)
-        self._finish(bar, [onset for onset, note in voices[voice] if note.pitch is None])
+        self._finish(bar, {onset for onset, note in voices[voice] if note.pitch is None})
         return bar
 
-    def _finish(self, bar: ScoreBar, rest_onsets: list[float]) -> None:
+    def _finish(self, bar: ScoreBar, rest_onsets: set[float]) -> None:
         pitched = sum(note.pitch is not None for _, note in self.all_notes)
         self.annotations.left_out[LOWER_NOTES] += pitched - sum(note.pitch is not None for note in bar.notes)
         if not pitched and 0 < self.repeated_bars <= len(self.history):

@@ -25,6 +25,9 @@ _MAX_EXACT_TICKS = 2**52  # past this, floats no longer count single ticks
 NoteMarking = tuple[MarkingKind, str, int]  # a `Marking`'s kind, text and number, before its time is known
 # Our writers put this on a bar that starts the count again, where its length alone would not show that.
 DOWNBEAT_REMARK = "downbeat"
+UNTIED_REMARK = "untied"  # and this, in ABC, on a bar whose first note a tie must not reach
+MAX_MARKINGS = 256  # on one note; any more are passed over
+_MAX_PLAYED_MARKINGS = 10 * MAX_NOTES
 
 
 class Sign(Enum):
@@ -246,6 +249,8 @@ def _play(bars: Sequence[ScoreBar]) -> _Played:
             if note.markings and is_first:
                 for kind, text, number in note.markings:
                     markings.append((round(start), kind, text, number, pitch))
+    if len(markings) * max((len(starts) for _, starts in visits.values()), default=0) > _MAX_PLAYED_MARKINGS:
+        raise ReadError(f"with its repeats, more markings than the limit of {_MAX_PLAYED_MARKINGS:,}")
     return played
 
 

@@ -48,22 +48,21 @@ def odd_bars(melody: Melody) -> list[int]:
     A short bar is in order at the start or the end of a section, and where the next bar completes it.
     """
     written = melody.page.bars if melody.page else ()
-    sound = {index for index, bar in enumerate(written) if not bar.meter or bar.ticks == Meter(*bar.meter).bar_ticks}
-    edges = [0, len(written) - 1]
+    may_be_short = {0, len(written) - 1}
     for index, (bar, following) in enumerate(pairwise(written)):
-        if _ends_section(bar, following) or (bar.meter and bar.ticks + following.ticks == Meter(*bar.meter).bar_ticks):
-            edges += [index, index + 1]
-    ticks = [
-        bar.starts[0]
-        for index, bar in enumerate(written)
-        if index not in sound and bar.meter and _is_odd(bar.ticks, Meter(*bar.meter), index in edges)
-    ]
+        is_completed = bar.meter and bar.ticks + following.ticks == Meter(*bar.meter).bar_ticks
+        if is_completed or _ends_section(bar, following):
+            may_be_short |= {index, index + 1}
+    ticks = [bar.starts[0] for index, bar in enumerate(written) if _is_odd(bar, index in may_be_short)]
     return sorted(set(map(Bars(melody).number_at, ticks)))
 
 
-def _is_odd(ticks: int, meter: Meter, may_be_short: bool) -> bool:
-    is_full = fills_bars(ticks, meter) and round(ticks / meter.bar_ticks) == 1
-    return not is_full and (ticks > meter.bar_ticks or not may_be_short)
+def _is_odd(bar: WrittenBar, may_be_short: bool) -> bool:
+    if not bar.meter:
+        return False
+    meter = Meter(*bar.meter)
+    is_full = fills_bars(bar.ticks, meter) and round(bar.ticks / meter.bar_ticks) == 1
+    return not is_full and (bar.ticks > meter.bar_ticks or not may_be_short)
 
 
 def _ends_section(bar: WrittenBar, following: WrittenBar) -> bool:

@@ -40,7 +40,11 @@ def compare(before: Marks, after: Marks) -> dict[str, tuple[int, int]]:
     counts = {kind: ((found & after.found[kind]).total(), found.total()) for kind, found in before.found.items()}
     fields, header = list(filter(None, map(letters, before.header))), letters("".join(after.header))
     counts["header fields"] = sum(text in header for text in fields), len(fields)
-    return counts | {"written bars": (before.bars == after.bars, 1)}
+    # A first ending implies a repeat sign, so one may be added, but none may be lost.
+    has_bars = len(before.bars) == len(after.bars) and all(
+        old[0] == new[0] and old[1] <= new[1] for old, new in zip(before.bars, after.bars, strict=True)
+    )
+    return counts | {"written bars": (has_bars, 1)}
 
 
 def routes_of(tune: str | Path) -> Iterator[tuple[tuple[str, ...], dict[str, tuple[int, int]]]]:

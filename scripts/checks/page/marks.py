@@ -90,7 +90,7 @@ def _read_xml_note(note: Element, marks: Marks, slurs: dict[str | None, int], he
         if text := letters("".join(each.text or "" for each in lyric.findall("text"))):
             marks.add("syllables", place, int(re.sub(r".*\D", "", lyric.get("number", "1")) or 1), text)
     for sign in sorted(note.iterfind("notations//*"), key=lambda sign: sign.get("type") == "start"):
-        if sign.tag in _ORNAMENT_OF:
+        if sign.tag in _ORNAMENT_OF and note.find("chord") is None:
             marks.add("ornaments", place, _ORNAMENT_OF[sign.tag])
         elif sign.tag == "slur" and sign.get("type") == "start":
             slurs[sign.get("number", "1")] = place
