@@ -86,10 +86,12 @@ class Recipe:
     prompt_bars: int | None = _setting(None, "prompt each sample with this many bars of a held-out melody")
     bars: int | None = _setting(None, "cut samples and held-out melodies to this many bars")
     max_tokens: int | None = _setting(None, "cut a sample off after this many tokens")
-    temperature: float = _setting(1.0, "sampling temperature")
+    temperature: float | None = _setting(
+        1.0, "sampling temperature; none for the starting model's, or 0.97 for a new one"
+    )
     top_k: int = _setting(0, "sample among the k likeliest tokens; 0 for all")
     top_p: float = _setting(1.0, "sample among the likeliest tokens that make up this probability")
-    min_p: float = _setting(0.0, "leave out the tokens with less than this share of the likeliest one's probability")
+    min_p: float | None = _setting(0.0, "leave out the tokens with under this share of the likeliest one's probability")
     score_on: Literal["test", "validation"] = _setting("test", "the split to score on; use validation while choosing")
     log_oa: bool = _setting(False, "log the entropy OAs against the validation split after each epoch")
 

@@ -28,6 +28,7 @@ _SHUFFLE_BUFFER = 10_000
 _LEAST_SHARE_WITH_CHORDS = 0.2
 _LONGEST_MEASURED = 20  # melodies, by their notes, of which one is taken to have the most tokens
 _STYLE_OF_UNNAMED_CORPUS = "mine"
+_NEW_MODEL_SAMPLING = {"temperature": 0.97, "min_p": 0.01}
 
 
 class Setup(NamedTuple):
@@ -112,15 +113,16 @@ def _generation_config(
         longest = heapq.nlargest(_LONGEST_MEASURED, melodies, key=len)
         return max(map(len, tokenizer.encode_melodies(longest, chords=True).sequences), default=0)
 
+    before = start.model.generation_config if start else GenerationConfig(do_sample=True, **_NEW_MODEL_SAMPLING)
     # A model that is fine-tuned on short tunes can still write the long ones that it learnt before.
-    earlier_limit = start and start.model.generation_config.max_new_tokens
+    limit = max(2 * most_tokens(validation), most_tokens(training), before.max_new_tokens or 0)
     return GenerationConfig(
         do_sample=True,
-        temperature=float(recipe.temperature),
+        temperature=float(recipe.temperature or before.temperature or 1),
         top_k=recipe.top_k,
         top_p=float(recipe.top_p),
-        min_p=float(recipe.min_p) or None,
-        max_new_tokens=recipe.max_tokens or max(2 * most_tokens(validation), most_tokens(training), earlier_limit or 0),
+        min_p=before.min_p if recipe.min_p is None else float(recipe.min_p) or None,
+        max_new_tokens=recipe.max_tokens or limit,
         use_cache=True,
         **special_ids(tokenizer),
     )

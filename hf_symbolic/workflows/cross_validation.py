@@ -30,7 +30,7 @@ from .scoring import Trial
 MAX_MELODIES = round(MIN_TWO_SAMPLE / HELD_OUT_SHARE)
 # More folds learn more of the collection each, and so come nearer to the model that is kept. They also take longer.
 FEWEST_FOLDS, MOST_FOLDS = 2, 4
-_TOKENS_FOR_ALL_FOLDS = 220_000
+_TOKENS_FOR_ALL_FOLDS = 110_000
 _EVALUATING = {"eval_strategy", "eval_steps", "eval_on_start", "load_best_model_at_end", "metric_for_best_model"}
 
 

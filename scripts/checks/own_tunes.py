@@ -7,10 +7,10 @@ score on. The models that are trained from nothing do not depend on `base`, so t
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import sys
-import time
 import warnings
 from importlib.util import find_spec
 from itertools import compress
@@ -66,10 +66,12 @@ def collections(data: Path, work: Path) -> list[bool]:
     base, checks, all_bits = hs.load_checkpoint("base"), [], []
     from_base = hs.sample(*base, 128, seed=0)
     for folder in sorted((data / "collections").glob("*/")):
-        run, started = work / folder.name, time.perf_counter()
+        run, before = work / folder.name, os.times()
         subprocess.run([*COMMAND, "train", folder / "mine.abc", "--out", run], check=True, capture_output=True)
-        seconds, results = time.perf_counter() - started, results_of(run)
-        checks.append(say(seconds <= MOST_SECONDS, f"{folder.name}: {seconds:.0f} s with its report"))
+        *_, user, system, seconds = np.subtract(os.times(), before)
+        results = results_of(run)
+        claim = f"{folder.name}: {seconds:.0f} s with its report, and {user + system:.0f} s of processor time"
+        checks.append(say(seconds <= MOST_SECONDS, claim))
 
         mine, others, samples = (
             hs.read(path) for path in (folder / "mine.abc", folder / "others.abc", run / "samples")

@@ -1,5 +1,6 @@
 # With no model named, `train` fine-tunes base. The encoding and model_config are those of a new model, which is the
-# best found for about three minutes on two cores, on the validation split of folk.
+# best found for about three minutes on two cores, on the validation split of folk. High weight decay and small batches
+# each save 0.03 to 0.05 bits a note. Dropout saves 0.02, but costs more time.
 model: null
 cross_validate: true
 encoding: form
@@ -21,8 +22,8 @@ auto_rate: true
 auto_bf16: true
 patience: 3
 token_budget: 5400000
-temperature: 0.97
-min_p: 0.01
+temperature: null
+min_p: null
 training:
   lr_scheduler_type: linear
   warmup_steps: 0.05
