@@ -18,6 +18,7 @@ from ..measures.results import Copying
 from ..measures.sld import sld
 from ..measures.versions import Sketches, group_tunes
 from ..melody import Floats, Melody
+from ..scoring.baseline import ngram_scores
 from ..scoring.likelihood import sequence_bits, total_bits
 from ..tokenizer import Encoded, MelodyTokenizer
 from ..training.callbacks import frozen_step, pitch_embeddings
@@ -25,7 +26,6 @@ from ..training.fine_tuning import StartingModel
 from ..training.fitting import Fitted
 from ..training.recipe import Recipe
 from ..training.results import CROSS_VALIDATED, CorpusFacts, RunResults
-from .baseline import ngram_scores
 
 _COMPARED_BARS = 8
 _INTERVAL_DRAWS = 1000

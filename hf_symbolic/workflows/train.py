@@ -22,6 +22,7 @@ from ..measures.fingerprints import Fingerprints
 from ..models.loading import load_checkpoint, save_checkpoint
 from ..report.pages.run import write_run_page
 from ..report.text.cards import PLOT, write_adapter_card, write_card_plot, write_model_card
+from ..scoring.baseline import MAX_NGRAM_NOTES, first_melodies
 from ..tokenizer import MelodyTokenizer
 from ..training import run_folder
 from ..training.arguments import training_arguments
@@ -33,7 +34,6 @@ from ..training.process import process_restored
 from ..training.recipe import FOLDING, INTAKE, SELECTING, Recipe
 from ..training.results import CorpusFacts, RunResults
 from ..training.setting_up import set_up
-from .baseline import MAX_NGRAM_NOTES, first_melodies
 from .cross_validation import chooses_share, fit_folds, is_cross_validated, keep_best_share, pooled, stop_evaluating
 from .publish import Destination, PushOnSaveCallback, push_run
 from .scoring import ScoredRun, Trial, first_bars, score

@@ -17,7 +17,7 @@ from hf_symbolic.data.corpus import Selection, prepare_corpus
 from hf_symbolic.data.reading import Intake
 from hf_symbolic.encodings import ENCODINGS, Settings
 from hf_symbolic.files import claim
-from hf_symbolic.workflows.baseline import ngram_scores
+from hf_symbolic.scoring.baseline import ngram_scores
 
 DAMAGE = {
     "halved": lambda data: data[: len(data) // 2],
