@@ -7,7 +7,7 @@ from pathlib import Path
 from ..errors import UserError
 from ..report.tables.table import printable
 from ..report.text.findings import findings
-from ..training.recipe import FOLDING, INTAKE, NEW_MODEL, SELECTING, Recipe
+from ..training.recipe import FOLDING, NEW_MODEL, SELECTING, SOURCE_OPTIONS, Recipe
 from ..training.results import RunResults
 from .common import CORPUS_HELP, AddCommand
 from .recipe_flags import add_recipe_flags, add_setting_flags, given_settings, recipe_from
@@ -21,7 +21,7 @@ def add_commands(add: AddCommand) -> None:
     command = add(prepare)
     command.add_argument("corpus", help=CORPUS_HELP)
     command.add_argument("--out", type=Path, required=True, metavar="DIR")
-    add_setting_flags(command, *SELECTING, *FOLDING, *INTAKE)
+    add_setting_flags(command, *SELECTING, *FOLDING, *SOURCE_OPTIONS)
 
     command = add(train)
     command.add_argument("corpus", help=CORPUS_HELP)
@@ -57,12 +57,12 @@ def prepare(arguments: argparse.Namespace) -> None:
     """Read and split a corpus once, and save it as a dataset."""
     from ..data.corpus import Selection, prepare_corpus
     from ..data.prepared import MANIFEST, open_prepared, read_manifest
-    from ..data.reading import Intake
+    from ..data.reading import SourceOptions
 
     recipe = Recipe(**given_settings(arguments))
     selection = Selection(**{name: getattr(recipe, name) for name in SELECTING})
-    intake = Intake(recipe.reading, recipe.column, recipe.group_by)
-    prepare_corpus(arguments.corpus, arguments.out, selection, intake, recipe.folds, recipe.fold)
+    options = SourceOptions(recipe.reading, recipe.column, recipe.group_by)
+    prepare_corpus(arguments.corpus, arguments.out, selection, options, recipe.folds, recipe.fold)
     print(
         ", ".join(f"{size:,} {name}" for name, size in open_prepared(arguments.out).num_rows.items()),
         "in",

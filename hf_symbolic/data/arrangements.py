@@ -1,6 +1,6 @@
 """Telling which multi-track files are arrangements of one song, whichever track is taken for the melody.
 
-Two files are one song if they share enough runs of intervals, in any tracks and at any place.
+Two files are one song if they share enough riffs: short runs of intervals, in any track and at any place.
 """
 
 from collections.abc import Iterable, Sequence

@@ -1,6 +1,7 @@
-"""Folders that are made once, and again when their input, their settings or the code that makes them changes.
+"""The cache: folders that are built once, and again when their input, their settings or this package's code changes.
 
-The cache can only cost time: an entry is checked each time it is used, and built elsewhere if it cannot be stored.
+It never changes a result. An entry's checksum is tested each time it is used, and an entry that cannot be stored is
+built in a temporary folder.
 """
 
 import atexit
@@ -114,7 +115,7 @@ def _checksum(folder: Path, names: list[str]) -> int:
 
 @cache
 def _code_digest() -> str:
-    """A mended reader or encoding must not be hidden by what the old one left."""
+    """A hash of this package's source and its libraries' versions, so that an upgrade never meets stale entries."""
     digest = hashlib.sha256()
     for file in sorted(_PACKAGE.rglob("*.py")):
         digest.update(file.relative_to(_PACKAGE).as_posix().encode() + file.read_bytes())

@@ -28,7 +28,7 @@ from .prepared import (
     read_manifest,
     sketch,
 )
-from .reading import Intake, is_corpus, load_from_hub, notes_on, read_dataset, read_files, read_music
+from .reading import SourceOptions, is_corpus, load_from_hub, notes_on, read_dataset, read_files, read_music
 from .selection import Selection as Selection
 from .selection import select
 from .sources import DOWNLOADS, FOLK_TERMS, UNKNOWN_TERMS, fetch, folk_files, is_prepared
@@ -78,22 +78,22 @@ def load_corpus(
     selection = Selection(meter, min_bars, max_bars, white_keys, style_by)
     selection.check()
     check_folds(folds, fold)
-    intake = Intake(Reading.of(track, tracks, as_played, find_chords), column, group_by)
+    options = SourceOptions(Reading.of(track, tracks, as_played, find_chords), column, group_by)
     if streaming not in (True, False):
         raise UserError(f"streaming must be True or False, not {streaming!r}")
     if isinstance(source, Dataset | IterableDataset):
         source = {"train": source}
     if isinstance(source, dict):
         dataset = _as_dataset_dict(source)
-        intake.check_for_dataset("the dataset", dataset)
-        corpus = _open_dataset(dataset, intake)
+        options.check_for_dataset("the dataset", dataset)
+        corpus = _open_dataset(dataset, options)
     elif streaming and folds is None and style_by is None and _is_hub_id(source):
         corpus = load_from_hub(str(source), streaming=True)
-        intake.check_for_dataset(source, corpus)
+        options.check_for_dataset(source, corpus)
         if not is_corpus(corpus):
             raise UserError(f"{source} must be read whole to be split: prepare it, push that, and stream the result")
     else:
-        corpus = _open_and_warn(_whole_corpus(source, intake))
+        corpus = _open_and_warn(_whole_corpus(source, options))
 
     if folds is not None and fold is not None:
         if isinstance(corpus, IterableDatasetDict):
@@ -117,13 +117,18 @@ def load_corpus(
 
 
 def prepare_corpus(
-    source: Source, out: Path, selection: Selection, intake: Intake, folds: int | None = None, fold: int | None = None
+    source: Source,
+    out: Path,
+    selection: Selection,
+    options: SourceOptions,
+    folds: int | None = None,
+    fold: int | None = None,
 ) -> None:
     selection.check()
     check_folds(folds, fold)
     check_unicode(out)
     with claim(out):
-        folder = _whole_corpus(source, intake)
+        folder = _whole_corpus(source, options)
         whole = read_manifest(folder)
         notes = whole["notes"]
         if folds is not None and fold is not None:
@@ -164,7 +169,9 @@ def load_split(name: str, default: str) -> Any:
 
 
 def folk_folder(group_by: str | None = None) -> Path:
-    return read_files(folk_files, DatasetInfo(dataset_name="folk", license=FOLK_TERMS), Intake(group_by=group_by))
+    return read_files(
+        folk_files, DatasetInfo(dataset_name="folk", license=FOLK_TERMS), SourceOptions(group_by=group_by)
+    )
 
 
 def _open_and_warn(folder: Path, stacklevel: int = 3) -> DatasetDict:
@@ -184,7 +191,7 @@ def _as_dataset_dict(splits: dict[Any, Any]) -> DatasetDict:
     raise UserError("a corpus given as a dictionary needs a Dataset for each split, such as train and test")
 
 
-def _open_dataset(dataset: DatasetDict, intake: Intake) -> DatasetDict:
+def _open_dataset(dataset: DatasetDict, options: SourceOptions) -> DatasetDict:
     if isinstance(dataset, IterableDatasetDict):
         if not is_corpus(dataset):
             raise UserError("a stream needs the train, validation and test splits that load_corpus gives")
@@ -196,33 +203,33 @@ def _open_dataset(dataset: DatasetDict, intake: Intake) -> DatasetDict:
     info = info_of(dataset)
     info.dataset_name = info.dataset_name or UNNAMED
     info.license = info.license or UNKNOWN_TERMS
-    return _open_and_warn(read_dataset(dataset, info, intake), stacklevel=4)
+    return _open_and_warn(read_dataset(dataset, info, options), stacklevel=4)
 
 
-def _whole_corpus(source: Music, intake: Intake) -> Path:
+def _whole_corpus(source: Music, options: SourceOptions) -> Path:
     """A prepared folder with every melody of the source."""
     if not isinstance(source, str | os.PathLike):
-        intake.check_for_files("a list of melodies")
-        return read_music(source, DatasetInfo(dataset_name=UNNAMED, license=UNKNOWN_TERMS), intake)
+        options.check_for_files("a list of melodies")
+        return read_music(source, DatasetInfo(dataset_name=UNNAMED, license=UNKNOWN_TERMS), options)
     if source == "":
         raise UserError("the name of the corpus is empty")
     path = _expand(source)
     if is_prepared(path):
-        return _from_disk(path, intake)
+        return _from_disk(path, options)
     if _is_hub_id(source):
         dataset = load_from_hub(str(source))
-        intake.check_for_dataset(source, dataset)
+        options.check_for_dataset(source, dataset)
         info = DatasetInfo(dataset_name=str(source), license=f"See the card of the Hub dataset {source}.")
-        return read_dataset(dataset, info, intake)
+        return read_dataset(dataset, info, options)
 
-    intake.check_for_files(source)
+    options.check_for_files(source)
     name, _, local_copy = str(source).partition("=")
     if os.path.exists(path):  # noqa: PTH110  (Path.exists raises on a name that is too long)
         info = _info_from_name(path)
     elif source == "folk":
-        if intake.reading.track is not None or intake.reading.tracks or intake.reading.find_chords:
+        if options.reading.track is not None or options.reading.tracks or options.reading.find_chords:
             raise UserError("folk has no tracks to choose from, or to find chords in")
-        return folk_folder(intake.group_by)
+        return folk_folder(options.group_by)
     elif name in DOWNLOADS:
         info = DatasetInfo(dataset_name=name, license=DOWNLOADS[name].terms)
         warnings.warn(f"terms of {name}: {info.license}", stacklevel=4)
@@ -230,7 +237,7 @@ def _whole_corpus(source: Music, intake: Intake) -> Path:
     else:
         raise ReadError(f"{source}: no such file or folder, nor one of the corpora folk, {', '.join(DOWNLOADS)}")
     try:
-        return read_files(partial(find_files, path, READ_SUFFIXES), info, intake)
+        return read_files(partial(find_files, path, READ_SUFFIXES), info, options)
     except UserError as error:
         raise ReadError(f"{source}: {error}") from error
 
@@ -239,11 +246,11 @@ def _expand(path: Source) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser raises on a name such as ~tunes)
 
 
-def _from_disk(folder: Path, intake: Intake) -> Path:
+def _from_disk(folder: Path, options: SourceOptions) -> Path:
     """A prepared corpus, or another dataset that `save_to_disk` wrote."""
     dataset = _as_dataset_dict(open_prepared(folder))
-    intake.check_for_dataset(folder, dataset)
-    return folder if is_corpus(dataset) else read_dataset(dataset, _info_from_name(folder), intake)
+    options.check_for_dataset(folder, dataset)
+    return folder if is_corpus(dataset) else read_dataset(dataset, _info_from_name(folder), options)
 
 
 def _info_from_name(path: Path) -> DatasetInfo:

@@ -32,7 +32,7 @@ from .split import divide
 
 MANIFEST = "corpus.json"
 GROUPS = "groups.json"
-# The description of a split that was not drawn by this package.
+# A split that the user made, and this package did not, is marked by having this as its description.
 GIVEN = "This split came with the corpus."
 _END_OF_ARROW_STREAM = b"\xff\xff\xff\xff\x00\x00\x00\x00"
 _SHARD_BYTES = 2**29
@@ -69,7 +69,7 @@ def open_prepared(folder: Path) -> DatasetDict:
 
 
 def _check_whole(file: Path) -> None:
-    """Arrow reads a file that is cut between two batches without complaint."""
+    """Raise if the file is cut short. Arrow itself does not notice a cut that falls between two batches."""
     with file.open("rb") as stream:
         stream.seek(-len(_END_OF_ARROW_STREAM), os.SEEK_END)
         if stream.read() != _END_OF_ARROW_STREAM:
@@ -97,7 +97,7 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 
 
 def copy_prepared(folder: Path, out: Path, manifest: Manifest) -> None:
-    """Fill a claimed folder. The file that marks it as a corpus comes last, and a failure leaves nothing."""
+    """Copy a corpus into `out`. The file that marks it as one is moved last, and a failure leaves nothing."""
     draft = out / f"_corpus{DRAFT}"
     shutil.rmtree(draft, ignore_errors=True)
     splits = list(open_prepared(folder))
@@ -139,7 +139,7 @@ def is_as_prepared(corpus: DatasetDict) -> bool:
 
 
 def info_of(corpus: DatasetDict) -> DatasetInfo:
-    """The name and the terms alone."""
+    """The corpus's name and terms of use, without the rest of its `DatasetInfo`."""
     info = corpus.get("train", next(iter(corpus.values()))).info
     return DatasetInfo(dataset_name=info.dataset_name, license=info.license)
 
@@ -252,7 +252,7 @@ def save_outcomes(
 
 
 def save_groups(folder: Path, groups: dict[str, int]) -> None:
-    """Arrangements and a user's groups do not show in the rows, so they are kept for any later division."""
+    """Save which melodies belong together. Arrangements and `group_by` cannot be found again from the rows alone."""
     (folder / "train" / GROUPS).write_text(json.dumps({"groups": groups}))
 
 

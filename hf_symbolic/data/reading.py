@@ -45,7 +45,7 @@ _ROWS_SEARCHED_FOR_MUSIC = 20
 
 
 @dataclass(frozen=True)
-class Intake:
+class SourceOptions:
     """The settings that act while a source is read and split, and so cannot act on a prepared corpus."""
 
     reading: Reading = field(default_factory=Reading)
@@ -102,21 +102,21 @@ def notes_on(corpus: DatasetDict) -> list[str]:
     return crossing_notes(groups, indices, sources)
 
 
-def read_files(files: Callable[[], Iterator[File]], info: DatasetInfo, intake: Intake) -> Path:
+def read_files(files: Callable[[], Iterator[File]], info: DatasetInfo, options: SourceOptions) -> Path:
     def build(folder: Path) -> None:
-        save_outcomes(folder, scan_files(files(), replace(intake.reading, with_lines=True)), info, intake.group_names)
+        save_outcomes(folder, scan_files(files(), replace(options.reading, with_lines=True)), info, options.group_names)
 
-    return cached("corpora", cache_key(_files_digest(files()), info.dataset_name, info.license, intake), build)
+    return cached("corpora", cache_key(_files_digest(files()), info.dataset_name, info.license, options), build)
 
 
-def read_music(music: Music, info: DatasetInfo, intake: Intake) -> Path:
+def read_music(music: Music, info: DatasetInfo, options: SourceOptions) -> Path:
     """A prepared folder, which lasts until exit, of a list of melodies or of whatever else gives melodies."""
-    outcomes = enumerate(outcomes_in(music, replace(intake.reading, with_lines=True)), 1)
+    outcomes = enumerate(outcomes_in(music, replace(options.reading, with_lines=True)), 1)
     named = (outcome._replace(source=outcome.source or f"melody {number}") for number, outcome in outcomes)
-    return cached("corpora", None, lambda folder: save_outcomes(folder, named, info, intake.group_names))
+    return cached("corpora", None, lambda folder: save_outcomes(folder, named, info, options.group_names))
 
 
-def read_dataset(dataset: DatasetDict, info: DatasetInfo, intake: Intake) -> Path:
+def read_dataset(dataset: DatasetDict, info: DatasetInfo, options: SourceOptions) -> Path:
     """A prepared folder that keeps the dataset's splits and other columns. A missing split is carved from train."""
     if is_corpus(dataset) and len(dataset) == len(SPLITS):
         return _copy_corpus(dataset, info)
@@ -125,10 +125,10 @@ def read_dataset(dataset: DatasetDict, info: DatasetInfo, intake: Intake) -> Pat
         split_named(name) if len(dataset) > 1 else None for name, rows in dataset.items() for _ in range(len(rows))
     ]
     labels = [f"{name}/row {number + 1}" for name, rows in dataset.items() for number in range(len(rows))]
-    music = _music_of(table, labels, intake, info.dataset_name)
+    music = _music_of(table, labels, options, info.dataset_name)
     others = table.remove_columns([name for name in table.column_names if name in music.columns])
     others = others.rename_columns({name: ORIGINAL + name for name in others.column_names if name in FEATURES})
-    groups = cells_of(table, intake.group_by) if intake.group_by and intake.group_by in table.column_names else None
+    groups = cells_of(table, options.group_by) if options.group_by and options.group_by in table.column_names else None
     rows: list[int] = []  # of the table, for each melody that has been read
 
     def outcomes() -> Iterator[Outcome]:
@@ -141,13 +141,13 @@ def read_dataset(dataset: DatasetDict, info: DatasetInfo, intake: Intake) -> Pat
             folder,
             outcomes(),
             info,
-            (lambda _: [groups[row] for row in rows]) if groups else intake.group_names,
+            (lambda _: [groups[row] for row in rows]) if groups else options.group_names,
             lambda _: [splits[row] for row in rows],
             (lambda: others.select(rows, keep_in_memory=True)) if others.column_names else None,
         )
 
     contents = music.digest, columns_digest(others, others.column_names), dataset.num_rows
-    return cached("corpora", cache_key(info.dataset_name, info.license, contents, intake), build)
+    return cached("corpora", cache_key(info.dataset_name, info.license, contents, options), build)
 
 
 def _copy_corpus(corpus: DatasetDict, info: DatasetInfo) -> Path:
@@ -175,15 +175,15 @@ class _MusicColumns(NamedTuple):
     outcomes: Callable[[], Iterable[tuple[int, Outcome]]]
 
 
-def _music_of(table: Dataset, labels: list[str], intake: Intake, name: str) -> _MusicColumns:
+def _music_of(table: Dataset, labels: list[str], options: SourceOptions, name: str) -> _MusicColumns:
     """Rows of a corpus, rows as `Melody.to_dict` gives them, or a column of files."""
     if "format_version" in table.features:
         return _MusicColumns(FEATURES, content_digest(table), lambda: enumerate(outcomes_in(table)))
-    if not intake.column and isinstance(table.features.get("notes"), List):
+    if not options.column and isinstance(table.features.get("notes"), List):
         columns = [key for key in table.column_names if key in Melody.from_dict({"notes": []}).to_dict()]
         melodies = map(Melody.from_dict, table.select_columns(columns))
         return _MusicColumns(columns, columns_digest(table, columns), lambda: enumerate(map(Outcome, labels, melodies)))
-    column = _music_column(table, intake.column, name)
+    column = _music_column(table, options.column, name)
     paths = [_path_of(cell) for cell in table[column]]
     # The folders that all the paths share are the user's own business, and a corpus may be published.
     shared = len(os.path.commonprefix([path.parts[:-1] for path in paths if path]))  # noqa: RUF071  (not of text)
@@ -197,7 +197,7 @@ def _music_of(table: Dataset, labels: list[str], intake: Intake, name: str) -> _
             )
 
     def outcomes() -> Iterator[tuple[int, Outcome]]:
-        for outcome in scan_files(files(), replace(intake.reading, with_lines=True)):
+        for outcome in scan_files(files(), replace(options.reading, with_lines=True)):
             row, _, source = outcome.source.partition("/")
             yield int(row), outcome._replace(source=source)
 

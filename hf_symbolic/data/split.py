@@ -17,7 +17,7 @@ _COLLAPSE_FACTOR = 3
 
 
 class Division(NamedTuple):
-    """The rows of each split, those that belong in none, and what a user should know."""
+    """The rows of each split, those that belong in none, and warnings about the split."""
 
     indices: dict[str, Ints]
     left_out: Ints
@@ -55,7 +55,7 @@ def divide(sketches: Sketches, groups: Ints, given: Sequence[str | None], source
 
 
 def carve(sketches: Sketches, groups: Ints, names: Sequence[str], movable: NDArray[np.bool_]) -> dict[str, Ints]:
-    """A tenth for each named split, and the rest for train.
+    """The rows of each split: a tenth of the melodies for each one that is named, and the rest for train.
 
     Tunes are taken in the order of a hash, so file names play no part. One with a version that is not `movable` stays.
     """
@@ -92,7 +92,7 @@ def _quota(melodies: int) -> int:
 
 
 def collapse_notes(groups: Ints, carved: dict[str, Ints], sources: Sequence[str]) -> list[str]:
-    """Name the tune whose many versions have left a carved split far from its share, if one has."""
+    """A warning, if one tune has so many versions that validation or test is far from a tenth of the corpus."""
     quota = _quota(len(groups))
     sizes = {name: len(carved[name]) for name in SPLITS if name in carved}
     held_out = [size for name, size in sizes.items() if name != "train"]
@@ -111,7 +111,7 @@ def collapse_notes(groups: Ints, carved: dict[str, Ints], sources: Sequence[str]
 
 
 def crossing_notes(groups: Ints, indices: dict[str, Ints], sources: Sequence[str]) -> list[str]:
-    """Name the held-out melodies that have a version in a split that is used before theirs."""
+    """Warnings of leaks: validation melodies with a version in train, and test melodies with one in either."""
     notes = []
     for name, earlier in (("validation", "train"), ("test", "train"), ("test", "validation")):
         crossing = indices[name][np.isin(groups[indices[name]], groups[indices[earlier]])]

@@ -33,7 +33,7 @@ _ROWS_PER_PROCESS = 10_000
 # Every tenth training melody is also learnt without its style, so that a model can take melodies that have none.
 _ROWS_PER_HIDDEN_STYLE = 10
 _WINDOW = Features(input_ids=List(Value("int32")), length=Value("int32"))
-# A window leads back to its melody by a number, which collators can batch. A stream has no row numbers.
+# A window names its melody by row number, since collators cannot batch text. A stream has none, and gives the source.
 _OF_SPLIT = Features(_WINDOW, row=Value("int64"))
 _OF_STREAM = Features(_WINDOW, source=Value("string"))
 # A melody's first window carries its counts, and a melody that cannot be encoded has one empty window.
@@ -43,6 +43,8 @@ _REPORT = Features(dict.fromkeys(_COUNTS, Value("int32")), refusal=Value("string
 
 @dataclass
 class Windower:
+    """Turns a table of melodies into a table of windows, with the counts of `_REPORT` beside them."""
+
     tokenizer: MelodyTokenizer
     max_length: int
     stride: int

@@ -37,7 +37,7 @@ def _notes_in(split: Any) -> int:
 def ngram_scores(
     scored_on: tuple[str, str], tokenizer: MelodyTokenizer, train: Any, validation: Encoded, held_out: Encoded
 ) -> dict[str, dict[str, float]]:
-    """An n-gram on the model's own tokens, and one on bare pitches and durations, since long encodings starve it.
+    """An n-gram on the model's own tokens, and one on bare pitches and durations, of which it can see more notes.
 
     `scored_on` is the corpus's fingerprint and the name of the held-out split, under which the scores are cached.
     """

@@ -32,7 +32,8 @@ _SMALL_CORPUS_TOKENS, _RATE_EXPONENT = 5000, 0.15
 _FEW_WINDOWS, _BATCH_SIZE_FOR_FEW = 256, 8
 # A CPU is fastest, and needs least memory, when the widest activations of a batch stay in its cache.
 _CPU_ACTIVATIONS = 3 * 2**20
-# The Trainer never sees these. It would upload its arguments, paths and token included, and delete others' folders.
+# A run acts on these itself. Given them, the Trainer would upload its arguments, with their paths and access token,
+# and would delete any folder named checkpoint-*.
 _WITHHELD = ("hub_", "push_to_hub", "save_total_limit")
 _DEFAULTS = {
     "eval_strategy": "epoch",
@@ -78,7 +79,7 @@ def training_arguments(recipe: Recipe, out: Path) -> TrainingArguments:
     try:
         arguments = TrainingArguments(str(out), **settings)
         for reporter in get_reporting_integration_callbacks(arguments.report_to):
-            reporter()  # it says now if its package is missing
+            reporter()  # raises now, and not after the data is read, if its package is missing
     except (ValueError, TypeError, ImportError, RuntimeError) as error:
         raise UserError(f"these TrainingArguments cannot work: {error}") from error
     counts = arguments.num_train_epochs, arguments.per_device_train_batch_size, arguments.gradient_accumulation_steps
@@ -136,7 +137,7 @@ def _check_choices(given: dict[str, Any]) -> None:
 
 
 def _has_bf16(on_cpu: bool) -> bool:
-    """Emulated bf16 is slower than full precision."""
+    """Whether the hardware computes in bf16 itself. Emulating it is slower than full precision."""
     if on_cpu:
         return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
     return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)

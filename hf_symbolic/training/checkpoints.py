@@ -19,7 +19,10 @@ def checkpoint_at(run: Path, step: int) -> Path:
 
 
 def own_checkpoints(run: Path) -> dict[int, dict[str, Any]]:
-    """The Trainer's state at each step that the run saved. A user's copy has a name that its state does not give."""
+    """The Trainer's state at each step that the run saved.
+
+    A folder whose name does not match the step in its state is a copy that the user made, and is passed over.
+    """
     states = {}
     for folder in run.glob("checkpoint-*"):
         try:
@@ -32,7 +35,7 @@ def own_checkpoints(run: Path) -> dict[int, dict[str, Any]]:
 
 
 def last_whole_checkpoint(run: Path, processes: int) -> Path | None:
-    """The latest from which training goes on exactly as it would have. It needs the best weights so far too."""
+    """The latest checkpoint that can be resumed exactly. Its files must be whole, and so must the best checkpoint's."""
     random_states = ["rng_state.pth"] if processes == 1 else [f"rng_state_{rank}.pth" for rank in range(processes)]
     for step, state in reversed(own_checkpoints(run).items()):
         folder, best = checkpoint_at(run, step), checkpoint_at(run, state.get("best_global_step") or step)

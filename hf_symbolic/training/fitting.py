@@ -48,7 +48,7 @@ class Fitted(NamedTuple):
 
 
 class SeedLengthGroupsCallback(TrainerCallback):
-    """Trainer's length grouping draws on the global generator, so it would reshuffle an epoch that is resumed."""
+    """Seeds each epoch's `group_by_length` order. It would use the global generator, and so differ after resuming."""
 
     def on_epoch_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any

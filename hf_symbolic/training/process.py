@@ -1,4 +1,4 @@
-"""Settings of the whole process: those that a library call must put back, and one that only a command may change."""
+"""Process-wide state: restoring what a Trainer changes, and tuning the memory allocator for the command line."""
 
 import ctypes
 import logging

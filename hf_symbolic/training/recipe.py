@@ -18,11 +18,12 @@ from ..formats import Reading
 from ..formats.discovery.loading import decode_text
 from ..generation.request.settings import SETTINGS, split_settings
 
-# The settings that choose and label melodies, that choose a fold, and that act while files are read and split.
+# Groups of settings that several commands share. These choose and label melodies; choose a fold; say how a file is
+# read; and say how a source is read and split.
 SELECTING = ("meter", "min_bars", "max_bars", "white_keys", "style_by")
 FOLDING = ("folds", "fold")
 READING = ("track", "tracks", "as_played", "find_chords")
-INTAKE = (*READING, "column", "group_by")
+SOURCE_OPTIONS = (*READING, "column", "group_by")
 NEW_MODEL = "transformer-xl"
 # A saved model has these settings already, so to give one is to ask for a new model.
 _BUILDING = ("encoding", "pitch", "resolution", "positions", "model_config", "chord_dropout")
@@ -216,7 +217,7 @@ def _encoding_name(encoding: Any) -> Any:
 
 
 def check_names_no_module(settings: Mapping[str, Any], file: object) -> None:
-    """A file may be someone else's, so what it says is never imported."""
+    """Refuse an encoding given as module:Class. The file may be someone else's, and an import runs code."""
     if _names_module(encoding := settings.get("encoding")):
         raise UserError(
             f"{file} gives the encoding as {encoding}, but a file never causes an import: "

@@ -32,7 +32,7 @@ def describe_corpus(corpus: Any) -> dict[str, Any]:
 
 
 def recorded(recipe: Recipe) -> Recipe:
-    """The recipe as it is saved: never with a token."""
+    """The recipe as it is saved, which is without any Hub access token."""
     return replace(recipe, training={name: value for name, value in recipe.training.items() if name != "hub_token"})
 
 
@@ -45,6 +45,7 @@ def start(out: Path, recipe: Recipe, corpus: dict[str, Any], seed: int, processe
 
 
 def forget(out: Path) -> None:
+    """Undo `start`, so that the folder counts as unused again."""
     for name in (RECIPE, RECORD):
         (out / name).unlink(missing_ok=True)
 
@@ -54,7 +55,7 @@ def has_started(out: Path) -> bool:
 
 
 def is_run(out: Path) -> bool:
-    """A run that was killed while it recorded itself counts too, and starts afresh."""
+    """Whether the folder holds a run. One that was killed half way through `start` counts too, and starts afresh."""
     if contents(out) == [out / RECORD]:
         return bool(read_record(out))
     return has_started(out)
@@ -86,7 +87,7 @@ def check_same_run(out: Path, recipe: Recipe, corpus: dict[str, Any], processes:
         raise ResumeError(f"{out} was started on different data, so it cannot be resumed on this corpus")
     if record["processes"] != processes:
         raise ResumeError(f"{out} was started in {record['processes']} processes, so resume it in as many")
-    before, now = _decisive(Recipe.load(out / RECIPE)), _decisive(recipe)
+    before, now = _settings_that_matter(Recipe.load(out / RECIPE)), _settings_that_matter(recipe)
     for name in sorted(before.keys() | now.keys()):
         if before.get(name) != now.get(name):
             raise ResumeError(
@@ -94,7 +95,7 @@ def check_same_run(out: Path, recipe: Recipe, corpus: dict[str, Any], processes:
             )
 
 
-def _decisive(recipe: Recipe) -> dict[str, Any]:
+def _settings_that_matter(recipe: Recipe) -> dict[str, Any]:
     settings = asdict(recipe)
     return {
         name: value for name, value in (settings.pop("training") | settings).items() if not name.startswith(_INCIDENTAL)

@@ -72,8 +72,8 @@ def _styles(melodies: list[Melody], corpus_name: str, recipe: Recipe, start: Sta
     """The melodies' own. If they have none and the starting model has some, the corpus is a style of its own."""
     styles = sorted({melody.style for melody in melodies if melody.style})
     if not styles and start and start.tokenizer.settings.styles:
-        name = " ".join(Path(corpus_name).stem.split())
-        return [_STYLE_OF_UNNAMED_CORPUS if name in ("", NO_STYLE, UNNAMED) else name]
+        name = "_".join(Path(corpus_name).stem.split())
+        return [_STYLE_OF_UNNAMED_CORPUS if name in ("", NO_STYLE) or corpus_name == UNNAMED else name]
     encoding = start.tokenizer.encoding if start else recipe.encoding or DEFAULT_ENCODING
     # With `style_by` they were asked for, and the tokenizer refuses.
     if styles and not recipe.style_by and not find_encoding(encoding).has_styles:

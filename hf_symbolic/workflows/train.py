@@ -31,7 +31,7 @@ from ..training.fine_tuning import StartingModel
 from ..training.fitting import CannotStartError, fit
 from ..training.lora import ADAPTER
 from ..training.process import process_restored
-from ..training.recipe import FOLDING, INTAKE, SELECTING, Recipe
+from ..training.recipe import FOLDING, SELECTING, SOURCE_OPTIONS, Recipe
 from ..training.results import CorpusFacts, RunResults
 from ..training.setting_up import set_up
 from .cross_validation import chooses_share, fit_folds, is_cross_validated, keep_best_share, pooled, stop_evaluating
@@ -102,7 +102,7 @@ def train_demo(recipe: Recipe) -> tuple[Path, RunResults | None]:
 
 def load_for(corpus: Any, recipe: Recipe) -> Any:
     is_read = isinstance(corpus, DatasetDict) and is_corpus(corpus)
-    names = (*SELECTING, *FOLDING) if is_read else (*SELECTING, *FOLDING, *INTAKE)
+    names = (*SELECTING, *FOLDING) if is_read else (*SELECTING, *FOLDING, *SOURCE_OPTIONS)
     return load_corpus(corpus, streaming=recipe.streaming, **{name: getattr(recipe, name) for name in names})
 
 

@@ -14,7 +14,7 @@ from huggingface_hub import cached_assets_path
 import hf_symbolic as hs
 from hf_symbolic.data import cache
 from hf_symbolic.data.corpus import Selection, prepare_corpus
-from hf_symbolic.data.reading import Intake
+from hf_symbolic.data.reading import SourceOptions
 from hf_symbolic.encodings import ENCODINGS, Settings
 from hf_symbolic.files import claim
 from hf_symbolic.scoring.baseline import ngram_scores
@@ -34,7 +34,7 @@ def home(tmp_path, monkeypatch):
 
 
 def prepare(source, out):
-    prepare_corpus(source, out, Selection(), Intake())
+    prepare_corpus(source, out, Selection(), SourceOptions())
     return out
 
 

@@ -12,7 +12,7 @@ import hf_symbolic as hs
 from hf_symbolic.data import sources
 from hf_symbolic.data.collator import MelodyCollator
 from hf_symbolic.data.corpus import Selection, prepare_corpus
-from hf_symbolic.data.reading import Intake
+from hf_symbolic.data.reading import SourceOptions
 from hf_symbolic.formats import write_numbered
 from hf_symbolic.formats.abc.writer import to_abc
 
@@ -85,7 +85,7 @@ def test_a_prepared_corpus_lists_bad_files_and_is_left_untouched(tunes, tmp_path
     shutil.copytree(tunes, tmp_path / "in")
     (tmp_path / "in" / "bad.mid").write_bytes(b"not MIDI")
     out = tmp_path / "out"
-    prepare_corpus(tmp_path / "in", out, Selection(meter="4/4"), Intake())
+    prepare_corpus(tmp_path / "in", out, Selection(meter="4/4"), SourceOptions())
     files = sorted(out.rglob("*"))
     with pytest.warns(UserWarning, match=r"skipped 1: bad\.mid"):
         hs.tokenize_corpus(hs.load_corpus(out), hs.MelodyTokenizer())

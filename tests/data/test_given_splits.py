@@ -8,7 +8,7 @@ from helpers import made_up_tunes, melody
 
 import hf_symbolic as hs
 from hf_symbolic.data.corpus import Selection, check_splits, prepare_corpus
-from hf_symbolic.data.reading import Intake
+from hf_symbolic.data.reading import SourceOptions
 from hf_symbolic.formats.abc.writer import to_abc
 
 TUNES = made_up_tunes(40)
@@ -93,7 +93,7 @@ def test_a_collapsed_split_names_its_cause_every_time(tmp_path):
     source = save(tmp_path / "in", {"copies.abc": copies, "z.abc": TUNES[1:6]})
     cause = r"200 of the 205 melodies are versions or near-copies of one tune \(copies"
     with pytest.warns(UserWarning, match=cause):
-        prepare_corpus(source, tmp_path / "out", Selection(meter="4/4"), Intake())
+        prepare_corpus(source, tmp_path / "out", Selection(meter="4/4"), SourceOptions())
     for folder in (source, tmp_path / "out"):
         with pytest.warns(UserWarning, match=cause):
             hs.load_corpus(folder)

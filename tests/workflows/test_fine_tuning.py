@@ -97,7 +97,7 @@ def test_the_command_fine_tunes_base_and_learns_a_style_for_each_folder(tmp_path
 
 def test_the_collection_becomes_the_default_style(tuned):
     settings = hs.load_checkpoint(tuned[0])[1].settings
-    assert (settings.styles, settings.default_style) == (("air", "song", "my tunes"), "my tunes")
+    assert (settings.styles, settings.default_style) == (("air", "song", "my_tunes"), "my_tunes")
 
 
 def test_new_styles_move_ids_but_change_no_prediction(start):
