@@ -47,11 +47,14 @@ class _TuneCard(NamedTuple):
 
 
 class NoteValues(NamedTuple):
-    """A number for each note, shown as a halo, and what the reader is told on choosing that note."""
+    """A number for each note, shown as a halo.
+
+    With `descriptions`, which the reader is told on choosing a note, there is also a key and a pointer at the highest.
+    """
 
     values: Floats
-    unit: str
-    descriptions: Sequence[str]
+    unit: str = ""
+    descriptions: Sequence[str] = ()
 
 
 def score_cards(melodies: Sequence[Melody], names: Sequence[str] | None = None) -> str:
@@ -77,8 +80,9 @@ def score_browser(
     cards = _cards(melodies, names)
     for card, (values, unit, descriptions) in zip(cards, halos, strict=False):
         peak = int(values.argmax())
-        shades = np.round(values / (values[peak] or 1), 2).tolist()
-        card.music.update(shades=shades, descriptions=descriptions, peak=peak, scale=f"{values[peak]:.1f} {unit}")
+        card.music["shades"] = np.round(values / (values[peak] or 1), 2).tolist()
+        if descriptions:
+            card.music.update(descriptions=descriptions, peak=peak, scale=f"{values[peak]:.1f} {unit}")
     glyphs = {name: shape for card in cards for name, shape in card.glyphs.items()}
     data = json.dumps({"glyphs": glyphs, "tunes": [card.music for card in cards]}, separators=(",", ":"))
     packed = base64.b64encode(gzip.compress(data.encode(), compresslevel=7, mtime=0)).decode()

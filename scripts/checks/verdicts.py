@@ -29,7 +29,7 @@ def real_against_real(melodies: list[hs.Melody], sizes: Sequence[int], count: in
     for number in range(count):
         keys = rng.random(len(melodies))
         shuffled = [melodies[index] for index in np.argsort(keys[tunes] if number % 2 else keys)]
-        first, second = np.exp(rng.uniform(*np.log(sizes), 2)).round().astype(int).cumsum()
+        first, second = np.exp(rng.uniform(np.log(sizes[0]), np.log(sizes[1]), 2)).round().astype(int).cumsum()
         yield shortfalls(shuffled[:first], shuffled[first:second], shuffled[second:][-TRAINING_MELODIES:])
 
 

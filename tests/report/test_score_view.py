@@ -14,7 +14,7 @@ from hf_symbolic.formats.render.accompaniment import accompany
 from hf_symbolic.melody import QUARTER
 from hf_symbolic.report import score_view
 from hf_symbolic.report.engraving import engrave
-from hf_symbolic.report.score_view import SCORE_HEAD, score_cards
+from hf_symbolic.report.score_view import SCORE_HEAD, NoteValues, score_browser, score_cards
 
 # A repeat with two endings, and a tie whose second head is number 3.
 (TUNE,) = read_abc(
@@ -187,6 +187,13 @@ def test_a_tune_stops_when_it_is_hidden(open_page, tmp_path, width, hide):
     expect(page.locator(".hfs-play")).to_have_text("Stop")
     page.evaluate(hide)
     expect(page.locator(".hfs-play")).to_have_text("Play")
+
+
+def test_halos_with_no_descriptions_have_no_key_or_pointer(open_page, tmp_path):
+    page = open_page(host(tmp_path, score_browser([LEAD_SHEET], ["a"], None, [NoteValues(np.array([0, 1, 1, 0, 0]))])))
+    expect(page.locator(".hfs-shaded[style*='1']")).to_have_count(2)
+    page.locator(".hfs-sheet").click()
+    expect(page.locator("output, .hfs-key, .hfs-pointer")).to_have_count(0)
 
 
 def test_a_host_may_rewrite_the_element_in_place_and_choose_dark(open_page, tmp_path):

@@ -84,7 +84,7 @@ def _table(tunes: Sequence[ScoredTune], written: Sequence[Sequence[WrittenNote]]
     rows = []
     for (source, melody, values), notes in zip(tunes, written, strict=True):
         pitch_bits = values["pitch_bits"]
-        peak = notes[pitch_bits.argmax()]
+        peak = notes[int(pitch_bits.argmax())]
         means = values["bits"].mean(), pitch_bits.mean()
         rows.append([tune_label(melody, source), peak.name, peak.bar, pitch_bits.max(), len(melody), *means])
     header = ["tune", "most surprising pitch", "bar", "its bits", "notes", "bits a note", "for pitch"]

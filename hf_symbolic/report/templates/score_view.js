@@ -38,20 +38,23 @@
     if (sheet.dataset.layout === layout && sheet.firstChild) return;
     sheet.dataset.layout = layout;
     sheet.innerHTML = tune[layout];
-    if (!tune.shades) return;
-    drawHalos(sheet, tune);
-    card.querySelector("output").value = tune.descriptions[tune.peak];
+    if (tune.shades) drawHalos(sheet, tune);
+    if (tune.descriptions) markPeak(card, tune);
   }
 
   // A repeated note has the halo of its highest value.
-  function drawHalos(sheet, { shades, heads, peak }) {
+  function drawHalos(sheet, { shades, heads }) {
     const drawn = sheet.querySelectorAll(".hfs-note");
     shades.forEach((amount, note) => {
       const { classList, style } = drawn[heads[note][0]];
       classList.add("hfs-shaded");
       style.setProperty("--hfs-amount", Math.max(amount, style.getPropertyValue("--hfs-amount")));
     });
-    const highest = drawn[heads[peak][0]];
+  }
+
+  function markPeak(card, { descriptions, heads, peak }) {
+    card.querySelector("output").value = descriptions[peak];
+    const highest = card.querySelectorAll(".hfs-note")[heads[peak][0]];
     const { e: x } = highest.firstChild.transform.baseVal[0].matrix;
     const y = highest.closest(".hfs-staff").getBBox().y - 80;
     highest.classList.add("hfs-peak", "hfs-chosen");
@@ -226,7 +229,7 @@
     }
 
     async chooseNote({ target }, findHead) {
-      const sheet = target.closest(".hfs-sheet:has(.hfs-shaded)");
+      const sheet = target.closest(".hfs-sheet:has(.hfs-peak)");
       if (!sheet) return;
       const card = sheet.closest(".hfs-card");
       describe(card, (await this.unpacked).tunes[this.cards.indexOf(card)], findHead(sheet));
