@@ -1,9 +1,12 @@
-"""Which notes pay for each token of a melody. It is read from the grammar, so it holds for any encoding.
+"""Attributes each token of a melody to a note, so that a model's loss per token becomes a loss per note.
 
-- A symbol that starts a note is paid for by that note, and one that plays notes again is shared equally by them.
-- A symbol that holds a note, ends it or rests after it is paid for by that note.
-- A symbol that plays nothing, such as a bar line or a length, goes with what is played next.
-- A plan goes with the next notes to start, and the last note pays for the ending.
+The rules are read from the grammar's events, so they hold for any encoding. A *symbol* is one step of the grammar,
+which is one token or a few.
+
+- A symbol that starts a note belongs to that note. A repeat sign is shared equally by the notes that it plays.
+- A symbol that holds a note, ends it or rests after it belongs to that note.
+- A symbol that plays nothing, such as a bar line or a length, goes with whatever is played next.
+- The plan goes with the next notes to start, and the end token with the last note.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,143 +17,127 @@ from numpy.typing import NDArray
 
 from ..encodings import Grammar
 from ..encodings.grammar import Cursor
-from ..encodings.player import Event
 from ..errors import EncodingError
 from ..melody import REST, Floats, Ints
 
 Mask = NDArray[np.bool_]
 
-_PITCH = "pitch"
-_REPLAYS = frozenset({"copy", "repeat"})
-_CARRIES_ON = frozenset({"wait", "silence", "end"})
-_PLAYS = _REPLAYS | _CARRIES_ON | {"note"}
+_REPEATS = frozenset({"copy", "repeat"})
+_CONTINUES_A_NOTE = frozenset({"wait", "silence", "end"})
+_PLAYS = _REPEATS | _CONTINUES_A_NOTE | {"note"}
 
 
-class Choice(NamedTuple):
-    """The token at `position` picks the pitch of `note`, or part of it, from among the tokens in `candidates`."""
+class PitchChoice(NamedTuple):
+    """The token at `position` chooses the pitch of `note`, or its class or octave, from among `candidates`."""
 
     position: int
     note: int
-    candidates: Mask
+    candidates: Mask  # over the vocabulary
 
 
-class Charges(NamedTuple):
-    """The token at index i is paid for by `payers[i]` notes, from note `first_payer[i]` on."""
+class Attribution(NamedTuple):
+    """The token at `positions[i]` belongs to the note `notes[i]`. A token that notes share is listed for each."""
 
-    first_payer: Ints
-    payers: Ints
+    positions: Ints
+    notes: Ints
     is_plan: Mask  # for each token
     is_copied: Mask  # for each note
-    choices: list[Choice]
+    pitch_choices: list[PitchChoice]
 
-    def shared_out(self, amounts: Floats) -> Floats:
-        """An amount for each token, as an amount for each note."""
-        tokens = np.repeat(np.arange(len(amounts)), self.payers)
-        places_in_run = np.arange(len(tokens)) - np.searchsorted(tokens, tokens)
-        shares = amounts[tokens] / self.payers[tokens]
-        return np.asarray(np.bincount(self.first_payer[tokens] + places_in_run, shares, len(self.is_copied)), float)
+    def per_note(self, per_token: Floats) -> Floats:
+        """Add up a value of each token, such as its bits, for each note."""
+        shares = per_token[self.positions] / np.bincount(self.positions)[self.positions]
+        return np.asarray(np.bincount(self.notes, shares, len(self.is_copied)), float)
 
 
 class _Symbol(NamedTuple):
-    start: int  # the index of its first token
+    positions: range  # of its tokens in the sequence
     tokens: tuple[int, ...]
-    cursors: tuple[Cursor, ...]  # before each token
-    events: Sequence[Event]
+    cursors: tuple[Cursor, ...]  # the grammar's state before each token
+    plays: Sequence[str]  # the actions of its events that sound or take time
+    is_plan: bool
     notes: range  # those that it starts
 
     @property
-    def positions(self) -> slice:
-        return slice(self.start, self.start + len(self.tokens))
+    def is_repeat(self) -> bool:
+        return not _REPEATS.isdisjoint(self.plays)
 
 
-class Accountant:
-    """Works out the charges of melodies in one encoding."""
+class Attributor:
+    """Attributes the tokens of melodies in one encoding."""
 
     def __init__(self, grammar: Grammar) -> None:
         self.grammar = grammar
         self._spellings = {kind: set(spelt.values()) for kind, spelt in grammar.vocabulary.spellings.items()}
         self._kinds = {tokens: kind for kind, spellings in self._spellings.items() for tokens in spellings}
-        self._candidates: dict[tuple[str, tuple[int, ...], int], Mask] = {}
+        self._masks: dict[tuple[str, tuple[int, ...], int], Mask] = {}
 
-    def charges(self, ids: Ints, notes: int) -> Charges:
-        """`ids` are a whole melody of so many `notes`, from the start token to the end token."""
-        symbols = list(self._symbols(ids))
-        if (played := symbols[-1].notes.stop) != notes:
-            raise EncodingError(f"its tokens in {self.grammar.encoding.name} play {played:,} notes, not {notes:,}")
-        first_payer, payers = np.zeros((2, len(ids)), dtype=np.int64)
-        charges = Charges(first_payer, payers, np.zeros(len(ids), dtype=bool), np.zeros(notes, dtype=bool), [])
+    def attribute(self, ids: Ints, note_count: int) -> Attribution:
+        """`ids` are a whole melody, from the start token to the end token."""
+        symbols = list(self._symbols(ids.tolist()))
+        if (played := symbols[-1].notes.stop) != note_count:
+            name = self.grammar.encoding.name
+            raise EncodingError(f"its tokens in {name} play {played:,} notes, not {note_count:,}")
+        pairs = [
+            (position, note)
+            for group, notes in _grouped_by_note(symbols)
+            for symbol in group
+            for position in symbol.positions
+            for note in notes
+        ]
+        is_plan, is_copied = np.zeros(len(ids), dtype=bool), np.zeros(note_count, dtype=bool)
+        is_plan[[position for symbol in symbols if symbol.is_plan for position in symbol.positions]] = True
+        is_copied[[note for symbol in symbols if symbol.is_repeat for note in symbol.notes]] = True
+        positions, notes = np.array(pairs).T
+        return Attribution(positions, notes, is_plan, is_copied, list(self._pitch_choices(symbols)))
 
-        plan: list[_Symbol] = []
-        silent: list[_Symbol] = []  # those since the last that played
-        last_pitch: _Symbol | None = None
-        for symbol in symbols:
-            actions = [action for action, _ in symbol.events if action in _PLAYS]
-            if not actions:
-                tells_plan = any(action == "control" for action, _ in symbol.events)
-                (plan if tells_plan else silent).append(symbol)
-                charges.is_plan[symbol.positions] = tells_plan
-                continue
-
-            latest = max(symbol.notes.start - 1, 0)
-            if not symbol.notes:
-                _charge(charges, [*silent, symbol], range(latest, latest + 1))
-                silent = []
-                continue
-            if actions[0] in _CARRIES_ON:  # it first closes the note before, as in ABC after a note with no length
-                _charge(charges, silent, range(latest, latest + 1))
-                silent = []
-            _charge(charges, [*plan, *silent, symbol], symbol.notes)
-            if _REPLAYS.intersection(actions):
-                charges.is_copied[symbol.notes.start : symbol.notes.stop] = True
-            else:
-                pitch = self._pitch_symbol(symbol, silent)
-                charges.choices.extend(self._choices(pitch, symbol.notes.start, last_pitch))
-                last_pitch = pitch
-            plan, silent = [], []
-        _charge(charges, plan, range(notes - 1, notes))
-        return charges
-
-    def _symbols(self, ids: Ints) -> Iterator[_Symbol]:
-        tokens: list[int] = ids.tolist()
-        cursor, player, notes = self.grammar.start, self.grammar.player(), 0
+    def _symbols(self, ids: list[int]) -> Iterator[_Symbol]:
+        cursor, player, note_count = self.grammar.start, self.grammar.player(), 0
         cursors: list[Cursor] = []
-        for stop, token in enumerate(tokens[1:], 2):
+        for stop, token in enumerate(ids[1:], 2):
             cursors.append(cursor)
             if (move := self.grammar.step(cursor, token)) is None:
                 raise EncodingError(f"{self.grammar.encoding.name} wrote a token that its own grammar refuses")
             cursor, events = move
-            if cursor.spelt:
+            if cursor.spelt:  # the symbol has more tokens to come
                 continue
-            heard = len(player.changes)
+            changes_before = len(player.changes)
             player.play(events)
-            started = sum(change.pitch != REST for change in player.changes[heard:])
+            notes = range(note_count, note_count + sum(pitch != REST for _, pitch in player.changes[changes_before:]))
+            plays = [action for action, _ in events if action in _PLAYS]
+            is_plan = not plays and any(action == "control" for action, _ in events)
             start = stop - len(cursors)
-            yield _Symbol(start, tuple(tokens[start:stop]), tuple(cursors), events, range(notes, notes + started))
-            notes += started
-            cursors = []
+            yield _Symbol(range(start, stop), tuple(ids[start:stop]), tuple(cursors), plays, is_plan, notes)
+            note_count, cursors = notes.stop, []
 
-    def _pitch_symbol(self, starter: _Symbol, before: list[_Symbol]) -> _Symbol:
-        """The symbol that starts a note, unless the encoding names the pitch ahead of it."""
-        named = [symbol for symbol in (*before, starter) if self._kinds[symbol.tokens] == _PITCH]
-        return named[-1] if named else starter
+    def _pitch_choices(self, symbols: list[_Symbol]) -> Iterator[PitchChoice]:
+        """A pitch is chosen by the symbol that starts its note, unless the encoding names the pitch before that."""
+        named: _Symbol | None = None
+        last_pitch_token: int | None = None
+        for symbol in symbols:
+            if self._kinds[symbol.tokens] == "pitch":
+                named = symbol
+            if symbol.notes and not symbol.is_repeat:
+                pitch = named or symbol
+                for position, cursor in zip(pitch.positions, pitch.cursors, strict=True):
+                    candidates = self._allowed_of_kind(self._kinds[pitch.tokens], cursor)
+                    if pitch.notes and last_pitch_token is not None and self._only_holds(cursor, last_pitch_token):
+                        candidates = candidates.copy()
+                        candidates[last_pitch_token] = False
+                    yield PitchChoice(position, symbol.notes.start, candidates)
+                last_pitch_token = pitch.tokens[-1]
+            if symbol.plays:
+                named = None
 
-    def _choices(self, pitch: _Symbol, note: int, last_pitch: _Symbol | None) -> Iterator[Choice]:
-        for index, cursor in enumerate(pitch.cursors):
-            candidates = self._tokens_of_kind(self._kinds[pitch.tokens], cursor)
-            if pitch.notes and last_pitch and self._only_holds(cursor, last_pitch.tokens[-1]):
-                candidates = candidates.copy()
-                candidates[last_pitch.tokens[-1]] = False
-            yield Choice(pitch.start + index, note, candidates)
-
-    def _tokens_of_kind(self, kind: str, cursor: Cursor) -> Mask:
+    def _allowed_of_kind(self, kind: str, cursor: Cursor) -> Mask:
         """The tokens that may follow as part of a symbol of one kind."""
         key = kind, cursor.spelt, cursor.menu
-        if key not in self._candidates:
+        if key not in self._masks:
             spelt = len(cursor.spelt)
             mask = np.zeros(len(self.grammar.vocabulary), dtype=bool)
             mask[[tokens[spelt] for tokens in self._spellings[kind] if tokens[:spelt] == cursor.spelt]] = True
-            self._candidates[key] = mask & self.grammar.masks[cursor.menu]
-        return self._candidates[key]
+            self._masks[key] = mask & self.grammar.masks[cursor.menu]
+        return self._masks[key]
 
     def _only_holds(self, cursor: Cursor, token: int) -> bool:
         """Whether a pitch token would hold the sounding note and start none, as in `tstep2`."""
@@ -158,7 +145,22 @@ class Accountant:
         return move is not None and {action for action, _ in move[1]} == {"wait"}
 
 
-def _charge(charges: Charges, symbols: list[_Symbol], notes: range) -> None:
+def _grouped_by_note(symbols: list[_Symbol]) -> Iterator[tuple[list[_Symbol], range]]:
+    """Every symbol once, in groups, each with the notes that it belongs to."""
+    plan: list[_Symbol] = []  # waits for a note to start
+    silent: list[_Symbol] = []  # waits for anything to be played
     for symbol in symbols:
-        charges.first_payer[symbol.positions] = notes.start
-        charges.payers[symbol.positions] = len(notes)
+        latest_note = range(symbol.notes.start)[-1:] or range(1)  # or the first, before any has started
+        if not symbol.plays:
+            (plan if symbol.is_plan else silent).append(symbol)
+        elif not symbol.notes:
+            yield [*silent, symbol], latest_note
+            silent = []
+        elif symbol.plays[0] in _CONTINUES_A_NOTE:  # it ends a note and starts the next, as a pitch does in `abc`
+            yield silent, latest_note
+            yield [*plan, symbol], symbol.notes
+            plan, silent = [], []
+        else:
+            yield [*plan, *silent, symbol], symbol.notes
+            plan, silent = [], []
+    yield plan, range(symbols[-1].notes.stop)[-1:]

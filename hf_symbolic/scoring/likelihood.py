@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel
 
 from ..errors import UserError
-from ..formats.sets import Melodies, each_melody
+from ..formats.inputs import Music, each_melody
 from ..melody import Floats, Ints
 from ..models.inference import context_limit, evaluating, is_causal
 from ..models.loading import check_pairing
@@ -23,14 +23,14 @@ _TOKENS_PER_BATCH = 2**14
 _PADDING = -1
 
 
-def bits_per_note(model: PreTrainedModel, tokenizer: MelodyTokenizer, melodies: Melodies) -> float:
+def bits_per_note(model: PreTrainedModel, tokenizer: MelodyTokenizer, melodies: Music) -> float:
     """The negative log2 likelihood of whole melodies, their endings included, divided by their notes.
 
     It compares across encodings that share a resolution. Warns of any melody that it has to leave out.
     """
     check_has_likelihood(model, tokenizer)
     failures: list[str] = []
-    encoded = tokenizer.encode_melodies(each_melody(melodies, failures))
+    encoded = tokenizer.encode_melodies(each_melody(melodies, failures), chords=False)
     failures += encoded.failures
     if not encoded.notes:
         raise UserError("there are no notes to score" + "".join(f" ({cause})" for cause in failures[:1]))

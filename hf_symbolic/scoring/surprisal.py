@@ -2,18 +2,18 @@
 
 import math
 import warnings
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypedDict
+from collections.abc import Sequence
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 import torch
 from transformers import PreTrainedModel
 
-from ..errors import EncodingError, UserError
-from ..formats.sets import Melodies, each_melody
+from ..errors import EncodingError
+from ..formats.inputs import Music, as_melody
 from ..melody import Floats, Ints, Melody, off_grid_warning
 from ..tokenizer import MelodyTokenizer
-from .attribution import Accountant, Charges, Choice, Mask
+from .attribution import Attribution, Attributor, Mask, PitchChoice
 from .likelihood import Prediction, check_has_likelihood, predictions
 
 _BITS_PER_NAT = 1 / math.log(2)
@@ -29,16 +29,16 @@ class Surprisal(TypedDict):
     copied: Mask
 
 
-class Charged(NamedTuple):
-    """A melody on the tokenizer's grid, with its ids and the notes that pay for them."""
+class AttributedTune(NamedTuple):
+    """A melody on the tokenizer's grid, with its ids and the note that each belongs to."""
 
     melody: Melody
     ids: Ints
-    charges: Charges
+    attribution: Attribution
 
 
-def surprisal(model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Melodies | Mapping[str, Any]) -> Surprisal:
-    """Arrays with a value for each note of one tune: a melody, a corpus row or a file.
+def surprisal(model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Music) -> Surprisal:
+    """Arrays with a value for each note of one tune: a melody, a corpus row, ABC text or a file.
 
     - "bits": the note's share of the tune's negative log2 likelihood. Their mean is `bits_per_note`.
     - "pitch_bits": the part that is the choice of its pitch, given that a note starts there.
@@ -46,12 +46,15 @@ def surprisal(model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Melodies
     - "plan_bits": the part that is the plan, in an encoding that has one.
     - "copied": whether a repeat plays the note. Such notes share the bits of the sign, and choose no pitch.
 
-    The notes are those of the tune as rounded to the tokenizer's grid.
+    The notes are those of the tune as rounded to the tokenizer's grid. To model a listener, use the checkpoint
+    "listener": with a model whose tokens tell what is still to come, there is a warning.
     """
     check_has_likelihood(model, tokenizer)
-    melody, resolution = _only_melody(tune), tokenizer.settings.resolution
+    melody, resolution = as_melody(tune), tokenizer.settings.resolution
     rounded, moved, dropped = melody.quantize(resolution)
-    charged = charge(Accountant(tokenizer.grammar), rounded)
+    attributed = attribute(Attributor(tokenizer.grammar), rounded)
+    if message := look_ahead_warning(tokenizer):
+        warnings.warn(message, stacklevel=2)
     if dropped:
         warnings.warn(
             f"a grid of {resolution} steps a quarter drops {dropped:,} of the {len(melody):,} notes: "
@@ -60,23 +63,37 @@ def surprisal(model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Melodies
         )
     elif message := off_grid_warning(resolution, len(melody), moved, dropped):
         warnings.warn(message, stacklevel=2)
-    return surprisals(model, [charged])[0]
+    return surprisals(model, [attributed])[0]
 
 
-def charge(accountant: Accountant, rounded: Melody) -> Charged:
+def look_ahead_warning(tokenizer: MelodyTokenizer) -> str | None:
+    """What to tell a user whose model knows more than the earlier notes when it predicts one."""
+    if tokenizer.has_plan:
+        known = "the key, the length, the repeats and the note that each part ends on"
+    elif tokenizer.encoding == "abc":
+        known = "which sections will be repeated"
+    else:
+        return None
+    return (
+        f"this model sees ahead: its {tokenizer.encoding} tokens tell it {known} in advance, "
+        "so its surprisal is not a listener's. The model named listener knows only the earlier notes"
+    )
+
+
+def attribute(attributor: Attributor, rounded: Melody) -> AttributedTune:
     """Raises `EncodingError` for a melody that cannot be scored."""
     if not len(rounded):
         raise EncodingError("there are no notes to score")
-    ids = accountant.grammar.encoding.encode(rounded.without_chords())
-    return Charged(rounded, ids, accountant.charges(ids, len(rounded)))
+    ids = attributor.grammar.encoding.encode(rounded.without_chords())
+    return AttributedTune(rounded, ids, attributor.attribute(ids, len(rounded)))
 
 
-def surprisals(model: PreTrainedModel, tunes: Sequence[Charged]) -> list[Surprisal]:
+def surprisals(model: PreTrainedModel, tunes: Sequence[AttributedTune]) -> list[Surprisal]:
     """The tunes go through the model in batches."""
     token_bits = [np.zeros(len(tune.ids)) for tune in tunes]
     pitch_bits = [np.zeros(len(tune.melody)) for tune in tunes]
     entropies = [np.zeros(len(tune.melody)) for tune in tunes]
-    choices_at = [{choice.position: choice for choice in tune.charges.choices} for tune in tunes]
+    choices_at = [{choice.position: choice for choice in tune.attribution.pitch_choices} for tune in tunes]
     for prediction in predictions(model, [tune.ids for tune in tunes]):
         owner, start, stop = prediction.owner, prediction.start, prediction.start + len(prediction.ids)
         token_bits[owner][start:stop] = prediction.nats().cpu().double().numpy() * _BITS_PER_NAT
@@ -87,21 +104,21 @@ def surprisals(model: PreTrainedModel, tunes: Sequence[Charged]) -> list[Surpris
             np.add.at(entropies[owner], notes, entropy)
 
     results = []
-    for (_, _, charges), of_tokens, of_pitch, entropy in zip(tunes, token_bits, pitch_bits, entropies, strict=True):
-        bits = charges.shared_out(of_tokens)
+    for tune, of_tokens, of_pitch, entropy in zip(tunes, token_bits, pitch_bits, entropies, strict=True):
+        bits = tune.attribution.per_note(of_tokens)
         results.append(
             Surprisal(
                 bits=bits,
                 pitch_bits=np.minimum(of_pitch, bits),  # rounding must not put the part above the whole
                 entropy=entropy,
-                plan_bits=charges.shared_out(np.where(charges.is_plan, of_tokens, 0)),
-                copied=charges.is_copied,
+                plan_bits=tune.attribution.per_note(np.where(tune.attribution.is_plan, of_tokens, 0)),
+                copied=tune.attribution.is_copied,
             )
         )
     return results
 
 
-def _among_candidates(prediction: Prediction, choices: list[Choice]) -> tuple[Floats, Floats]:
+def _among_candidates(prediction: Prediction, choices: list[PitchChoice]) -> tuple[Floats, Floats]:
     """The bits and the entropy of each choice, given that the token is one of its candidates."""
     rows = [choice.position - prediction.start for choice in choices]
     candidates = torch.from_numpy(np.stack([choice.candidates for choice in choices]))
@@ -110,13 +127,3 @@ def _among_candidates(prediction: Prediction, choices: list[Choice]) -> tuple[Fl
     nats = torch.stack([-pitches.log_prob(prediction.ids[rows].cpu()), pitches.entropy()])
     bits, entropy = nats.numpy() * _BITS_PER_NAT
     return bits, entropy
-
-
-def _only_melody(tune: Melodies | Mapping[str, Any]) -> Melody:
-    failures: list[str] = []
-    melodies = list(each_melody(tune, failures))
-    if failures and not melodies:
-        raise UserError(failures[0])
-    if (count := len(melodies) + len(failures)) != 1:
-        raise UserError(f"surprisal takes one tune, not {count:,}: call it for each")
-    return melodies[0]

@@ -10,15 +10,18 @@ from typing import TYPE_CHECKING, TextIO
 
 from tqdm.auto import tqdm
 
+from ..assets import ready_name
 from ..data.sources import is_plain_path
 from ..errors import EncodingError, ReadError, UserError, check_whole_number
 from ..files import claim, drafting, write_whole
-from ..formats import Outcome, Reading, scan, summarize_skipped
-from ..melody import Melody
+from ..formats import Outcome, Reading
+from ..formats.doubts import Doubts, summarize_skipped
+from ..formats.inputs import outcomes_in
+from ..melody import Melody, off_grid_warning
 from ..report.tables.table import to_csv
 
 if TYPE_CHECKING:
-    from ..scoring.surprisal import Charged, Surprisal
+    from ..scoring.surprisal import AttributedTune, Surprisal
     from ..tokenizer import MelodyTokenizer
 
 TABLE, PAGE = "surprisal.csv", "report.html"
@@ -26,7 +29,7 @@ _TUNES_AT_ONCE = 256
 
 
 @dataclass
-class Scored:
+class SurprisalSummary:
     table: Path
     resolution: int = 0
     tunes: int = 0
@@ -36,14 +39,20 @@ class Scored:
     moved: int = 0  # by the grid
     dropped: int = 0
     skipped: list[str] = field(default_factory=list)
-    beatless: list[str] = field(default_factory=list)
+    doubts: Doubts = field(default_factory=Doubts)
+    look_ahead: str | None = None  # the warning for a model that sees ahead
+
+    def cautions(self) -> list[str]:
+        """What a reader of the values must know."""
+        off_grid = off_grid_warning(self.resolution, self.notes + self.dropped, self.moved, self.dropped)
+        return [each for each in (self.look_ahead, off_grid) if each]
 
 
-def score_notes(run: str, music: str, out: Path, plots: int, reading: Reading) -> Scored:
+def score_notes(run: str, music: str, out: Path, plots: int, reading: Reading) -> SurprisalSummary:
     """`out` is a folder for the table, the plots and the page, or a .csv file for the table alone."""
     check_whole_number("--plots", plots, 0)
     is_table_alone = out.suffix.lower() == ".csv" and not out.is_dir()
-    done = Scored(out if is_table_alone else out / TABLE)
+    done = SurprisalSummary(out if is_table_alone else out / TABLE)
     with _new_table(done.table, is_table_alone) as table:
         outcomes = _outcomes(music, reading)
         # Torch takes seconds to import, so the destination is checked first.
@@ -66,8 +75,9 @@ def score_notes(run: str, music: str, out: Path, plots: int, reading: Reading) -
         if not done.tunes:
             raise ReadError(summarize_skipped(done.skipped) or f"{music} holds no tunes")
         if plotted:
-            title = f"Surprisal of {Path(music).resolve().name} to {Path(run).resolve().name}"
-            write_surprisal_page(out / PAGE, title, plotted, done.tunes, done.bits / done.notes)
+            title = f"Surprisal of {Path(music).resolve().name} to {ready_name(run) or Path(run).resolve().name}"
+            mean_bits = done.bits / done.notes
+            write_surprisal_page(out / PAGE, title, plotted, done.tunes, mean_bits, done.skipped, done.cautions())
     return done
 
 
@@ -88,50 +98,50 @@ def _new_table(file: Path, is_alone: bool) -> Iterator[TextIO]:
 def _outcomes(music: str, reading: Reading) -> Iterable[Outcome]:
     """A corpus alone means its test split, on which a model was not trained."""
     if is_plain_path(music):
-        return scan(Path(music), reading)
+        return outcomes_in(Path(music), reading)
     from ..data.corpus import load_split  # importing `datasets` takes a second
-    from ..formats.rows import iterate_melodies
 
     split = load_split(music, "test")
     if reading != Reading():
         raise UserError(f"{music} is a corpus, which has been read already: give the reading flags to prepare")
-    return (Outcome(*row) for row in zip(split["source"], iterate_melodies(split), strict=True))
+    return outcomes_in(split)
 
 
-def _each_scored(run: str, outcomes: Iterable[Outcome], done: Scored) -> Iterator[tuple[str, Melody, "Surprisal"]]:
+def _each_scored(
+    run: str, outcomes: Iterable[Outcome], done: SurprisalSummary
+) -> Iterator[tuple[str, Melody, "Surprisal"]]:
     from ..models.loading import load_checkpoint
     from ..scoring.likelihood import check_has_likelihood
-    from ..scoring.surprisal import surprisals
+    from ..scoring.surprisal import look_ahead_warning, surprisals
 
     model, tokenizer = load_checkpoint(run)
     check_has_likelihood(model, tokenizer)
-    done.resolution = tokenizer.settings.resolution
-    tunes = _each_charged(tokenizer, tqdm(outcomes, desc="Scoring", unit=" tunes", delay=2, leave=False), done)
+    done.resolution, done.look_ahead = tokenizer.settings.resolution, look_ahead_warning(tokenizer)
+    tunes = _each_attributed(tokenizer, tqdm(outcomes, desc="Scoring", unit=" tunes", delay=2, leave=False), done)
     while batch := list(islice(tunes, _TUNES_AT_ONCE)):
         for (source, tune), values in zip(batch, surprisals(model, [tune for _, tune in batch]), strict=True):
             yield source, tune.melody, values
 
 
-def _each_charged(
-    tokenizer: "MelodyTokenizer", outcomes: Iterable[Outcome], done: Scored
-) -> Iterator[tuple[str, "Charged"]]:
+def _each_attributed(
+    tokenizer: "MelodyTokenizer", outcomes: Iterable[Outcome], done: SurprisalSummary
+) -> Iterator[tuple[str, "AttributedTune"]]:
     """The tunes that can be scored, with their sources. The others are noted in `done`."""
-    from ..scoring.attribution import Accountant
-    from ..scoring.surprisal import charge
+    from ..scoring.attribution import Attributor
+    from ..scoring.surprisal import attribute
 
-    accountant = Accountant(tokenizer.grammar)
+    attributor = Attributor(tokenizer.grammar)
     for outcome in outcomes:
         if outcome.melody is None:
             done.skipped.append(f"{outcome.source}: {outcome.reason}")
             continue
         rounded, moved, dropped = outcome.melody.quantize(done.resolution)
         try:
-            charged = charge(accountant, rounded)
+            attributed = attribute(attributor, rounded)
         except EncodingError as error:
             done.skipped.append(f"{outcome.source}: {error}")
             continue
         done.moved += moved
         done.dropped += dropped
-        if not outcome.has_steady_beat:
-            done.beatless.append(outcome.source)
-        yield outcome.source, charged
+        done.doubts.add(outcome)
+        yield outcome.source, attributed

@@ -11,6 +11,8 @@ from helpers import made_up_tunes, melody, read_abc, tiny_model
 import hf_symbolic as hs
 from hf_symbolic.encodings import ENCODINGS, Encoding
 
+pytestmark = pytest.mark.filterwarnings("ignore:this model sees ahead")
+
 # The names of the tokens that choose a pitch, or its first half.
 PITCH_TOKENS = {
     "remi": r"pitch_\d+",
@@ -213,3 +215,19 @@ def test_an_encoding_that_names_the_pitch_before_the_note_starts():
     assert values["bits"][1] == pytest.approx(bits[4:6].sum(), abs=1e-4)
     expected = choice(tokenizer, chances[4], "pitch_62", [f"pitch_{pitch}" for pitch in range(128)])
     np.testing.assert_allclose([values["pitch_bits"][1], values["entropy"][1]], expected, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+def test_to_the_listener_a_note_depends_on_earlier_notes_alone():
+    listener = hs.load_checkpoint("listener")
+    opening = "X:1\nM:2/4\nL:1/4\nK:C\nCE|GE|FD|"
+    first, second = (hs.surprisal(*listener, opening + ending) for ending in ("C2|", "^F^G|A2|CE|GE|FD|B,2|"))
+    for name in ("pitch_bits", "entropy"):
+        np.testing.assert_allclose(first[name][:6], second[name][:6], atol=1e-4)
+
+
+@pytest.mark.parametrize("encoding", ["form", "abc"])
+def test_a_model_that_sees_ahead_is_said_to(encoding):
+    tokenizer = hs.MelodyTokenizer(encoding)
+    with pytest.warns(UserWarning, match="sees ahead"):
+        hs.surprisal(model_for(tokenizer), tokenizer, PLAIN)
