@@ -1,130 +1,138 @@
-"""Chords for a melody: the notes are kept, and each chord is drawn once the model has heard the notes after it."""
+"""Chords for a melody. Nothing else changes, and a repeated bar has the same chords each time it is played."""
 
+from bisect import bisect_left
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import pairwise
 
 import numpy as np
 import torch
-from torch import Tensor
 from transformers import PreTrainedModel
 
+from ...analysis.bars import Bars
+from ...analysis.keys import find_key
 from ...chord import Chord
-from ...encodings.chords.tokens import WithChords
-from ...encodings.controls import KEY
 from ...errors import UserError
-from ...key import OCTAVE
-from ...measures.harmony import pitch_class_shares
-from ...melody import Melody, to_ticks
-from ...models.inference import Decoder, evaluating
-from ...notation.keys import find_key
-from ...notation.parts import opens_with_pickup, with_chord_at_each_part
+from ...formats.inputs import Music
+from ...key import OCTAVE, Key
+from ...melody import Floats, Ints, Melody
 from ...tokenizer import MelodyTokenizer
 from ..decoding.sampler import ROWS_PER_BATCH
 from ..request.chord_layout import chord_encoding
 from ..sample import one_seed
-from .rewriting import check_edit
+from .chord_draws import CHORDS, TRIADS, ChordDraws, ChordSampler
+from .rewriting import tune_to_edit
 
 DRAWS = 16
-_DRAWS_PER_MELODY = 2
-_ROUNDS = 4  # of drawing, before giving up on finding more
-_CONSENSUS_SEED = 0
-# A model that has seen few lead sheets trusts its habits more than the notes. So a triad's log chance gains this much
-# times the share of its time that the melody spends on it. Chosen on Nottingham's validation split.
-_FOR_CHORD_TONES = 2.0
+_DRAWS_PER_VERSION = 2
+_ROUNDS = 4  # of drawing, before giving up on finding more versions
+_SHORTEST_KEY = 4  # bars
 
 
 def harmonize(
-    model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Melody, n: int = 1, seed: int | None = None
+    model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Music, n: int = 1, seed: int | None = None
 ) -> list[Melody]:
-    """`n` different lead sheets for a tune. Every note is kept, and any chords that it had are replaced.
+    """`n` different lead sheets for a melody, a file or ABC text. Any chords that it had are replaced.
 
-    The first has the likeliest chord at each place, whatever the seed. The others are drawn.
+    The first has the likeliest chord at each half-bar, whatever the seed. The others are drawn.
     """
-    check_edit(model, tokenizer, tune, n)
-    seed = one_seed(seed)
+    tune = tune_to_edit(model, tokenizer, tune, n)
+    generator = torch.Generator().manual_seed(one_seed(seed) % 2**63)
     harmonizer = _Harmonizer(model, tokenizer, tune)
-    found = {harmonizer.consensus(): None}  # a set that keeps its order
-    generator = torch.Generator().manual_seed(seed % 2**63)
-    rows = min(max(_DRAWS_PER_MELODY * n, DRAWS), ROWS_PER_BATCH)
-    for _ in range(_ROUNDS * -(-n // rows)):
+    found = {harmonizer.likeliest(): None}  # a set that keeps its order
+    draws = min(max(_DRAWS_PER_VERSION * n, DRAWS), ROWS_PER_BATCH)
+    for _ in range(_ROUNDS * -(-n // draws)):
         if len(found) < n:
-            found |= dict.fromkeys(map(harmonizer.chords_of, harmonizer.draw(rows, generator).rows))
+            found |= dict.fromkeys(map(harmonizer.printed, harmonizer.draw(draws, generator).drawn.T))
     if len(found) < n:
         raise UserError(f"the model found {len(found)} ways to harmonise this tune, not {n}")
-    return [with_chord_at_each_part(replace(tune, chords=chords)) for chords in list(found)[:n]]
-
-
-class _Drawn(NamedTuple):
-    rows: list[list[int]]
-    likeliest: list[int]  # the same tokens, with the chord that is likeliest over all the rows at each place
+    return [replace(tune, chords=chords) for chords in list(found)[:n]]
 
 
 class _Harmonizer:
-    """A chord is two tokens: its triad, then its quality."""
+    """Chooses a chord for each half-bar as played. Those at one spot on the sheet get the same."""
 
     def __init__(self, model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Melody) -> None:
-        self.model, self.tokenizer = model, tokenizer
-        encoding = chord_encoding(tokenizer)
-        sheet = _with_any_chord(replace(tune, key=find_key(tune)).quantize(encoding.resolution).melody)
-        self.ids: list[int] = encoding.encode_for_harmonizing(sheet).tolist()
-        triads, qualities = torch.tensor(list(encoding.vocabulary.spellings["chord"].values())).T
-        self.may_follow = torch.zeros(len(tokenizer), len(tokenizer), dtype=torch.bool)
-        self.may_follow[triads, qualities] = True
-        self.is_triad = self.may_follow.any(dim=1)
-        self.places = self.is_triad[self.ids].nonzero()[:, 0].tolist()
-        self.fits = self._fits(encoding, sheet)
+        self.tune, self.bars, self.encoding = tune, Bars(tune.without_chords()), chord_encoding(tokenizer)
+        lines = tune.bar_lines
+        first_bar = min(max(self.bars.index_at(tune.onsets[0]), int(self.bars.has_pickup)), tune.bars - 1)
+        self.samplers: list[ChordSampler] = []
+        self.ticks: list[int] = []
+        self.keys: list[Key] = []
+        for start, section in _key_sections(tune, self.bars):
+            sampler = ChordSampler(model, tokenizer, section, max(int(lines[first_bar] - lines[start]), 0))
+            self.samplers.append(sampler)
+            self.ticks += (sampler.ticks + lines[start]).tolist()
+            self.keys += [find_key(section)] * len(sampler.ticks)
+        self.spots = self._spots()
 
-    def _fits(self, encoding: WithChords, sheet: Melody) -> Tensor:
-        """For each place and token, the share of the chord's time that is spent on the token's triad."""
-        grammar = self.tokenizer.grammar
-        cursor, player, named = grammar.start, grammar.player(), []
-        for token in self.ids[1:]:
-            cursor, events = grammar.step(cursor, token) or (cursor, ())
-            player.play(events)
-            named += [player.time - value[0] for action, value in events if action == "chord"]
-        times = sorted(player.chords)  # those that repeats play again too
-        edges = [*to_ticks(times, encoding.resolution).tolist(), int(sheet.bar_lines[-1])]
-        spans = np.searchsorted(times, named)
-        shares = pitch_class_shares(sheet, np.array(edges))[spans]  # (places, 12)
-        tones = torch.zeros(OCTAVE, len(self.tokenizer))
-        for token, triad in encoding.triads(player.control(KEY.name)).items():
-            tones[list(triad.pitch_classes), token] = 1
-        return torch.from_numpy(shares).float() @ tones
+    def _spots(self) -> list[list[int]]:
+        """The indices of the half-bars at each spot on the sheet.
 
-    def consensus(self) -> tuple[Chord, ...]:
-        return self.chords_of(self.draw(DRAWS, torch.Generator().manual_seed(_CONSENSUS_SEED)).likeliest)
+        A spot is left out unless it has a half-bar at every playing, which a repeated pickup lacks the first time.
+        """
+        indices = {tick: index for index, tick in enumerate(self.ticks)}
+        spots = [
+            [start + tick - first for start, _ in bar.playings]
+            for bar in self.bars.sheet
+            for first, stop in bar.playings[:1]
+            for tick in self.ticks[bisect_left(self.ticks, first) : bisect_left(self.ticks, stop)]
+        ]
+        return [[indices[tick] for tick in spot] for spot in spots if indices.keys() >= set(spot)]
 
-    def chords_of(self, ids: list[int]) -> tuple[Chord, ...]:
-        return self.tokenizer.decode_melody(ids).chords
+    def draw(self, count: int, generator: torch.Generator) -> ChordDraws:
+        of_sections = [sampler.draw(count, generator) for sampler in self.samplers]
+        return ChordDraws(*(np.concatenate(arrays) for arrays in zip(*of_sections, strict=True)))
 
-    def draw(self, count: int, generator: torch.Generator) -> _Drawn:
-        decoder, likeliest = Decoder(self.model), list(self.ids)
-        rows: list[list[int]] = [[] for _ in range(count)]
+    def likeliest(self) -> tuple[Chord, ...]:
+        chances = self.draw(DRAWS, torch.Generator().manual_seed(0)).chances
+        chosen = np.zeros(len(self.ticks), dtype=np.int64)
+        for spot in self.spots:
+            chosen[spot] = _likeliest_chord(chances[spot].mean(0))
+        return self.printed(chosen)
 
-        def draw_among(is_allowed: Tensor, bonus: Tensor | int = 0) -> tuple[Tensor, Tensor]:
-            scores = decoder.next_logits(rows).float().cpu() + bonus
-            chances = scores.masked_fill(~is_allowed, -torch.inf).softmax(1)
-            tokens = torch.multinomial(chances, 1, generator=generator)[:, 0]
-            for row, token in zip(rows, tokens.tolist(), strict=True):
-                row.append(token)
-            return tokens, chances
+    def printed(self, chosen: Ints) -> tuple[Chord, ...]:
+        """The symbols for a chord at each half-bar: where the chord changes at any playing, and where a part starts."""
+        chords = {index: self._spelt(chosen[spot[0]], self.keys[spot[0]]) for spot in self.spots for index in spot}
+        if self._ends_on_tonic():
+            last = max(self.spots, key=max)
+            if chords[last[0]].root_class != self.keys[-1].tonic_class:
+                chords |= dict.fromkeys(last, self._spelt(_tonic_chord(self.keys[-1]), self.keys[-1]))
+        order = sorted(chords)
+        changes = {order[0], *(now for before, now in pairwise(order) if not chords[now].sounds_like(chords[before]))}
+        part_starts = {int(self.tune.bar_lines[part.start]) for part in self.bars.form.parts}
+        shown = (spot for spot in self.spots if any(i in changes or self.ticks[i] in part_starts for i in spot))
+        return tuple(chords[index].at(self.ticks[index]) for index in sorted(index for spot in shown for index in spot))
 
-        with evaluating(self.model):
-            for place, fits in zip(self.places, self.fits, strict=True):
-                for row in rows:
-                    row += self.ids[len(row) : place]
-                triads, triad_chances = draw_among(self.is_triad, _FOR_CHORD_TONES * fits)
-                _, quality_chances = draw_among(self.may_follow[triads])
-                triad = int(triad_chances.sum(0).argmax())
-                # If no row drew that triad, the first of its qualities wins, which is the plainest.
-                votes = quality_chances[triads == triad].sum(0) + self.may_follow[triad]
-                likeliest[place : place + 2] = triad, int(votes.argmax())
-        return _Drawn([row + self.ids[len(row) :] for row in rows], likeliest)
+    def _ends_on_tonic(self) -> bool:
+        return bool(self.tune.pitches[-1] % OCTAVE == self.keys[-1].tonic_class)
+
+    def _spelt(self, index: int, key: Key) -> Chord:
+        chord = CHORDS[index]
+        in_key = {(each.root_class, each.triad): each.root for each in self.encoding.triads(key).values()}
+        return chord._replace(root=in_key[chord.root_class, chord.triad])
 
 
-def _with_any_chord(tune: Melody) -> Melody:
-    """One chord from the first full bar on, which the tokens then name at each place where a chord is chosen."""
-    first_bar = int(np.searchsorted(tune.bar_lines, tune.onsets[0], "right")) - 1
-    if opens_with_pickup(tune.trim()) and first_bar + 1 < tune.bars:
-        first_bar += 1
-    return replace(tune, chords=(Chord.parse("C", int(tune.bar_lines[first_bar])),))
+def _likeliest_chord(chances: Floats) -> int:
+    """The likeliest chord of the likeliest triad."""
+    return int(np.where(np.bincount(TRIADS, chances).argmax() == TRIADS, chances, -1).argmax())
+
+
+def _tonic_chord(key: Key) -> int:
+    triad = "major" if key.scale[2] == 4 else "minor"
+    return [(chord.root_class, chord.triad) for chord in CHORDS].index((key.tonic_class, triad))
+
+
+def _key_sections(tune: Melody, bars: Bars) -> list[tuple[int, Melody]]:
+    """The tune cut where its written key changes, with the index of each piece's first bar. Brief keys are ignored."""
+    changes = {
+        bars.index_at(each.tick): Key.parse(each.text) for each in tune.written_out.markings if each.kind == "key"
+    }
+    keys = {0: changes.pop(0, tune.key)}
+    for bar, next_bar in pairwise([*changes, tune.bars]):
+        if min(next_bar - bar, bar - max(keys)) >= _SHORTEST_KEY and changes[bar] != keys[max(keys)]:
+            keys[bar] = changes[bar]
+    bare = tune.without_page().without_chords()
+    sections = [
+        (start, replace(bare.cut(start, stop), key=keys[start])) for start, stop in pairwise([*keys, tune.bars])
+    ]
+    return [(start, section) for start, section in sections if len(section)]
