@@ -92,12 +92,16 @@ class Musician:
 
     def upload(self, name, data):
         file = {"name": name, "mimeType": "application/octet-stream", "buffer": data}
-        with self.page.expect_response(lambda response: "choice" in (response.request.post_data or "")):
+        with self.page.expect_response(lambda response: '"number"' in (response.request.post_data or "")):
             self.page.locator("input[type=file]").set_input_files(file)
 
     def choose_job(self, job):
         self.page.get_by_role("radio", name=job).check()
         self.page.locator("#own-go").get_by_role("button", name=job).wait_for()
+
+    def paste(self, abc):
+        self.field("paste ABC").fill(abc)
+        self.page.locator("#own-sheet svg").first.wait_for(state="attached")
 
     def click(self, panel):
         self.page.locator(f"#{panel}-go button").click()

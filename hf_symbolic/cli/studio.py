@@ -3,12 +3,12 @@
 import argparse
 
 from ..studio import DEFAULT_PORT, serve
-from .common import AddCommand, add_own_encoding_flag
+from .common import AddCommand, add_own_encoding_flag, add_run_argument
 
 
 def add_commands(add: AddCommand) -> None:
     command = add(app)
-    command.add_argument("run", metavar="RUN", help="a run folder or Hub id")
+    add_run_argument(command)
     command.add_argument(
         "--port", type=int, default=DEFAULT_PORT, help=f"0 takes any free one (default: {DEFAULT_PORT})"
     )

@@ -4,19 +4,17 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from enum import StrEnum, auto
+from typing import Any
 
 from ..errors import UserError
-from ..key import NATURAL_PITCH_CLASSES, OCTAVE
-from ..melody import HIGHEST_PITCH
+from ..key import parse_pitch, pitch_name
 from .limits import MAX_SETTING_CHARACTERS, MAX_TEXT_CHARACTERS, Overloaded
 
 ANY = "Any"
-_ACCIDENTALS = {"": 0, "#": 1, "♯": 1, "b": -1, "♭": -1}
-_NOTE_NAME = re.compile(r"([A-Ga-g])([#♯b♭]?)(\d)(?: \(.*\))?")
-_BAR_SPAN = re.compile(r"(\d+)(?:-(\d+))?", re.ASCII)
 
 
 class Field(StrEnum):
+    STYLE = auto()
     KIND = auto()
     KEY = auto()
     METER = auto()
@@ -27,10 +25,12 @@ class Field(StrEnum):
     CHORDS = auto()
     FILE = auto()
     TUNE = auto()
+    JOB = auto()
     KEPT_BARS = auto()
     TOTAL_BARS = auto()
     BARS = auto()
     AMOUNT = auto()
+    NEW_KEY = auto()
     COUNT = auto()
     TEMPERATURE = auto()
     SEED = auto()
@@ -46,7 +46,7 @@ class Mistake(UserError):
 
 @contextmanager
 def blaming(field: Field) -> Iterator[None]:
-    """Any error of the user's that names no input yet is laid to this one."""
+    """A `UserError` that names no input yet is shown beside this one."""
     try:
         yield
     except (Mistake, Overloaded):
@@ -89,27 +89,14 @@ class Answers:
         >>> Answers({Field.LOWEST: "f♯4"}).pitch(Field.LOWEST)
         66
         """
-        if (text := self.text(field)) is None:
-            return None
-        if name := _NOTE_NAME.fullmatch(text):
-            pitch = NATURAL_PITCH_CLASSES[name[1].upper()] + _ACCIDENTALS[name[2]] + OCTAVE * (int(name[3]) + 1)
-            if pitch <= HIGHEST_PITCH:
-                return pitch
-        raise Mistake(field, f"{text!r} is not a note such as G3 or F#5, where middle C is C4")
+        text = self.text(field)
+        with blaming(field):
+            return None if text is None else parse_pitch(text, f"the {field} note")
 
-    def bars(self, field: Field, first: int, last: int) -> list[int]:
-        """
-        >>> Answers({Field.BARS: "12, 5 - 7"}).bars(Field.BARS, 1, 16)
-        [5, 6, 7, 12]
-        """
-        text = re.sub(r"\s*(?:[-\N{EN DASH}]|to)\s*", "-", self.text(field) or "")
-        spans = [_BAR_SPAN.fullmatch(word) for word in re.split(r"[\s,;]+|and", text) if word]
-        if not spans or not all(spans):
-            raise Mistake(field, "click the bars in your tune, or give their numbers, such as 5-8 or 3, 7")
-        chosen: set[int] = set()
-        for span in filter(None, spans):
-            start, stop = sorted((int(span[1]), int(span[2] or span[1])))
-            if start < first or stop > last:
-                raise Mistake(field, f"your tune has bars {first} to {last}, and no {start if start < first else stop}")
-            chosen.update(range(start, stop + 1))
-        return sorted(chosen)
+    def pitch_range(self) -> dict[str, Any]:
+        """As the settings `lowest` and `highest`."""
+        lowest, highest = self.pitch(Field.LOWEST), self.pitch(Field.HIGHEST)
+        if lowest is not None and highest is not None and lowest > highest:
+            low, high = pitch_name(lowest), pitch_name(highest)
+            raise Mistake(Field.HIGHEST, f"the highest note, {high}, is below the lowest, {low}")
+        return {"lowest": lowest, "highest": highest}

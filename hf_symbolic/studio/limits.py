@@ -4,8 +4,9 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
-from torch import nn
+from transformers import PreTrainedModel
 
 from ..errors import UserError
 from ..formats.discovery.loading import MEGABYTE
@@ -18,11 +19,15 @@ MAX_TUNES_IN_A_BOOK = 2_000
 MAX_TUNE_BARS = 128
 MAX_TUNE_NOTES = 2_000  # and as many chords
 MAX_TUNE_QUARTERS = 2_000  # for a tune whose bars are very long
+MAX_BAR_QUARTERS = 16  # of a meter that is asked for
 MAX_REWRITTEN_BARS = 16
 MAX_RESULTS = 8
 MAX_SEED = 999_999
 MAX_IN_QUEUE = 8
 MAX_SECONDS = 60
+
+# For the request in hand, an event that the server sets once its page has been closed.
+PAGE_CLOSED: ContextVar[threading.Event | None] = ContextVar("page_closed", default=None)
 
 
 class Overloaded(UserError):
@@ -42,19 +47,26 @@ class Queue:
             raise Overloaded("the studio is busy with other people's tunes: try again in a moment")
         try:
             with self._working:
+                _check_still_wanted()
                 yield
         finally:
             self._places.release()
 
 
 @contextmanager
-def time_limit(model: nn.Module, seconds: float) -> Iterator[None]:
-    """Stops whatever is using the model, at its first step after the time is up."""
+def time_limit(model: PreTrainedModel, seconds: float) -> Iterator[None]:
+    """Stops whatever is using the model, at its first step after the time is up or the page is closed."""
     deadline = time.monotonic() + seconds
 
     def check(*_: object) -> None:
+        _check_still_wanted()
         if time.monotonic() >= deadline:
             raise Overloaded(f"this takes longer than the limit of {seconds:g} seconds: ask for fewer tunes or bars")
 
-    with model.register_forward_pre_hook(check):
+    with model.get_input_embeddings().register_forward_pre_hook(check):
         yield
+
+
+def _check_still_wanted() -> None:
+    if (closed := PAGE_CLOSED.get()) and closed.is_set():
+        raise Overloaded("the page that asked for this was closed")

@@ -1,29 +1,23 @@
 """What a checkpoint can be asked for."""
 
+from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple, Self
 
 from transformers import PreTrainedModel
 
 from ..errors import UserError
-from ..formats.render.piano_roll import pitch_name
-from ..generation.request.repertoire import Repertoire
-from ..key import MAX_SIGNATURE, MODES, Key
+from ..generation.request.repertoire import UNKNOWN, Repertoire
+from ..key import MAX_SIGNATURE, MODES, Key, pitch_name
 from ..melody import Meter
 from ..tokenizer import MelodyTokenizer
 
-FORMS = ("AABB", "AB", "AABA", "ABAC", "AABBCC", "A")
+FORMS = ("AABB", "AB", "AABA", "AA'BA'", "ABAC", "AABBCC", "A")
 PART_LENGTHS = (4, 8, 12, 16)
-_MIDDLE_C = 60
-_TWO_OCTAVES_BELOW, _THREE_OCTAVES_ABOVE = 36, 96
-NOTE_NAMES = tuple(
-    f"{pitch_name(pitch)} (middle C)" if pitch == _MIDDLE_C else pitch_name(pitch)
-    for pitch in range(_TWO_OCTAVES_BELOW, _THREE_OCTAVES_ABOVE + 1)
-)
+_C2, _C7 = 36, 96
+NOTE_NAMES = tuple(map(pitch_name, range(_C2, _C7 + 1)))
+TONICS = ("C", "Db", "D", "Eb", "E", "F", "F#", "G", "Ab", "A", "Bb", "B")
 _MODES_BY_USE = ("major", "minor", "dorian", "mixolydian", "phrygian", "lydian", "locrian")
-# For a checkpoint that does not say what it learnt.
-_USUAL_MODES = ("major", "minor", "dorian", "mixolydian")
-_USUAL_METERS = ("2/2", "2/4", "3/4", "4/4", "6/8", "9/8")
 
 
 class Job(StrEnum):
@@ -32,10 +26,13 @@ class Job(StrEnum):
     CONTINUE = "Continue"
     REWRITE = "Rewrite bars"
     VARY = "Vary"
+    NEW_PITCHES = "New pitches"
     HARMONIZE = "Harmonise"
+    TRANSPOSE = "Transpose"
 
 
 class Offers(NamedTuple):
+    styles: list[str]
     kinds: list[str]
     modes: list[str]
     meters: list[str]
@@ -43,12 +40,13 @@ class Offers(NamedTuple):
 
     @classmethod
     def of(cls, model: PreTrainedModel, tokenizer: MelodyTokenizer) -> Self:
-        learnt = Repertoire.of_model(model) or Repertoire([], list(_USUAL_MODES), list(_USUAL_METERS))
-        meters = [Meter.parse(name) for name in learnt.meters]
+        learnt = Repertoire.of_model(model) or replace(UNKNOWN, kinds=[])
+        meters = [Meter.parse(name) for name in learnt.well_learnt_meters]
         if tokenizer.settings.meter:
             meters = [Meter.parse(tokenizer.settings.meter)]
         meters.sort(key=lambda meter: (meter.unit, meter.beats))
         return cls(
+            styles=list(tokenizer.settings.styles),
             kinds=learnt.kinds if tokenizer.has_plan else [],
             modes=[mode for mode in _MODES_BY_USE if mode in learnt.modes],
             meters=[str(meter) for meter in meters if _can_open_in(meter, tokenizer)],

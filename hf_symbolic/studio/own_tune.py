@@ -1,22 +1,25 @@
 """A musician's own tune, pasted or uploaded. Only text and bytes come in, so no file on this computer is ever read."""
 
 import re
+from contextlib import suppress
 from functools import partial
 from pathlib import PureWindowsPath
 from typing import NamedTuple
 
+from ..analysis.bars import Bars
 from ..errors import ReadError, UserError
-from ..formats import READ_SUFFIXES, Reading, beat_warning, dumps, scan_files
+from ..formats import READ_SUFFIXES, Reading, dumps, scan_files
 from ..formats.abc.book import split_tunes
-from ..formats.abc.reader import read_tune
+from ..formats.abc.reader import parse_tune
 from ..formats.discovery.file_names import suffix_of
 from ..formats.discovery.file_types import MIDI_START
 from ..formats.discovery.loading import check_size, decode_text, open_zip
 from ..formats.discovery.search import File
+from ..formats.doubts import beat_warning
 from ..formats.midi.reader import parse_midi
 from ..melody import QUARTER, Melody
-from ..notation.parts import first_bar_number
 from .limits import (
+    MAX_RESULTS,
     MAX_SETTING_CHARACTERS,
     MAX_TEXT_CHARACTERS,
     MAX_TUNE_BARS,
@@ -29,15 +32,21 @@ from .limits import (
 
 _ZIP_START = b"PK"
 _CHOSEN_TRACK = re.compile(r"(\d+) of (\d+)")
+_PASSAGE_BARS = 32  # of a long tune, unless others are chosen
 
 
 class Opened(NamedTuple):
-    """One tune of an upload as ABC. `choices` name the file's tunes or tracks, and `chosen` counts from 1."""
+    """One tune of an upload as ABC. `choices` name the file's tunes or tracks, and `chosen` counts from 1.
+
+    Of a tune that is too long, it is the `passage` between two bars, counted as played, of its `bars`.
+    """
 
     abc: str
     choices: list[str]
     chosen: int
     remark: str = ""
+    passage: tuple[int, int] | None = None
+    bars: int = 0
 
 
 def read_pasted(text: str | None) -> Melody:
@@ -48,10 +57,18 @@ def read_pasted(text: str | None) -> Melody:
         raise ReadError("ABC needs a line that names the key, such as K:D, before its notes")
     if len(tunes) > 1:
         raise ReadError(f"there are {len(tunes):,} tunes here: keep one, or open them as a file and choose")
-    return _checked(read_tune(tunes[0]).perform())
+    return _checked(parse_tune(tunes[0]))
 
 
-def open_upload(name: str, data: bytes, choice: int | None = None) -> Opened:
+def read_results(text: str) -> list[Melody]:
+    """The tunes of one request, as the page sends them back."""
+    tunes = list(split_tunes(text))
+    if not 0 < len(tunes) <= MAX_RESULTS or len(text) > 2 * MAX_RESULTS * MAX_TEXT_CHARACTERS:
+        raise ReadError(f"a PDF holds 1 to {MAX_RESULTS} of the studio's tunes")
+    return [_checked(parse_tune(lines)) for lines in tunes]
+
+
+def open_upload(name: str, data: bytes, choice: int | None = None, passage: tuple[int, int] | None = None) -> Opened:
     """With no `choice`, a tunebook's first tune, or the track that seems to be the melody."""
     check_size(len(data), MAX_UPLOAD_BYTES)
     name = PureWindowsPath(name[-MAX_SETTING_CHARACTERS:]).name
@@ -59,7 +76,7 @@ def open_upload(name: str, data: bytes, choice: int | None = None) -> Opened:
     if not is_midi and suffix_of(name) not in READ_SUFFIXES:
         raise ReadError(f"the studio opens only {', '.join(READ_SUFFIXES)} files")
     if not is_midi and suffix_of(name) in (".abc", ".txt"):
-        return _open_book(decode_text(data), choice or 1)
+        return _open_book(decode_text(data), choice or 1, passage)
     if data.startswith(_ZIP_START):
         with open_zip(data) as archive:
             check_size(sum(member.file_size for member in archive.infolist()), MAX_UNZIPPED_BYTES, "the unzipped file")
@@ -67,15 +84,14 @@ def open_upload(name: str, data: bytes, choice: int | None = None) -> Opened:
     (outcome,) = scan_files([File(name, partial(bytes, data))], Reading.of(choice))
     if outcome.melody is None:
         raise ReadError(f"the file cannot be read: {outcome.reason}")
-    abc = dumps(_checked(outcome.melody), "abc")
-    remark = "" if outcome.has_steady_beat else beat_warning([""])
-    if not (label := _CHOSEN_TRACK.match(outcome.melody.track)):
-        return Opened(abc, [], 1, remark)
-    names = [track.name for track in parse_midi(data).tracks] if is_midi else [""] * int(label[2])
-    return Opened(abc, _numbered(names, "Track" if is_midi else "Part"), int(label[1]), remark)
+    opened = Opened("", [], 1, "" if outcome.has_steady_beat else beat_warning([""]))
+    if label := _CHOSEN_TRACK.match(outcome.melody.track):
+        names = [track.name for track in parse_midi(data).tracks] if is_midi else [""] * int(label[2])
+        opened = opened._replace(choices=_numbered(names, "Track" if is_midi else "Part"), chosen=int(label[1]))
+    return _whole_or_passage(opened, outcome.melody, passage)
 
 
-def _open_book(text: str, choice: int) -> Opened:
+def _open_book(text: str, choice: int, passage: tuple[int, int] | None) -> Opened:
     tunes = list(split_tunes(text))
     if not tunes:
         raise ReadError("the file holds no ABC tune, which needs an X: or a K: line")
@@ -84,11 +100,32 @@ def _open_book(text: str, choice: int) -> Opened:
     if choice > len(tunes):
         raise ReadError(f"the file has no tune {choice}")
     titles = [next((line[2:] for line in lines if line.startswith("T:")), "") for lines in tunes]
-    choices = _numbered(titles, "Tune") if len(tunes) > 1 else []
-    abc = "\n".join(tunes[choice - 1])
-    if len(abc) > MAX_TEXT_CHARACTERS:
-        return Opened("", choices, choice, f"the tune is longer than the limit of {MAX_TEXT_CHARACTERS:,} characters")
-    return Opened(abc, choices, choice)
+    opened = Opened("\n".join(tunes[choice - 1]), _numbered(titles, "Tune") if len(tunes) > 1 else [], choice)
+    try:
+        return _whole_or_passage(opened, parse_tune(tunes[choice - 1]), passage)
+    except UserError:
+        if not opened.choices:
+            raise
+        return opened._replace(abc=opened.abc[: MAX_TEXT_CHARACTERS + 1])  # the text box then says what is wrong
+
+
+def _whole_or_passage(opened: Opened, tune: Melody, passage: tuple[int, int] | None) -> Opened:
+    """`opened` with the tune's ABC, unless it has its own, or with that of a passage if the tune is over a limit."""
+    if not len(tune):
+        raise ReadError("the tune has no notes")
+    with suppress(UserError):
+        whole = _checked(tune)
+        if len(abc := opened.abc or dumps(whole, "abc")) <= MAX_TEXT_CHARACTERS:
+            return opened._replace(abc=abc)
+    tune = tune.trim()
+    bars = Bars(tune)
+    first, last = (min(bar, bars.count) for bar in sorted(passage or (1, _PASSAGE_BARS)))
+    opened = opened._replace(passage=(first, last), bars=bars.count)
+    start = 0 if first == 1 else first - 1 + bars.has_pickup
+    try:
+        return opened._replace(abc=dumps(_checked(tune.cut(start, last + bars.has_pickup)), "abc"))
+    except UserError as error:
+        return opened._replace(abc="", remark=f"choose other bars, since in these {error}")
 
 
 def _numbered(names: list[str], word: str) -> list[str]:
@@ -106,10 +143,6 @@ def _checked(tune: Melody) -> Melody:
     tune = tune.trim()
     if tune.bar_lines[-1] > MAX_TUNE_QUARTERS * QUARTER:
         raise UserError(f"the tune is longer than the limit of {MAX_TUNE_QUARTERS:,} quarter notes")
-    if tune.bars > MAX_TUNE_BARS + 1 or last_bar_number(tune) > MAX_TUNE_BARS:
+    if tune.bars > MAX_TUNE_BARS + 1 or Bars(tune).count > MAX_TUNE_BARS:
         raise UserError(f"with its repeats, the tune is longer than the limit of {MAX_TUNE_BARS} bars")
     return tune
-
-
-def last_bar_number(tune: Melody) -> int:
-    return tune.bars - 1 + first_bar_number(tune)

@@ -1,6 +1,7 @@
 """A checkpoint that takes requests from several people at once."""
 
 import math
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,20 +10,23 @@ from typing import Any, NamedTuple, Self
 
 from transformers import PreTrainedModel
 
+from ..analysis.bars import Bars
+from ..analysis.transposing import Transposition
+from ..assets import ready_name
 from ..errors import UserError
+from ..formats import dumps
+from ..generation.editing.gaps import parse_bar_numbers
 from ..generation.editing.harmonizing import harmonize
 from ..generation.editing.rewriting import rewrite, vary
-from ..generation.request.repertoire import Repertoire
 from ..generation.sample import draw, sample
 from ..melody import Melody
 from ..models.loading import load_checkpoint
-from ..notation.parts import first_bar_number
 from ..tokenizer import MelodyTokenizer
 from .fields import Answers, Field, Mistake, blaming
 from .limits import MAX_RESULTS, MAX_REWRITTEN_BARS, MAX_SECONDS, MAX_SEED, MAX_TUNE_BARS, Queue, time_limit
 from .new_tune import new_tune_settings
 from .offers import Job, Offers
-from .own_tune import Opened, last_bar_number, open_upload, read_pasted
+from .own_tune import Opened, open_upload, read_pasted, read_results
 
 DEFAULT_COUNT = 4
 DEFAULT_PERCENT = 30
@@ -33,13 +37,15 @@ _FEWEST_NEW_BARS = 2
 
 class Results(NamedTuple):
     melodies: list[Melody]
-    seed: int
+    seed: int | None  # None if nothing was drawn
     word: str  # what they are, for the names of their files
     original: Melody | None = None
     remark: str = ""
 
     @property
     def names(self) -> list[str]:
+        if self.seed is None:
+            return [self.word]
         return [f"{self.word}-{self.seed}-{number}" for number in range(1, len(self.melodies) + 1)]
 
 
@@ -57,7 +63,9 @@ class Studio:
     def open(cls, run: str, name: str | None = None) -> Self:
         """From a run folder or a Hub id. Of a folder's path, only the last name is shown."""
         model, tokenizer = load_checkpoint(run)
-        return cls(model, tokenizer, name or (Path(run).resolve().name if Path(run).exists() else run))
+        return cls(
+            model, tokenizer, name or ready_name(run) or (Path(run).resolve().name if Path(run).exists() else run)
+        )
 
     @property
     def usual_temperature(self) -> float:
@@ -68,14 +76,16 @@ class Studio:
         with self.reading_queue.turn(), blaming(Field.TUNE):
             return read_pasted(text)
 
-    def open_file(self, name: str, data: bytes, choice: int | None = None) -> Opened:
+    def open_file(
+        self, name: str, data: bytes, choice: int | None = None, passage: tuple[int, int] | None = None
+    ) -> Opened:
         with self.reading_queue.turn(), blaming(Field.FILE):
-            return open_upload(name, data, choice)
+            return open_upload(name, data, choice, passage)
 
     def write(self, answers: Answers) -> Results:
         drawing = _drawing(answers)
         with self._model_turn():
-            settings = new_tune_settings(answers, self.offers, self.tokenizer, Repertoire.of_model(self.model))
+            settings = new_tune_settings(answers, self.offers, self.model, self.tokenizer)
             drawn = draw(self.model, self.tokenizer, **drawing, **settings)
         remark = f"{drawn.unfinished} ran on too long and had to be cut off: choose a form" if drawn.unfinished else ""
         return Results(drawn.melodies, drawing["seed"], settings.get("kind", "tune").replace(" ", "-"), None, remark)
@@ -84,27 +94,36 @@ class Studio:
         if job not in self.offers.jobs:
             raise UserError("this model was trained without chords")
         tune, drawing = self.read(answers), _drawing(answers)
-        seed = drawing["seed"]
+        checkpoint, seed = (self.model, self.tokenizer), drawing["seed"]
+        if job is Job.HARMONIZE:
+            with self._model_turn(tune), blaming(Field.COUNT):
+                return Results(harmonize(*checkpoint, tune, drawing["n"], seed), seed, "harmonised")
+        settings = drawing | answers.pitch_range()
         match job:
             case Job.CONTINUE:
-                extent = _extent(tune, answers)
-                with self._model_turn(tune.cut(0, extent["prompt_bars"])), blaming(Field.TUNE):
-                    endings = sample(self.model, self.tokenizer, prompt=tune, **extent, **drawing)
-                return Results(endings, seed, "continued", tune.cut(0, extent["prompt_bars"]))
+                kept, settings["prompt_bars"], settings["bars"] = _extent(tune, answers)
+                with self._model_turn(kept), blaming(Field.TUNE):
+                    return Results(sample(*checkpoint, prompt=tune, **settings), seed, "continued", kept)
             case Job.REWRITE:
-                bars = _bars_to_rewrite(tune, answers)
+                with blaming(Field.BARS):
+                    bars = _bars_to_rewrite(tune, answers)
                 with self._model_turn(tune), blaming(Field.BARS):
-                    return Results(rewrite(self.model, self.tokenizer, tune, bars, **drawing), seed, "rewritten", tune)
+                    return Results(rewrite(*checkpoint, tune, bars, **settings), seed, "rewritten", tune)
             case Job.VARY:
                 amount = (answers.number(Field.AMOUNT, 1, 100) or DEFAULT_PERCENT) / 100
                 with self._model_turn(tune), blaming(Field.TUNE):
-                    variations = vary(self.model, self.tokenizer, tune, amount, **drawing)
-                if tune in variations:
-                    raise Mistake(Field.TUNE, "the tune is too short to vary, since each part's last bar is kept")
-                return Results(variations, seed, "varied", tune)
-            case Job.HARMONIZE:
-                with self._model_turn(tune), blaming(Field.COUNT):
-                    return Results(harmonize(self.model, self.tokenizer, tune, drawing["n"], seed), seed, "harmonised")
+                    return Results(vary(*checkpoint, tune, amount, **settings), seed, "varied", tune)
+            case Job.NEW_PITCHES:
+                with self._model_turn(tune), blaming(Field.TUNE):
+                    return Results(sample(*checkpoint, rhythm=tune, **settings), seed, "new-pitches")
+            case Job.TRANSPOSE:
+                with blaming(Field.NEW_KEY):
+                    return Results([_transposed(tune, answers)], None, "transposed")
+
+    def tunebook(self, abc: str) -> bytes:
+        """Some results as one PDF."""
+        with self.reading_queue.turn():
+            return bytes(dumps(read_results(abc), "pdf"))
 
     @contextmanager
     def _model_turn(self, tune: Melody | None = None) -> Iterator[None]:
@@ -126,21 +145,34 @@ def _drawing(answers: Answers) -> dict[str, Any]:
     }
 
 
-def _extent(tune: Melody, answers: Answers) -> dict[str, Any]:
-    """A musician does not count a pickup, and `sample` does."""
-    pickups, last = 1 - first_bar_number(tune), last_bar_number(tune)
-    kept = answers.whole_number(Field.KEPT_BARS, 1, max(last, 1))
-    given = kept or last
+def _extent(tune: Melody, answers: Answers) -> tuple[Melody, int | None, int]:
+    """What is kept of a tune that is continued, the bars to keep unless all are, and the bars in all."""
+    bars = Bars(tune)
+    kept = answers.whole_number(Field.KEPT_BARS, 1, max(bars.count, 1))
+    given = kept or bars.count
     if given >= MAX_TUNE_BARS:
         raise Mistake(Field.KEPT_BARS, f"the tune is at the limit of {MAX_TUNE_BARS} bars: keep fewer of them")
     total = answers.whole_number(Field.TOTAL_BARS, given + 1, MAX_TUNE_BARS)
     if total is None:
         total = min(math.ceil((given + _FEWEST_NEW_BARS) / _PHRASE_BARS) * _PHRASE_BARS, MAX_TUNE_BARS)
-    return {"prompt_bars": kept and kept + pickups, "bars": total + pickups}
+    return tune.cut(0, given + bars.has_pickup), kept, total
 
 
 def _bars_to_rewrite(tune: Melody, answers: Answers) -> list[int]:
-    bars = answers.bars(Field.BARS, first_bar_number(tune), last_bar_number(tune))
-    if len(bars) > MAX_REWRITTEN_BARS:
-        raise Mistake(Field.BARS, f"that is {len(bars)} bars, and the limit is {MAX_REWRITTEN_BARS} at a time")
-    return bars
+    bars, numbers = Bars(tune), parse_bar_numbers(answers.text(Field.BARS) or "")
+    if not numbers:
+        raise UserError("click the bars in your tune, or give their numbers, such as 5-8 or 3, 7")
+    if numbers[0] < bars.first_number or numbers[-1] > bars.last_number:
+        raise UserError(f"your tune has bars {bars.first_number} to {bars.last_number}")
+    if len(numbers) > MAX_REWRITTEN_BARS:
+        raise UserError(f"that is {len(numbers)} bars, and the limit is {MAX_REWRITTEN_BARS} at a time")
+    return numbers
+
+
+def _transposed(tune: Melody, answers: Answers) -> Melody:
+    target, pitches = answers.text(Field.NEW_KEY), answers.pitch_range()
+    if target is None and set(pitches.values()) == {None}:
+        raise UserError("give a key such as F, semitones such as +2 or -12, or a range for the tune to fit")
+    if target and re.fullmatch(r"[-+]?[0-9]+", target):
+        return Transposition(semitones=int(target), **pitches).apply(tune)
+    return Transposition(key=target, **pitches).apply(tune)

@@ -17,7 +17,7 @@ from .publish import repository
 
 GRADIO_VERSION = "6.34.0"  # the Hub installs it, so it need not be installed here
 _PACKAGE = Path(__file__).parents[1]
-_PACKAGE_SUFFIXES = (".py", ".html", ".css", ".js", ".yaml")
+_PACKAGE_SUFFIXES = (".py", ".html", ".css", ".js", ".yaml", ".typ")
 _CHECKPOINT = "checkpoint"
 
 

@@ -3,6 +3,7 @@
 import json
 import sysconfig
 from http.client import HTTPConnection
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -57,16 +58,16 @@ def visit(browser, server):
 
 def ask_for_short_tunes(musician, kind, key):
     musician.pick("Type", kind)
-    musician.pick("Key", key)
-    musician.pick("Form", "A")
-    musician.pick("Bars in each part", "4")
+    musician.field("Key").fill(key)
+    musician.field("Form").fill("A")
+    musician.field("Bars in each part").fill("4")
     musician.fix_seed()
 
 
 def test_new_tunes_are_as_asked_and_can_be_heard_and_worked_on(visit):
     musician = visit()
     ask_for_short_tunes(musician, "jig", "E dorian")
-    musician.pick("Lowest note", "C4 (middle C)")
+    musician.field("Lowest note").fill("C4")
     musician.field("Highest note").fill("B5")
     musician.field("Chords").fill("Em | D | Em D | Em")
     musician.press("new")
@@ -104,14 +105,18 @@ def test_each_job_on_a_pasted_tune_on_a_dark_phone(visit):
         assert (tune.cut(0, 3), tune.bars) == (TUNE.cut(0, 3), 5)
 
     musician.choose_job("Rewrite bars")
-    page.get_by_role("checkbox", name="Bar 11", exact=True).click()
-    expect(musician.field("Bars to rewrite")).to_have_value("11")
-    musician.field("Bars to rewrite").fill("11, 2")
-    expect(page.get_by_role("checkbox", checked=True)).to_have_text(["2", "11"])
-    assert page.get_by_role("checkbox", name="Bar 2", exact=True).bounding_box()["width"] > 20
+    page.get_by_role("checkbox", name="Bar 9", exact=True).click()
+    expect(musician.field("Bars to rewrite")).to_have_value("9")
+    musician.field("Bars to rewrite").fill("9, 2")
+    expect(page.get_by_role("checkbox", checked=True)).to_have_text(["2", "9"])
+    boxes = [bar.bounding_box() for bar in page.locator(".studio-narrow .studio-staff").all()]
+    assert len(boxes) == 10
+    assert min(min(box["width"], box["height"]) for box in boxes) >= 44
+    for box, then in pairwise(boxes):
+        assert box["x"] + box["width"] <= then["x"] + 1 or box["y"] + box["height"] <= then["y"] + 1
     musician.press("own")
     for tune in musician.downloads("own", "rewritten", "ABC", count=2):
-        assert bars_that_differ(TUNE, tune) == [2, 11]
+        assert bars_that_differ(TUNE, tune) == [2, 10, 16]
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert (
         page.locator("#own-results .hfs-card").first.evaluate("e => getComputedStyle(e).color") == "rgb(230, 234, 240)"
@@ -125,9 +130,24 @@ def test_each_job_on_a_pasted_tune_on_a_dark_phone(visit):
     musician.choose_job("Harmonise")
     musician.press("own")
     first, second = musician.downloads("own", "harmonised", "ABC", count=2)
-    assert first == second == TUNE
+    assert first.without_chords() == second.without_chords() == TUNE
     assert first.chords
     assert first.chords != second.chords
+
+    musician.choose_job("New pitches")
+    musician.press("own")
+    for tune in musician.downloads("own", "new-pitches", "ABC", count=2):
+        assert tune.onsets.tolist() == TUNE.onsets.tolist()
+        assert tune.pitches.tolist() != TUNE.pitches.tolist()
+
+    musician.choose_job("Transpose")
+    musician.field("New key").fill("F")
+    musician.press("own")
+    expect(page.locator("#own-results .hfs-card")).to_have_count(1)
+    assert musician.downloads("own", "transposed", "ABC", count=1) == [TUNE.transpose(3)]
+    with page.expect_download() as saving:
+        page.get_by_role("button", name="Download as PDF").click()
+    assert (saving.value.suggested_filename, saving.value.path().read_bytes()[:4]) == ("transposed.pdf", b"%PDF")
 
 
 def test_uploads_are_read_and_their_text_stays_text(visit, home):
@@ -141,6 +161,16 @@ def test_uploads_are_read_and_their_text_stays_text(visit, home):
         musician.upload(f"jig.{suffix}", data.encode() if isinstance(data, str) else data)
         expect(page.locator("#own-sheet")).to_contain_text(tune.title)
         assert musician.downloads("own", "your", "MIDI", count=1, place="sheet") == [tune]
+
+    kern = "!!!OTL: As Humdrum\n**kern\n*M2/4\n=1\n4c\n4e\n=2\n2g\n==\n*-\n"
+    drop = """(zone, text) => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File([text], "dropped.krn"));
+        zone.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+    }"""
+    page.locator(".studio-file").evaluate(drop, kern)
+    expect(page.locator("#own-sheet")).to_contain_text("As Humdrum")
+    assert musician.downloads("own", "your", "MIDI", count=1, place="sheet")[0].pitches.tolist() == [60, 64, 67]
 
     title = "<img src=x onerror=alert(1)> {{7*7}} ${7*7} **Sí** </script>"
     book = JIG + "\n" + JIG.replace("The Made-up Jig", title)
@@ -157,7 +187,7 @@ def test_uploads_are_read_and_their_text_stays_text(visit, home):
     musician.upload("huge.mid", bytes(9 * 2**20))
     expect(page.get_by_role("alert")).to_have_text("The file is larger than the limit of 2 MB.")
     assert list(musician.mistakes()) == ["own-file"]
-    expect(page.get_by_label("From that file")).to_have_count(0)
+    expect(page.get_by_label("From that file")).to_have_value("2")
     assert title in musician.field("paste ABC").input_value()
     assert set(home.rglob("*")) == stored
 

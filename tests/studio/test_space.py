@@ -55,6 +55,7 @@ def test_a_space_is_private_and_holds_nothing_of_this_computer(hub):
             "hf_symbolic",
         }
         assert "hf_symbolic/outdated.py" not in files
+        assert "hf_symbolic/formats/render/tunebook.typ" in files
         for secret in hub.secrets:
             assert not [name for name, data in files.items() if secret.encode() in data]
 
@@ -93,12 +94,13 @@ def test_what_was_pushed_starts_and_offers_only_what_its_checkpoint_can_do(hub, 
         assert page.get_by_text("The pushed copy").is_visible()
         assert page.get_by_text("me/studio").is_visible()
         assert page.locator("#new-kind, #new-chords").count() == 0
-        musician.pick("Key", "G major")
-        musician.pick("Form", "A")
-        musician.pick("Bars in each part", "4")
+        musician.field("Key").fill("G major")
+        musician.field("Form").fill("A")
+        musician.field("Bars in each part").fill("4")
         musician.fix_seed()
         musician.press("new")
         assert {tune.pitches[-1] % 12 for tune in musician.downloads("new", "tune", "MIDI")} == {7}
         musician.go_to_own_tune()
-        assert page.locator("#own-job label").all_inner_texts() == ["Continue", "Rewrite bars", "Vary"]
+        assert page.get_by_role("radio", name="Vary").count() == 1
+        assert page.get_by_role("radio", name="Harmonise").count() == 0
         musician.leave()

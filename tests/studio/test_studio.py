@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import symusic
 import torch
-from helpers import ROOT, tiny_model
+from helpers import ROOT, melody, tiny_model
 from studio_helpers import JIG
 
 import hf_symbolic as hs
@@ -38,7 +38,7 @@ def studio():
 
 
 def test_only_what_the_checkpoint_can_do_is_offered(studio):
-    assert studio.offers == (["jig", "reel"], ["major", "dorian"], ["4/4", "6/8"], True)
+    assert studio.offers == ([], ["jig", "reel"], ["major", "dorian"], ["4/4", "6/8"], True)
     assert {"C major", "Bb major", "F# major", "E dorian"} < set(studio.offers.keys)
     assert "A minor" not in studio.offers.keys
     assert studio.offers.jobs == list(Job)
@@ -77,18 +77,19 @@ def test_a_tune_is_continued_to_the_end_of_a_phrase(studio, music, bars):
         (None, {"key": "Am"}, "key", "learnt no minor"),
         (None, {"key": "D" * 201}, "key", "limit of 200 characters"),
         (None, {"kind": "jig", "meter": "4/4"}, "meter", "a jig is in 6/8"),
-        (None, {"meter": "7/8"}, "meter", "learnt no 7/8"),
+        (None, {"style": "hymn"}, "style", "style"),
+        (None, {"meter": "17/4"}, "meter", "limit of 16 quarter"),
         (None, {"form": "A2"}, "form", "a letter for each part"),
         (None, {"form": "AB" * 9}, "form", "limit of 128 bars"),
         (None, {"part_bars": "4"}, "form", "choose a form"),
         (None, {"form": "AB", "part_bars": "0"}, "part_bars", "from 1 to 128"),
-        (None, {"lowest": "60"}, "lowest", "not a note"),
+        (None, {"lowest": "H2"}, "lowest", "a note with its octave"),
         (None, {"lowest": "C5", "highest": "G4"}, "highest", "G4, is below the lowest, C5"),
         (None, {"key": "D", "lowest": "E4", "highest": "B4"}, "highest", "none from E4 to B4"),
         (None, {"chords": "Em | Q"}, "chords", "bar 2"),
         (None, {"chords": "C |" * 129}, "chords", "limit of 128 bars"),
         (None, {"form": "A", "part_bars": "2", "chords": "C | G | C"}, "chords", "3 bars of chords"),
-        (None, {"chords": "99/1 C | G"}, "chords", "learnt no 99/1"),
+        (None, {"chords": "99/1 C | G"}, "chords", "limit of 16 quarter"),
         (Job.VARY, {"tune": "M:999/1\nL:1/1\nK:D\nD999|"}, "tune", "2,000 quarter notes"),
         (None, {"count": 9}, "count", "from 1 to 8"),
         (None, {"seed": "-1"}, "seed", "whole number"),
@@ -105,8 +106,10 @@ def test_a_tune_is_continued_to_the_end_of_a_phrase(studio, music, bars):
         (Job.CONTINUE, {"kept_bars": "4", "total_bars": "4"}, "total_bars", "from 5 to 128"),
         (Job.REWRITE, {}, "bars", "click the bars"),
         (Job.REWRITE, {"bars": "five"}, "bars", "such as 5-8"),
-        (Job.REWRITE, {"bars": "3-99999999999"}, "bars", "has bars 0 to 16"),
-        (Job.REWRITE, {"bars": "0-16"}, "bars", "limit is 16"),
+        (Job.REWRITE, {"bars": "3-99999999999"}, "bars", "has bars 0 to 9"),
+        (Job.REWRITE, {"tune": "L:1/4\nK:D\n" + "D4|" * 17, "bars": "1-17"}, "bars", "limit is 16"),
+        (Job.TRANSPOSE, {}, "new_key", "give a key"),
+        (Job.TRANSPOSE, {"new_key": "Fm"}, "new_key", "keeps the mode"),
     ],
 )
 def test_a_mistake_names_its_input(studio, job, given, field, words):
@@ -137,6 +140,32 @@ def test_another_track_of_a_midi_file_can_be_chosen(studio):
     assert (opened.choices, opened.chosen) == (["Track 1: Bass", "Track 2: Melody"], 2)
     assert hs.loads(opened.abc, "abc") == [TUNE]
     assert hs.loads(studio.open_file("band.mid", score.dumps_midi(), 1).abc, "abc") == [TUNE.transpose(-12)]
+
+
+def test_a_passage_of_a_long_song_can_be_chosen(studio):
+    song = melody([[3, 1, 50], *([4 + 4 * bar, 4, 40 + bar % 61] for bar in range(200))])
+    for name in ("song.mid", "song.abc"):
+        data = hs.dumps(song, name[-3:])
+        data = data.encode() if isinstance(data, str) else data
+        opened = studio.open_file(name, data)
+        assert (opened.passage, opened.bars, hs.loads(opened.abc, "abc")) == ((1, 32), 200, [song.cut(0, 33)])
+        assert hs.loads(studio.open_file(name, data, passage=(190, 999)).abc, "abc") == [song.cut(190)]
+        assert "limit of 128 bars" in studio.open_file(name, data, passage=(1, 150)).remark
+
+
+@pytest.mark.parametrize(
+    ("given", "shift"), [({"new_key": "F"}, 3), ({"new_key": "-12"}, -12), ({"highest": "B4"}, -12)]
+)
+def test_a_tune_is_transposed_by_key_by_semitones_or_into_a_range(studio, given, shift):
+    assert studio.work_on(Job.TRANSPOSE, answers(tune=JIG, **given)).melodies == [TUNE.transpose(shift)]
+
+
+def test_the_ready_model_offers_its_styles():
+    studio = Studio.open("base")
+    assert (studio.name, studio.offers.jobs) == ("base", list(Job))
+    assert set(studio.offers.styles) == {"fiddle", "ceilidh", "standard", "lied", "hymn"}
+    (hymn,) = studio.write(answers(style="hymn", form="A", part_bars=2, count=1, seed=0)).melodies
+    assert hymn.style == "hymn"
 
 
 def zipped(size):
@@ -186,7 +215,7 @@ def test_a_full_queue_turns_people_away_until_there_is_room():
     stay()
 
 
-@pytest.mark.parametrize("job", Job)
+@pytest.mark.parametrize("job", [job for job in Job if job is not Job.TRANSPOSE])
 def test_work_past_the_time_limit_is_stopped_and_the_studio_goes_on(studio, job, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(Overloaded, match="longer than the limit"):
         patch.setattr(studio, "seconds_allowed", 0)

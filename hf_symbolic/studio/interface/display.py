@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ...errors import UserError
 from ...formats import dumps
 from ...melody import Floats, Melody
-from ...report.score_view import SCORE_HEAD, score_browser, score_cards
+from ...report.score_view import SCORE_HEAD, NoteValues, score_browser, score_cards
 from ..own_tune import Opened
 from ..studio import Results
 from .bar_picker import numbered_drawings
@@ -60,10 +60,9 @@ def bar_picker(tune: Melody) -> str:
 def results(made: Results) -> str:
     cards = []
     for melody, name in zip(made.melodies, made.names, strict=True):
-        shades = None if made.original is None else [_is_new(melody, made.original)]
+        shades = [] if made.original is None else [NoteValues(_is_new(melody, made.original), "", [""] * len(melody))]
         cards.append({"name": name, "abc": _abc(melody), "html": score_browser([melody], [name], "", shades)})
-    is_shaded = made.original is not None
-    return _render("results.html", cards=cards, seed=made.seed, is_shaded=is_shaded, remark=sentence(made.remark))
+    return _render("results.html", cards=cards, made=made, remark=sentence(made.remark))
 
 
 def _abc(melody: Melody) -> str:
@@ -80,5 +79,5 @@ def _is_new(melody: Melody, original: Melody) -> Floats:
     )
 
 
-def choices(opened: Opened) -> str:
-    return _render("choices.html", opened=opened) if opened.choices else ""
+def choices(opened: Opened, file_number: int | None) -> str:
+    return _render("choices.html", opened=opened, file_number=file_number) if opened.choices or opened.passage else ""

@@ -3,15 +3,15 @@
 import gradio as gr
 
 from ..fields import Field
-from ..offers import FORMS, NOTE_NAMES, PART_LENGTHS
+from ..offers import FORMS, PART_LENGTHS
 from ..studio import Studio
 from . import display
-from .panel import Panel, html, menu, text_box
+from .panel import InputPanel, html, menu, suggesting, text_box
 
 
 class NewTab:
-    def __init__(self, studio: Studio) -> None:
-        panel = Panel("new")
+    def __init__(self, page: gr.Blocks, studio: Studio) -> None:
+        panel = InputPanel(page, "new")
         with gr.Row():
             with gr.Column(scale=0, elem_classes="studio-inputs"):
                 _add_inputs(panel, studio)
@@ -20,22 +20,24 @@ class NewTab:
                 waiting = display.placeholder("Choose what you like, or nothing at all, and press “Write tunes”.")
                 self.results = html(waiting, elem_id="new-results")
         panel.on_press(button, studio.write, self.results)
+        panel.keep_in_browser(results=self.results)
 
 
-def _add_inputs(panel: Panel, studio: Studio) -> None:
+def _add_inputs(panel: InputPanel, studio: Studio) -> None:
     offers = studio.offers
     with gr.Row():
+        if offers.styles:
+            panel.add(Field.STYLE, lambda: menu("Style", offers.styles))
         if offers.kinds:
             panel.add(Field.KIND, lambda: menu("Type", offers.kinds))
-        if len(offers.meters) > 1:
-            panel.add(Field.METER, lambda: menu("Meter", offers.meters))
-    panel.add(Field.KEY, lambda: menu("Key", offers.keys, can_type=True))
     with gr.Row():
-        panel.add(Field.FORM, lambda: menu("Form", FORMS, can_type=True))
-        panel.add(Field.PART_BARS, lambda: menu("Bars in each part", list(map(str, PART_LENGTHS)), can_type=True))
+        panel.add(Field.KEY, lambda: suggesting("Key", offers.keys))
+        if not studio.tokenizer.settings.meter:
+            panel.add(Field.METER, lambda: suggesting("Meter", offers.meters))
     with gr.Row():
-        panel.add(Field.LOWEST, lambda: menu("Lowest note", NOTE_NAMES, can_type=True))
-        panel.add(Field.HIGHEST, lambda: menu("Highest note", NOTE_NAMES, can_type=True))
+        panel.add(Field.FORM, lambda: suggesting("Form", FORMS))
+        panel.add(Field.PART_BARS, lambda: suggesting("Bars in each part", PART_LENGTHS))
+    panel.add_range_inputs()
     if offers.has_chords:
         hint = "Put | between bars. They go round to fill a form."
         panel.add(Field.CHORDS, lambda: text_box("Chords", "Em | D | Em D | Em", lines=2, hint=hint))

@@ -31,7 +31,7 @@ def build_page(studio: Studio) -> gr.Blocks:
         html(display.heading(studio.name))
         with gr.Tabs():
             with gr.Tab("New tunes"):
-                NewTab(studio)
-            with gr.Tab("Your own tune", elem_id="own-tab"):
-                OwnTab(studio)
+                NewTab(page, studio)
+            with gr.Tab("Your own tune", elem_id="own-tab", render_children=True):
+                OwnTab(page, studio)
     return page

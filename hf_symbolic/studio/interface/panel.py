@@ -1,5 +1,6 @@
 """A group of inputs, each with a place beneath it for its mistake."""
 
+import json
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from gradio.components import Component
 from ...errors import UserError
 from ..fields import ANY, Answers, Field, Mistake
 from ..limits import MAX_RESULTS, MAX_TEXT_CHARACTERS
+from ..offers import NOTE_NAMES
 from ..studio import COOLEST, DEFAULT_COUNT, WARMEST, Results, Studio
 from . import display
 
@@ -31,8 +33,15 @@ def html(value: str = "", js_on_load: str | None = None, **more: Any) -> gr.HTML
     return gr.HTML(value, apply_default_css=False, js_on_load=js_on_load, **more)
 
 
-def menu(label: str, choices: Sequence[str], can_type: bool = False) -> gr.Dropdown:
-    return gr.Dropdown([ANY, *choices], value=ANY, label=label, allow_custom_value=can_type, filterable=can_type)
+def menu(label: str, choices: Sequence[str]) -> gr.Dropdown:
+    return gr.Dropdown([ANY, *choices], value=ANY, label=label, filterable=False)
+
+
+def suggesting(label: str, choices: Sequence[object], example: str = ANY) -> gr.Textbox:
+    """A box with the browser's own suggestions. On Enter, Gradio's menu would swap what was typed for a near match."""
+    box = text_box(label, example)
+    html(js_on_load=f"studio.suggest(element, {json.dumps(list(choices))})")
+    return box
 
 
 def text_box(label: str, example: str, lines: int = 1, hint: str | None = None) -> gr.Textbox:
@@ -41,9 +50,9 @@ def text_box(label: str, example: str, lines: int = 1, hint: str | None = None) 
     return gr.Textbox(label=label, placeholder=example, info=hint, lines=lines, max_lines=lines, max_length=most)
 
 
-class Panel:
-    def __init__(self, name: str) -> None:
-        self.name = name
+class InputPanel:
+    def __init__(self, page: gr.Blocks, name: str) -> None:
+        self.page, self.name = page, name
         self.inputs: dict[Field, Component] = {}
         self.mistakes: dict[Field | None, gr.HTML] = {}  # under None is the place for those that concern no one input
 
@@ -58,8 +67,25 @@ class Panel:
         with self.field(field):
             self.inputs[field] = make()
 
+    def add_range_inputs(self) -> None:
+        with gr.Row(elem_id=f"{self.name}-range"):
+            self.add(Field.LOWEST, lambda: suggesting("Lowest note", NOTE_NAMES, "Any; middle C is C4"))
+            self.add(Field.HIGHEST, lambda: suggesting("Highest note", NOTE_NAMES))
+
+    def keep_in_browser(self, **others: Component) -> None:
+        """studio.js is told every value of the inputs and the `others`. It stores them, and sets them with "apply"."""
+        kept = {str(field): component for field, component in self.inputs.items()} | others
+        components, names = list(kept.values()), json.dumps(list(kept))
+        changes = [component.change for component in components]  # type: ignore[attr-defined]
+        gr.on(changes, None, components, js=f"(...values) => studio.save('{self.name}', {names}, values)")
+        setter = html(js_on_load=f"studio.connect('{self.name}', () => trigger('apply'))", elem_classes="studio-unseen")
+        restore = f"(...values) => studio.restore('{self.name}', {names}, values)"
+        gr.on([setter.apply, self.page.load], None, components, components, js=restore)
+
     def add_drawing_inputs(self, studio: Studio) -> None:
-        with gr.Accordion("More options", open=False, elem_classes="studio-more") as self.more:
+        with gr.Accordion(
+            "More options", open=False, elem_id=f"{self.name}-more", elem_classes="studio-more"
+        ) as self.more:
             counts = [str(count) for count in range(1, MAX_RESULTS + 1)]
             with gr.Row():
                 self.add(
@@ -80,11 +106,8 @@ class Panel:
             self.mistakes[None] = html(elem_classes="studio-mistake")
         return button
 
-    def answers(self, values: Sequence[object]) -> Answers:
-        return Answers(dict(zip(self.inputs, values, strict=True)))
-
     def attempt(self, work: Callable[[], Changes], clears: Sequence[Field | None]) -> Changes:
-        """What the work changes, or else its mistake. One that names none of `clears` stands at the first of them."""
+        """What the work changes, or else its mistake. That is shown at its own input, or at the first of `clears`."""
         changes: Changes = {self.mistakes[field]: "" for field in clears}
         try:
             return changes | work()
@@ -97,18 +120,18 @@ class Panel:
                 self.mistakes[clears[0]]: display.mistake("the studio met a fault of its own, and logged it")
             }
 
-    def on_press(self, button: gr.Button, work: Callable[..., Results], shown: gr.HTML, *first: Component) -> None:
-        """`work` is given the values of `first`, and then the answers. After a mistake, earlier results stay."""
+    def on_press(self, button: gr.Button, work: Callable[[Answers], Results], shown: gr.HTML) -> None:
+        """After a mistake, earlier results stay."""
         fields = [None, *(field for field in self.mistakes if field)]
 
         def press(*values: object) -> Changes:
-            answers = self.answers(values[len(first) :])
-            changes = self.attempt(lambda: {shown: display.results(work(*values[: len(first)], answers))}, fields)
+            answers = Answers(dict(zip(self.inputs, values, strict=True)))
+            changes = self.attempt(lambda: {shown: display.results(work(answers))}, fields)
             if any(changes[self.mistakes[field]] for field in (Field.COUNT, Field.SEED, Field.TEMPERATURE)):
                 changes[self.more] = gr.update(open=True)
             return changes
 
-        inputs, outputs = [*first, *self.inputs.values()], [shown, self.more, *self.mistakes.values()]
+        inputs, outputs = list(self.inputs.values()), [shown, self.more, *self.mistakes.values()]
         button.click(None, js=f"() => studio.start('{self.name}')")
         pressed = button.click(press, inputs, outputs, api_name=self.name, **DIRECT)
         pressed.then(None, js=f"() => studio.finish('{self.name}')")
