@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hf_symbolic.analysis.keys import find_key
 from hf_symbolic.chord import Chord
 from hf_symbolic.key import OCTAVE, fifths_of
 from hf_symbolic.measures.harmony import chord_agreement, half_bar_edges, half_bar_triads
 from hf_symbolic.melody import Floats, Melody
-from hf_symbolic.notation.keys import find_key
 
 QUALITIES = {"major": "", "minor": "m", "dim": "dim", "aug": "aug", "sus": "sus4"}
 STATES = list(product(range(OCTAVE), QUALITIES))  # semitones from the tonic up to the root, and the triad
