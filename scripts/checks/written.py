@@ -48,7 +48,8 @@ def abc2midi_agrees(melody: Melody, abc: str, folder: Path) -> bool:
 def abc2midi_can_follow(melody: Melody) -> bool:
     """It ignores D.C., D.S. and codas, and plays every repeat twice."""
     return not any(
-        bar.plays > 2 or any(jump.startswith(("D.", "To")) for jump in bar.jumps) for bar in melody.written.bars
+        (bar.plays > 2 and not bar.closes_ending) or any(jump.startswith(("D.", "To")) for jump in bar.jumps)
+        for bar in melody.written.bars
     )
 
 

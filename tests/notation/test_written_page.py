@@ -142,3 +142,9 @@ def test_printed_numbers_follow_the_writers_bars(music, numbers):
     assert (bars.numbers, bars.has_pickup, bars.first_number) == (numbers, numbers[0] == 0, numbers[0])
     printed = [each.get("number") for each in ElementTree.fromstring(hs.dumps(tune, "musicxml")).iter("measure")]
     assert [int(number) for number in printed if number.isdigit()] == sorted(set(numbers))
+
+
+@pytest.mark.parametrize(("music", "times"), [("|1,2 D4 :|3 E4 |]", ["3"]), ("|1,3 D4 :|2,4 E4 :|", ["3", None])])
+def test_an_ending_of_several_passes_says_how_often_its_repeat_is_played(music, times):
+    xml = ElementTree.fromstring(hs.dumps(tune_of(f"|: C4 {music}"), "musicxml"))
+    assert [each.get("times") for each in xml.iterfind(".//repeat[@direction='backward']")] == times

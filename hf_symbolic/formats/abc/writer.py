@@ -13,7 +13,7 @@ from ...notation.rhythm import WHOLE
 from ...notation.sheet import Clef, Sheet, StaffBar, Symbol, Tuplet
 from ...notation.spelling import Spelling
 from ...page.markings import named_note
-from ..score.bars import DOWNBEAT_REMARK
+from ..score.bars import DOWNBEAT_REMARK, UNTIED_REMARK
 from ..score.directions import metronome_mark
 from .fields import ACCIDENTALS, LOWER_CASE_OCTAVE, UPPER_CASE_OCTAVE, escaped
 from .lyrics import lyric_lines
@@ -116,12 +116,15 @@ class _Music:
             words.append(f"[M:{_meter_text(written.meter, self.sheet)}]")
         if written.forces_downbeat:
             words.append(f"[r:{DOWNBEAT_REMARK}]")
+        if written.is_untied:
+            words.append(f"[r:{UNTIED_REMARK}]")
         self.altered = set()
         chords = _chord_texts(bar)
         words += map(sign_text, written.landings)
         words += ["".join(self._group_text(group, chords, first)) for group in bar.groups]
         words += map(sign_text, written.jumps)
-        words.append(":" * (written.plays - 1) + "|" if written.plays > 1 else written.bar_line or "|")
+        colons = 1 if written.closes_ending else written.plays - 1  # an ending's numbers say how often
+        words.append(":" * colons + "|" if written.plays > 1 else written.bar_line or "|")
 
     def _group_text(self, group: list[Symbol], chords: Iterator[str], first: Symbol) -> Iterator[str]:
         broken_length = 0  # what both notes of a broken pair are written as

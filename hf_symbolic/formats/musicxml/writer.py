@@ -80,7 +80,7 @@ class _Part:
         self.markings = MarkingWriter(self._fill_grace_note)
 
     def write(self) -> None:
-        ending = ""  # the numbers of the latest
+        ending: tuple[int, ...] = ()  # the latest
         # MuseScore plays on past a Fine or the way to a coda, unless the jump names it.
         goals = (_JUMP_GOALS[jump] for bar in self.bars for jump in bar.written.jumps if jump in _JUMP_GOALS)
         jump_goal = next(goals, "")
@@ -91,8 +91,8 @@ class _Part:
                 measure.set("implicit", "yes")
             if bar.starts_line:
                 add(measure, "print").set("new-system", "yes")
-            ending = ", ".join(map(str, written.ending)) or ending
-            _open_bar(measure, written, ending)
+            ending = written.ending or ending
+            _open_bar(measure, written)
             if index == 0:
                 self._add_opening(measure)
             elif bar.shows_meter or bar.groups[0][0].key:
@@ -108,7 +108,7 @@ class _Part:
             self._add_notes(measure, bar)
             for jump in written.jumps:
                 add_sign(measure, jump + jump_goal if jump in ("D.C.", "D.S.") else jump)
-            _close_bar(measure, written, ending)
+            _close_bar(measure, written, ending, any(each.written.ending for each in self.bars[index + 1 : index + 2]))
         if any(each.kind == "syllable" for each in self.sheet.page.markings):  # the words take the room below
             for direction in self.element.iterfind("measure/direction[@placement='below']"):
                 if direction.find("direction-type/words") is None:
@@ -298,27 +298,29 @@ def _add_notations(note: Element, symbol: Symbol) -> None:
             add(notations, tag, type=kind)
 
 
-def _open_bar(measure: Element, bar: WrittenBar, ending: str) -> None:
+def _open_bar(measure: Element, bar: WrittenBar) -> None:
     if not (bar.starts_repeat or bar.ending):
         return
     line = add(measure, "barline", location="left")
     if bar.starts_repeat:
         add(line, "bar-style", "heavy-light")
     if bar.ending:
-        add(line, "ending", number=ending, type="start")
+        add(line, "ending", number=", ".join(map(str, bar.ending)), type="start")
     if bar.starts_repeat:
         add(line, "repeat", direction="forward")
 
 
-def _close_bar(measure: Element, bar: WrittenBar, ending: str) -> None:
+def _close_bar(measure: Element, bar: WrittenBar, ending: tuple[int, ...], has_next_ending: bool) -> None:
     closes_ending, ends_repeat = bar.closes_ending and ending, bar.plays > 1
     if not (bar.bar_line or closes_ending or ends_repeat):
         return
     line = add(measure, "barline", location="right")
     add(line, "bar-style", _BAR_STYLES.get("|]" if ends_repeat else bar.bar_line, "regular"))
     if closes_ending:
-        add(line, "ending", number=ending, type="stop" if ends_repeat else "discontinue")
+        add(line, "ending", number=", ".join(map(str, ending)), type="stop" if ends_repeat else "discontinue")
     if ends_repeat:
         repeat = add(line, "repeat", direction="backward")
-        if bar.plays > 2:
-            repeat.set("times", str(bar.plays))
+        # MuseScore goes back only as often as this says, whatever an ending's numbers are.
+        times = len(ending) + (has_next_ending or 1 in ending) if closes_ending else bar.plays
+        if times > 2:
+            repeat.set("times", str(times))
