@@ -116,3 +116,14 @@ def test_no_bars_of_a_held_note_are_empty():
 def test_a_gap_of_one_midi_tick_is_closed_but_not_counted():
     rounded = melody([[0, 479 / 480, 60], [1, 0.95, 62]]).quantize(8)
     assert (rounded.melody.to_dict()["notes"], rounded.moved) == ([[0, 1, 60], [1, 1, 62]], 1)
+
+
+def test_melodies_with_different_chords_differ():
+    harmonised = [melody([[0, 4, 60]], chords=[[0, name]]) for name in ("C", "Am", "F", "F")]
+    assert len(set(harmonised)) == 3
+    assert len({tune.without_chords() for tune in harmonised}) == 1
+
+
+def test_a_first_bar_that_opens_with_a_short_rest_is_no_pickup():
+    notes = [[1, 3, 60], *([4 * bar, 4, 60 + bar] for bar in range(1, 8))]
+    assert (melody(notes).pickup, melody(notes).lead_in) == (0, 3 * 40320)

@@ -146,11 +146,14 @@ class Melody:
 
     @property
     def pickup(self) -> int:
-        return self.lead_in
+        """Ticks from the first note to the first full bar, or 0 with no pickup."""
+        from ..analysis.bars import Bars
+
+        return Bars(self).pickup
 
     @property
     def lead_in(self) -> int:
-        """Ticks from the first note to the next bar line; 0 when it falls on one."""
+        """Ticks from the first note to the next bar line, whether or not they make a pickup; 0 if it is on one."""
         if not len(self):
             return 0
         return int(self.bar_lines[np.searchsorted(self.bar_lines, self.onsets[0])] - self.onsets[0])

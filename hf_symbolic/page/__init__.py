@@ -118,11 +118,11 @@ def _sung(markings: Sequence[Marking], playing: int) -> Sequence[Marking]:
 
 
 def _transposed(markings: Sequence[Marking], semitones: int, key: Key | None) -> Iterator[Marking]:
+    changes = {each.tick: Key.parse(each.text) for each in markings if each.kind == "key"}
     for marking in markings:
-        text = marking.text
+        text, key = marking.text, changes.get(marking.tick, key)
         if marking.kind == "key":
-            key = Key.parse(text)
-            text = str(key.transpose(semitones))
+            text = str(Key.parse(text).transpose(semitones))
         elif marking.kind == "spelling" or marking.kind in GRACES:
             text = transposed_name(text, semitones, fifths_moved(key, semitones))
         yield marking._replace(text=text, pitch=None if marking.pitch is None else marking.pitch + semitones)

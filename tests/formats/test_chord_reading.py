@@ -4,8 +4,10 @@ import pytest
 from musicxml_helpers import backup, degree, harmony, note, read, repeat
 
 import hf_symbolic as hs
+from hf_symbolic.chord import BASES, Chord
 from hf_symbolic.cli import main
 from hf_symbolic.formats import scan
+from hf_symbolic.formats.musicxml.harmony import kind_and_degrees
 
 
 def chords(melody):
@@ -74,6 +76,21 @@ def test_other_text_is_counted_and_shown(tmp_path, capsys):
         (harmony("C", "minor", degree(7, 1)), "Cm(maj7)"),
         (harmony("C", "major", degree(9)), "Cadd9"),
         (harmony("C", "major-sixth", degree(9)), "C69"),
+        (harmony("C", "half-diminished", degree(5, 1, "alter")), "Cm7"),
+        (harmony("C", "half-diminished", degree(5, -1, "alter")), "Cm7b5"),
+        (harmony("C", "half-diminished", degree(7, -1, "alter")), "Cdim7"),
+        (harmony("C", "minor-seventh", degree(7, 1, "alter")), "Cm(maj7)"),
+        (harmony("C", "major-seventh", degree(7, -1, "alter")), "C7"),
+        (harmony("C", "minor", degree(3, 1, "alter")), "C"),
+        (harmony("C", "dominant-ninth", degree(7, 0, "subtract")), "Cadd9"),
+        (harmony("C", "dominant-ninth", degree(9, 0, "subtract")), "C7"),
+        (harmony("C", "dominant-13th", degree(9, 0, "subtract")), "C7add13"),
+        (harmony("C", "dominant", degree(5, -1, "alter") + degree(5, 1, "alter")), "C7b5#5"),
+        (harmony("C", "augmented-seventh", degree(5, -1)), "Caug7b5"),
+        (harmony("C", "other", degree(1) + degree(3, -1) + degree(5) + degree(7)), "Cm7"),
+        (harmony("C", "major", "<inversion>1</inversion>" + degree(2)), "Cadd2/E"),
+        (harmony("C", "suspended-fourth", "<inversion>1</inversion>"), "Csus4/F"),
+        (harmony("D", more=harmony("C", "dominant", "<inversion>1</inversion>" + degree(9, -1))[9:-10]), "D"),
         (harmony("C", "other", text="7alt"), "C7#5#9"),
         (harmony("C", " min7 "), "Cm7"),
         (harmony("C", "none", text="N.C."), "N.C."),
@@ -82,6 +99,15 @@ def test_other_text_is_counted_and_shown(tmp_path, capsys):
 )
 def test_musicxml_chords_are_named(written, name):
     assert chords(read(written + note("C"))) == f"0:{name}"
+
+
+@pytest.mark.parametrize("base", BASES)
+def test_musicxml_degrees_alone_give_back_a_chords_notes(base):
+    for changes in ("", "sus4", "no5", "b5", "#5", "b5#5", "b9", "#11", "add2", "#9b13"):
+        chord = Chord(0, base + changes)
+        kind, degrees = kind_and_degrees(chord)
+        (back,) = read(harmony("C", kind, "".join(degree(*each) for each in degrees)) + note("C")).chords
+        assert back.pitch_classes == chord.pitch_classes, (str(chord), str(back))
 
 
 C, F, G = harmony("C"), harmony("F"), harmony("G")

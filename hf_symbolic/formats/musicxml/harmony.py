@@ -38,15 +38,8 @@ KINDS = {
     "power": "5",
 }
 _KIND_OF_QUALITY = {quality: kind for kind, quality in KINDS.items()}
-# Each as a base that has a kind, and a change to it.
-_BASES_WITHOUT_KIND = {
-    "69": ["6", "add9"],
-    "m69": ["m6", "add9"],
-    "augmaj7": ["maj7", "#5"],
-    "mmaj9": ["mmaj7", "add9"],
-    "dim9": ["dim7", "add9"],
-    "aug9": ["aug7", "add9"],
-}
+# For each base that has no kind, the nearest that has.
+_NEAREST_BASES = {"69": "6", "m69": "m6", "augmaj7": "maj7", "mmaj9": "mmaj7", "dim9": "dim7", "aug9": "aug7"}
 # Kinds that programs write although the standard lacks them.
 _UNOFFICIAL_KINDS = {"dominant-seventh": "7", "minor-major": "mmaj7", "augmented-ninth": "aug9"}
 _SIGNS = {-2: "bb", -1: "b", 0: "", 1: "#", 2: "##"}
@@ -101,24 +94,16 @@ def kind_and_degrees(chord: Chord) -> tuple[str, list[Degree]]:
         return "none", []
     if chord.quality in _KIND_OF_QUALITY:
         return _KIND_OF_QUALITY[chord.quality], []
-    base, *changes = *_BASES_WITHOUT_KIND.get(chord.base, [chord.base]), *chord.changes
+    base = _NEAREST_BASES.get(chord.base, chord.base)
+    own, wanted = degrees_of(base), degrees_of(chord.quality)
+    extra = [degree for degree in wanted if degree not in own]
     degrees = []
-    for change in changes:
-        value, alter = int(change.lstrip("adnosub#")), change.count("#") - change.count("b")
-        if change.startswith("sus"):
-            degrees += [Degree(3, 0, "subtract"), Degree(value, 0, "add")]
-        elif change.startswith("no"):
-            degrees.append(Degree(value, 0, "subtract"))
-        elif change.startswith("add") or str(value) not in BASES[base].split() or _is_taken(value, degrees):
-            degrees.append(Degree(value, 0 if change == "addb7" else alter, "add"))
-        else:
-            degrees.append(Degree(value, alter, "alter"))
-    return _KIND_OF_QUALITY[base], degrees
-
-
-def _is_taken(value: int, degrees: list[Degree]) -> bool:
-    """A degree is altered only once, so the second fifth of C7b5#5 is added."""
-    return any(degree.value == value and degree.action == "alter" for degree in degrees)
+    for number, sharps in (degree for degree in own if degree not in wanted):
+        if altered := next((degree for degree in extra if degree[0] == number), None):
+            extra.remove(altered)
+        degrees.append(Degree(number, altered[1] - sharps, "alter") if altered else Degree(number, 0, "subtract"))
+    # An added seventh counts from a minor one.
+    return _KIND_OF_QUALITY[base], degrees + [Degree(number, sharps + (number == 7), "add") for number, sharps in extra]
 
 
 def text_of(harmony: Element) -> str:
