@@ -124,6 +124,13 @@ def test_the_route_is_kept_with_the_signs_that_it_implies():
     assert [bar.jumps for bar in bars] == [(), ("Fine",), (), (), ("D.C.",)]
 
 
+@pytest.mark.parametrize(
+    ("music", "numbers"), [("C4|1D4:|3E4|]", [(), (1, 2), (3,)]), ("C4|2D4:|2E4|]", [(), (1,), (2,)])]
+)
+def test_endings_are_numbered_as_they_are_played(music, numbers):
+    assert [bar.ending for bar in abc(music).written.bars] == numbers
+
+
 def test_a_long_rest_is_as_many_bars():
     bars = abc("|:Z3:|C4").written.bars
     assert [(bar.starts_repeat, bar.plays) for bar in bars] == [(True, 0), (False, 0), (False, 2), (False, 0)]

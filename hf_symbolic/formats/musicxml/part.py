@@ -19,8 +19,7 @@ from ..score.bars import DOWNBEAT_REMARK, HALF_TICK, Note, ScoreBar
 from ..score.signs import LOWER_NOTES, sounding_name
 from .annotations import Entry, PartAnnotations
 from .harmony import read_harmony, text_of
-from .values import TYPE_TICKS as TYPE_TICKS
-from .values import WHOLE, number, read_pitch
+from .values import TYPE_TICKS, WHOLE, number, read_pitch
 
 # A tuplet's last note may take up the rounding of all the others, which changes it by less than this share.
 _TUPLET_SLACK = 0.08

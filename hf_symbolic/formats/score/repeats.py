@@ -47,11 +47,14 @@ def unfold(bars: Sequence[ScoreBar]) -> list[ScoreBar]:
 
 
 def complete_repeats(bars: Sequence[ScoreBar], opens_tune: bool = True) -> None:
-    """Add the repeat signs and the ends of brackets that `unfold` takes as meant, so that any program plays them."""
+    """Make repeat signs, brackets and their numbers say what `unfold` takes as meant, so that any program plays it."""
     for body, passes, endings in list(_sections(bars)):
         is_repeated = passes > 1 or len(endings) > 1 or (endings and bars[endings[0][-1]].plays)
         if body and is_repeated and (body.start or not opens_tune):
             bars[body.start].starts_repeat = True
+        played = _ending_of_each_pass(bars, endings) if endings and is_repeated else []
+        for ending in filter(None, played):
+            bars[ending.start].ending = frozenset(number for number, each in enumerate(played, 1) if each == ending)
         for number, ending in enumerate(endings, 1):
             for index in ending:
                 bars[index].closes_ending = index == ending[-1]
