@@ -61,11 +61,9 @@ class Bars:
     @cached_property
     def meters(self) -> list[Meter]:
         """The meter of each bar as played."""
-        return [self.melody.meters[index] for index in self._meter_indices.tolist()]
-
-    @cached_property
-    def _meter_indices(self) -> Ints:
-        return np.searchsorted([meter.tick for meter in self.melody.meters], self.melody.bar_lines[:-1], "right") - 1
+        meters = self.melody.meters
+        counts = np.searchsorted([meter.tick for meter in meters], self.melody.bar_lines[:-1], "right")
+        return [meters[count - 1] for count in counts.tolist()]
 
     @cached_property
     def beats(self) -> Ints:
@@ -127,7 +125,3 @@ class Bars:
     def playings(self, number: int) -> list[int]:
         """The indices at which a printed bar is played. There are none if the sheet has no such number."""
         return [index for index, printed in enumerate(self.numbers) if printed == number]
-
-    def printed(self, number: int) -> list[SheetBar]:
-        """What the sheet has under a number: one bar, or two pieces if a repeat sign or double bar divides it."""
-        return [bar for bar in self.sheet if bar.number == number]

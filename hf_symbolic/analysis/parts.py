@@ -88,16 +88,11 @@ def is_late_entry(onset: int, bar_length: int) -> bool:
     return bar_length <= 2 * onset < 2 * bar_length
 
 
-def opens_with_pickup(melody: Melody) -> bool:
-    """Whether the first note comes in the second half of the first bar, or that bar is cut as short."""
-    return bool(0 < 2 * (melody.bar_lines[1] - melody.onsets[0]) <= melody.meter.bar_ticks)
-
-
 def first_full_bars(melody: Melody) -> list[int]:
     """The indices that the first full bar may have. A bar that opens with a short rest may be a pickup, or not."""
     if melody.bars < 2 or melody.onsets[0] >= melody.bar_lines[1]:
         return [0]
-    if opens_with_pickup(melody):
+    if 2 * (melody.bar_lines[1] - melody.onsets[0]) <= melody.meter.bar_ticks:  # a late entry, or a bar cut as short
         return [1]
     return [0] if melody.lead_in in (0, melody.meter.bar_ticks) else [1, 0]
 

@@ -44,8 +44,7 @@ def numbered(route: Route, melody: Melody, has_pickup: bool) -> list[SheetBar]:
 
 def writers_route(melody: Melody) -> Route:
     """The bars of the melody's page."""
-    page = melody.written
-    bars = page.bars
+    bars, markings = melody.written.bars, melody.written.markings
     edges = [start + ticks for bar in bars for start in bar.starts for ticks in (0, bar.ticks)]
     tiling = Tiling(melody, edges)
     lines = melody.bar_lines.tolist()
@@ -65,7 +64,7 @@ def writers_route(melody: Melody) -> Route:
             offset,
             tiling.at_playings(bar.starts, bar.ticks),
             chords=tuple(chords[tick] for tick in sorted(chords)),
-            markings=markings_between(page.markings, start, start + bar.ticks),
+            markings=markings_between(markings, start, start + bar.ticks),
         )
         route.append((bar, music))
     return route

@@ -78,22 +78,6 @@ class StaffBar:
         is_blank = not first.pitch and not any(symbol.pitch or symbol.markings for symbol in others)
         return is_blank and self.ticks == self.meter.bar_ticks
 
-    @property
-    def start(self) -> int:
-        return self.starts[0]
-
-    @property
-    def starts_repeat(self) -> bool:
-        return self.written.starts_repeat
-
-    @property
-    def ends_repeat(self) -> bool:
-        return self.written.plays > 0
-
-    @property
-    def starts_ending(self) -> int:
-        return min(self.written.ending, default=0)
-
 
 @dataclass
 class Sheet:

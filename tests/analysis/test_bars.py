@@ -35,7 +35,7 @@ def test_bars_are_counted_as_played_and_numbered_as_printed(music, count, number
 
 def test_a_pickup_inside_a_repeat_is_played_twice():
     bars = Bars(played(f"|:A|{PART}d3 d2:|"))
-    (pickup,) = bars.printed(0)
+    pickup = bars.sheet[0]
     assert [(start / QUARTER, stop / QUARTER) for start, stop in pickup.playings] == [(2.5, 3), (14.5, 15)]
     assert (bars.pickup, bars.number_at(14 * QUARTER), bars.number_at(15 * QUARTER - 1)) == (QUARTER // 2, 4, 0)
 

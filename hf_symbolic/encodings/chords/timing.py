@@ -58,6 +58,3 @@ def _middle(meter: Meter) -> int:
         if count >= 2 and not left_over:
             return pulse * -(-count // 2)
     return meter.bar_ticks // 2
-
-
-Chart = ChordTimes

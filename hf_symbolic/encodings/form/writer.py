@@ -1,12 +1,12 @@
 """Writing a melody in the `form` encoding."""
 
-from bisect import bisect_right
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from ...analysis.bars import Bars
 from ...analysis.keys import find_key
 from ...analysis.parts import FormPart, bar_contents, find_form, shared_bars
 from ...key import MAX_SIGNATURE, OCTAVE, Key
@@ -49,8 +49,7 @@ class FormWriter:
         spans = list(zip(lengths.tolist(), sounds.tolist(), strict=True))
         self.bars = [spans[first:stop] for first, stop in pairwise(np.searchsorted(starts, bar_lines).tolist())]
         self.contents = bar_contents(melody)
-        ticks = [meter.tick for meter in melody.meters]
-        self.meters = [melody.meters[bisect_right(ticks, start) - 1] for start in melody.bar_lines[:-1].tolist()]
+        self.meters = Bars(melody).meters
 
     def write(self) -> Ints:
         if not len(self.melody):

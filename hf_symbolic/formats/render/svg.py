@@ -95,10 +95,6 @@ class _Picture:
         return f'{opening}<rect {size} fill="white"/>{"".join(self.elements)}</svg>\n'
 
 
-def to_engraver_xml(melody: Melody) -> str:
-    return engraver_xml_of(notate(melody))
-
-
 def engraver_xml_of(sheet: Sheet) -> str:
     """MusicXML as verovio needs it.
 
@@ -110,13 +106,8 @@ def engraver_xml_of(sheet: Sheet) -> str:
     return _QUALITY.sub(lambda text: text[0].translate(_MUSIC_SIGNS), _DEGREE.sub("", xml))
 
 
-def legible(melody: Melody) -> Melody:
-    """The melody, on a grid if some of its lengths have no note value."""
-    return legible_sheet(melody)[0]
-
-
 def legible_sheet(melody: Melody) -> tuple[Melody, Sheet]:
-    """The `legible` melody and its sheet."""
+    """The melody, on a grid if some of its lengths have no note value, and its sheet."""
     sheet = notate(melody)
     # A rare tuplet is no reason to round a writer's other notes.
     if not melody.written.bars and not all(symbol.is_exact for bar in sheet.bars for symbol in bar.symbols):

@@ -1,3 +1,0 @@
-"""Moved to `analysis`."""
-
-from ..analysis.spans import SHORTEST as SHORTEST

@@ -1,3 +1,0 @@
-"""Moved to `analysis`."""
-
-from ..analysis.keys import find_key as find_key
