@@ -9,7 +9,7 @@ import torch
 from scipy.special import softmax
 from transformers import PreTrainedModel
 
-from ..encodings.controls import STYLE
+from ..encodings.controls import KEY, STYLE
 from ..errors import EncodingError
 from ..melody import Floats, Melody
 from ..scoring.likelihood import predictions
@@ -20,7 +20,7 @@ from .request.settings import Request
 _BARS_COMPARED = 16
 _LEAST_CHANCE = 0.001
 # The kinds of token that tell a style. The plan's are left out, since a prompt is not as long as a whole melody.
-_TELLING = (STYLE, "pitch", "length", "rest", "tie")
+_TELLING = (STYLE, KEY.name, "pitch", "length", "rest", "tie")
 
 
 def style_chances(

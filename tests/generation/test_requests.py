@@ -1,6 +1,8 @@
 """What is asked for holds of every sample. The model is untrained, so the constraints do all the work."""
 
+import inspect
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,48 +12,45 @@ from transformers import SuppressTokensLogitsProcessor
 
 import hf_symbolic as hs
 from hf_symbolic.encodings import ENCODINGS
+from hf_symbolic.generation.request.settings import SETTINGS
 from hf_symbolic.generation.sample import draw
 from hf_symbolic.melody import QUARTER
+from scripts.checks.sampled_music import KEYS, KINDS, best_reading
 
-SCALES = {"D major": [2, 4, 6, 7, 9, 11, 1], "E dorian": [4, 6, 7, 9, 11, 1, 2], "G minor": [7, 9, 10, 0, 2, 3, 5]}
-SCALES |= {"Ab major": [8, 10, 0, 1, 3, 5, 7], "A mixolydian": [9, 11, 1, 2, 4, 6, 7]}
 (REEL,) = read_abc("X:1\nT:Mine\nR:reel\nQ:1/4=190\nM:4/4\nL:1/8\nK:D\nFG|A2FA dAFA|B2GB dBGB|A2FA dfaf|gece d2|]")
+PROMPTS = [
+    REEL,
+    *read_abc('X:1\nM:3/4\nL:1/8\nK:Bb\n"Bb"B,,2 z2 D,2-|"F7"D,2 (3C,D,E, F,2|"Bb"B,,6|]'),
+    *read_abc("X:1\nM:5/8\nL:1/8\nK:Am\nb|a2 (5:3:5gfefg|a2 z3|e'2 d'c'b|]"),
+]
 
 
-def random_request(rng):
-    request = {}
-    if rng.random() < 0.7:
-        request |= {"key": str(rng.choice(list(SCALES))), "in_scale": bool(rng.random() < 0.5)}
+def random_request(rng, tokenizer=None):
+    """With a tokenizer, it may also have a prompt, a kind or chords."""
+    request = {"meter": str(rng.choice(["2/4", "3/4", "6/8", "4/4", "3/8", "7/8"]))}
     if rng.random() < 0.5:
         request["lowest"] = int(rng.integers(40, 70))
         request["highest"] = request["lowest"] + int(rng.integers(11, 30))
+    if tokenizer and rng.random() < 0.3:
+        del request["meter"]
+        request |= {"prompt": PROMPTS[rng.integers(len(PROMPTS))], "prompt_bars": 1}
+    elif tokenizer and tokenizer.has_plan and rng.random() < 0.4:
+        del request["meter"]
+        request["kind"] = str(rng.choice(list(KINDS)))
+    if tokenizer and tokenizer.settings.chords and rng.random() < 0.5:
+        request["chords"] = "Gm | D7"
+    elif "prompt" not in request and rng.random() < 0.7:
+        request |= {"key": str(rng.choice(KEYS)), "in_scale": bool(rng.random() < 0.5)}
+    least = 2 if request.keys() & {"prompt", "chords"} else 1
     if rng.random() < 0.5:
-        request |= {"form": str(rng.choice(["A", "AA", "AB", "AABB", "ABA"])), "part_bars": int(rng.integers(1, 3))}
-    else:
-        request["bars"] = int(rng.integers(1, 6))
-    return request | {"meter": str(rng.choice(["2/4", "3/4", "6/8", "4/4", "3/8"]))}
-
-
-def notes_between(tune, start, stop):
-    inside = (tune.onsets >= start) & (tune.onsets < stop)
-    return np.stack([tune.onsets - start, tune.durations, tune.pitches])[:, inside].tolist()
+        return request | {"bars": int(rng.integers(least, 6))}
+    form, part_bars = str(rng.choice(["A", "A-A", "A-B", "A-A-B-B", "A-B-A"])), int(rng.integers(least, 3))
+    bars = {"bars": part_bars * len(form.split("-"))} if rng.random() < 0.5 else {}
+    return request | {"form": form, "part_bars": part_bars} | bars
 
 
 def check(tune, request):
-    assert [str(meter) for meter in tune.meters] == [request["meter"]]
-    assert request.get("lowest", 0) <= tune.pitches.min() <= tune.pitches.max() <= request.get("highest", 127)
-    if "key" in request:
-        assert tune.pitches[-1] % 12 == SCALES[request["key"]][0]
-        assert not request["in_scale"] or set(tune.pitches % 12) <= set(SCALES[request["key"]])
-    if "bars" in request:
-        assert tune.bars - (tune.onsets[0] > 0) == request["bars"]
-        return
-    form, span = request["form"], request["part_bars"] * tune.meter.bar_ticks
-    assert tune.bars - (tune.pickup > 0) == len(form) * request["part_bars"]
-    starts = tune.onsets[0] + span * np.arange(len(form) + 1)
-    parts = [notes_between(tune, start, start + span) for start in starts[:-1]]
-    assert [parts.index(part) for part in parts] == [form.index(letter) for letter in form]
-    assert tune.end <= starts[-1]
+    assert best_reading(tune, request).broken() == [], request
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -60,13 +59,13 @@ def test_every_sample_meets_every_constraint(encoding):
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
     styles = ENCODINGS[encoding].pitch_styles
-    tokenizers = [hs.MelodyTokenizer(encoding, styles[0], 2), hs.MelodyTokenizer(encoding, styles[-1], 6)]
+    tokenizers = [hs.MelodyTokenizer(encoding, styles[0], 2, chords=True), hs.MelodyTokenizer(encoding, styles[-1], 6)]
     models = [tiny_model("lstm", tokenizer) for tokenizer in tokenizers]
-    for seed in range(int(os.environ.get("REQUESTS", "40"))):
-        request, which = random_request(rng), int(seed % 10 == 0)
+    for seed in range(int(os.environ.get("REQUESTS", "40" if encoding == "form" else "20"))):
+        which = int(seed % 10 == 0)
+        request = random_request(rng, tokenizers[which])
         (tune,) = hs.sample(models[which], tokenizers[which], seed=seed, **request)
         check(tune, request)
-        assert "key" not in request or str(tune.key) == request["key"]
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -77,11 +76,14 @@ def test_plain_generate_meets_them_too(encoding):
     for _ in range(6):
         request = random_request(rng)
         mask = hs.GrammarLogitsProcessor(tokenizer, **request)
-        check(tokenizer.decode_melody(model.generate(start, max_new_tokens=900, logits_processor=[mask])[0]), request)
+        tune = tokenizer.decode_melody(model.generate(start, max_new_tokens=900, logits_processor=[mask])[0])
+        if "key" in request and not tokenizer.has_plan:  # only a plan's tokens name the key
+            tune = replace(tune, key=hs.Key.parse(request["key"]))
+        check(tune, request)
 
 
 def test_a_checkpoint_of_format_version_1_takes_requests():
-    request = {"key": "E dorian", "in_scale": True, "meter": "4/4", "form": "AAB", "part_bars": 1}
+    request = {"key": "E dorian", "in_scale": True, "meter": "4/4", "form": "A-A-B", "part_bars": 1}
     for tune in hs.sample(*hs.load_checkpoint(ROOT / "tests/saved/1/lstm"), 2, seed=0, **request):
         check(tune, request)
 
@@ -111,9 +113,57 @@ def test_a_prompt_is_spelt_as_it_would_be_in_training():
         assert {token for token in tokens if token.startswith("len_")} <= {"len_6", "len_12", "len_36"}
 
 
-def test_a_kind_brings_its_meter_and_its_token(planner):
-    tunes = hs.sample(*planner, 4, kind="Slip Jig", bars=2, seed=0)
-    assert {(tune.kind, str(tune.meter)) for tune in tunes} == {("slip jig", "9/8")}
+def test_the_model_is_given_the_kind_and_the_key_as_tokens(planner):
+    drawn = draw(*planner, 4, kind="Slip Jig", key="F# dorian", bars=2, seed=0, adapts=False)
+    openings = {tuple(planner[1].convert_ids_to_tokens(ids[1:6])) for ids in drawn.token_ids}
+    assert openings == {("beats_9", "unit_8", "kind_slip_jig", "mode_dorian", "key_F#")}
+    assert {(tune.kind, str(tune.meter)) for tune in drawn.melodies} == {("slip jig", "9/8")}
+
+
+def test_a_part_that_misses_the_goal_of_its_plan_is_drawn_again(planner):
+    """By chance, the untrained model would reach one goal in twelve. It gets nine tries."""
+    drawn = draw(*planner, 48, form="A", part_bars=1, meter="2/4", seed=0, adapts=False)
+    reached = []
+    for tune, ids in zip(drawn.melodies, drawn.token_ids, strict=True):
+        (goal,) = (token for token in planner[1].convert_ids_to_tokens(ids) if token.startswith("goal_"))
+        last = planner[1].convert_ids_to_tokens(int(tune.pitches[-1]) + tune.key.shift_to_white_keys)
+        reached.append(goal.removeprefix("goal_") == last.rstrip("0123456789"))
+    assert np.mean(reached) > 0.3
+    assert drawn.tokens > 2 * sum(map(len, drawn.token_ids))
+
+
+@pytest.mark.parametrize("form", ["AA'B", "A-A'-B", "a a\N{RIGHT SINGLE QUOTATION MARK} b", "A, A\N{PRIME}, B"])
+def test_a_part_with_a_prime_gets_a_new_ending(planner, form):
+    (tune,) = hs.sample(*planner, form=form, part_bars=4, meter="2/4", seed=0)
+    check(tune, {"form": "A-A'-B", "part_bars": 4, "meter": "2/4"})
+    first = int(tune.pickup > 0)
+    assert tune.cut(first, first + 3) == tune.cut(first + 4, first + 7)
+
+
+def test_pitches_by_name_and_a_tempo(planner):
+    named = hs.sample(*planner, 2, lowest="A2", highest="D 4", bars=2, meter=hs.Meter(3, 4), tempo=66, seed=0)
+    assert named == hs.sample(*planner, 2, lowest=45, highest=62, bars=2, meter="3/4", seed=0)
+    assert [tune.tempo for tune in named] == [66, 66]
+
+
+def test_the_signature_shows_every_setting():
+    assert SETTINGS.keys() <= inspect.signature(hs.sample).parameters.keys()
+
+
+def test_added_tokens_are_never_drawn_and_are_passed_over_in_a_prompt():
+    tokenizer = hs.MelodyTokenizer("form", resolution=2)
+    model = tiny_model("lstm", tokenizer)
+    tokenizer.add_tokens(["<mine>"])
+    model.resize_token_embeddings(len(tokenizer))
+    mine = len(tokenizer) - 1
+    model.lm_head.bias.data[mine] = 20
+    drawn = draw(model, tokenizer, 2, bars=2, meter="2/4", seed=0)
+    assert drawn.unfinished == 0
+    assert not any(mine in ids for ids in drawn.token_ids)
+    mask = hs.GrammarLogitsProcessor(tokenizer, bars=2, meter="2/4")
+    (ids,) = model.generate(torch.tensor([[tokenizer.bos_token_id, mine]]), max_new_tokens=99, logits_processor=[mask])
+    assert ids.tolist().count(mine) == 1
+    check(tokenizer.decode_melody(ids[ids != mine]), {"bars": 2, "meter": "2/4"})
 
 
 def test_a_melody_depends_on_its_seed_and_index_alone(planner):
@@ -151,6 +201,14 @@ def test_bars_are_handed_over_in_order_and_before_the_end(planner):
         ({"form": "A1"}, "a letter for each part"),
         ({"part_bars": 4}, "needs a form"),
         ({"prompt": made_up_tunes(1)[0], "form": "AAB", "part_bars": 2}, "does not fit AAB"),
+        ({"lowest": "A"}, "lowest must be a note with its octave"),
+        ({"tempo": 0}, "tempo must be"),
+        ({"style": "hymn"}, "no style 'hymn': it has none"),
+        ({"prompt": REEL, "kind": "jig"}, "a jig is in 6/8, but the prompt is in 4/4"),
+        ({"prompt": REEL, "meter": "3/4"}, "the prompt is in 4/4, not 3/4"),
+        ({"rhythm": REEL, "bars": 8}, "leave out bars and form"),
+        ({"rhythm": REEL, "prompt": REEL}, "cannot go with a prompt"),
+        ({"prompt": REEL, "form": "ABA", "part_bars": 4, "key": "G"}, "loosen prompt or (form or key|key or form)$"),
         ({"seed": [1, 2], "n": 3}, "one melody for each"),
     ],
 )

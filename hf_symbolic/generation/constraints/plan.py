@@ -32,7 +32,7 @@ class PlanBars(Constraint):
 
     def allows(self, player: Player, event: Event) -> bool:
         if event[0] != "control":
-            return True
+            return event[0] != "end" or player.bar_count > 0
         name, value = event[1]
         if name == "pickup":
             return self.pickup in (None, value)

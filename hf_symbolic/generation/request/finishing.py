@@ -74,12 +74,11 @@ def _with_page(melody: Melody, prompt: Prompt, has_form: bool) -> Melody:
     """The prompt's words and marks. Its repeat signs stay too, unless a form calls for others."""
     page = prompt.melody.written
     if any(len(bar.starts) > 1 for bar in page.bars) and not has_form and melody.end > prompt.stop:
-        index = Bars(melody).index_at(prompt.stop)
-        line = int(melody.bar_lines[index])
-        new = spliced(melody, {(0, prompt.stop): Passage(())}).cut(index)
-        new_bars = Page(bars=_laid_out(new, has_pickup=prompt.stop > line)).retimed(lambda tick: tick + line).bars
-        *own, last = page.bars
-        return replace(melody, page=page._replace(bars=(*own, last._replace(bar_line="||"), *new_bars)))
+        index = int(melody.bar_lines.searchsorted(prompt.stop))
+        line, (*own, last) = int(melody.bar_lines[index]), page.bars
+        upbeat = [WrittenBar((prompt.stop,), line - prompt.stop, last.meter)] if line > prompt.stop else []
+        new = Page(bars=_laid_out(melody.cut(index), has_pickup=False)).retimed(lambda tick: tick + line).bars
+        return replace(melody, page=page._replace(bars=(*own, last._replace(bar_line="||"), *upbeat, *new)))
     melody = replace(melody, page=prompt.melody.page and prompt.melody.written_out)
     if Bars(melody).has_pickup == prompt.has_pickup:
         return melody
@@ -88,7 +87,7 @@ def _with_page(melody: Melody, prompt: Prompt, has_form: bool) -> Melody:
 
 
 def _laid_out(melody: Melody, has_pickup: bool) -> tuple[WrittenBar, ...]:
-    bars = [bar for bar, _ in find_route(melody, find_form(melody, has_pickup))]
+    bars = [bar for bar, _ in find_route(melody, find_form(melody, has_pickup))] if len(melody) else []
     line_starts = {0, *range(has_pickup + _BARS_A_LINE, len(bars), _BARS_A_LINE)}
     return tuple(bar._replace(starts_line=index in line_starts) for index, bar in enumerate(bars))
 
@@ -98,7 +97,7 @@ def _with_rhythm(drawn: Melody, rhythm: Melody, outline: Outline) -> Melody:
     if not len(drawn) or drawn.end < rhythm.onsets[-1]:  # it was cut off
         return drawn
     pitches = drawn.pitches[(drawn.onsets.searchsorted((rhythm.onsets + rhythm.ends) // 2, "right") - 1).clip(0)]
-    chords = drawn.chords
+    chords = tuple(each.at(max(each.tick, int(rhythm.onsets[0]))) for each in drawn.chords if each.tick < rhythm.end)
     for copy in outline.copies if chords else ():
         chords = with_copied_chords(chords, copy, chords)
     page = rhythm.written._replace(
