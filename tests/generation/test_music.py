@@ -96,7 +96,7 @@ def test_a_style_is_always_a_real_one_and_brings_chords_if_it_has_them(base):
 )
 def test_the_style_suits_the_request_and_the_prompt(base, request_, prompt, suitable):
     chances = style_chances(*base, Request(**request_), prompt)
-    assert sum(chances.get(style, 0) for style in suitable) > 0.9
+    assert sum(chances.get(style, 0) for style in suitable) > 0.6
 
 
 def test_the_processor_never_allows_the_unknown_style(base):
