@@ -28,6 +28,7 @@ _COST_OF_ACCIDENTAL = 0.015  # in the result's signature, when the model chooses
 _COST_OF_SEMITONE = 0.005  # that music is moved, or lies from the middle of the model's register
 _COST_OF_OUTLYING_SEMITONE = 0.05  # by which given music lies outside the usual register
 _USUAL_REGISTER = (0.2, 0.5, 0.8)  # quantiles of the model's notes
+_GRAZING, _WELL_OUTSIDE = 0.5, 4  # semitones by which a prompt's notes lie outside a range, on average
 
 # So is a meter to borrow. Each cost is in the same unit as beats that divide in the wrong way.
 _COST_OF_CUT_BAR = 3.0  # times the share that is cut
@@ -158,11 +159,15 @@ def _dotted_beat(meter: Meter) -> int:
 
 
 def _octaves_into(pitches: range, given: Ints) -> int:
-    """The octaves that bring some notes nearest to a range. They stay where they are if they only graze its edge."""
+    """The octaves that bring some notes nearest to a range. They stay where they are if they only graze its edge.
+
+    A range with one open end takes any overshoot, so the notes must lie well outside it before they are moved.
+    """
+    is_open = pitches[0] == 0 or pitches[-1] == HIGHEST_PITCH
     octaves = np.array(sorted(range(-10, 11), key=abs))
     moved = given + OCTAVE * octaves[:, None]
     outside = np.abs(moved - moved.clip(pitches[0], pitches[-1])).mean(axis=1)
-    return int(octaves[np.argmin(outside + (octaves != 0) / 2)])
+    return int(octaves[np.argmin(outside + (octaves != 0) * (_WELL_OUTSIDE if is_open else _GRAZING))])
 
 
 def _transposition(profile: StyleProfile | None, key: Key | None, pitches: range, given: Ints | None) -> int:
