@@ -32,7 +32,8 @@ def style_chances(
     """
     settings, repertoire = tokenizer.settings, Repertoire.of_model(model) or UNKNOWN
     own = given.style if given and given.style in settings.styles else None
-    if (fixed := request.style or own or settings.default_style) or not settings.styles:
+    fixed = (own or settings.default_style) if request.style is None else request.style
+    if fixed is not None or not settings.styles:
         return {fixed: 1.0}
     latest = {profile.style for profile in repertoire.latest_profiles}
     styles = [style for style in settings.styles if style in latest] or settings.styles

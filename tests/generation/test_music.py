@@ -152,7 +152,7 @@ def test_only_learnt_chords_are_drawn(encoding):
 
 def test_the_command_needs_no_model_and_no_count(tmp_path):
     out = tmp_path / "hymn.musicxml"
-    flags = "--style hymn --form A-A --part-bars 2 --lowest A2 --highest D4 --tempo 72"
+    flags = "--style Hymn --form A-A --part-bars 2 --lowest A2 --highest D4 --tempo 72"
     assert not main(["sample", "--out", str(out), *flags.split()])
     (tune,) = hs.read(out)
     assert (tune.tempo, Bars(tune).count) == (72, 4)

@@ -119,6 +119,19 @@ def test_a_long_pickup_is_never_counted(pair):
     assert tune.cut(1, 4) == tune.cut(9, 12) == sheet.cut(1, 4)
 
 
+def test_a_part_with_a_pickup_leaves_room_for_its_repeat(pair):
+    prompt = tune_of("G2|c4 e4|g6 z2|]")
+    for prompt_bars in (None, 2):
+        (tune,) = hs.sample(*pair, prompt=prompt, prompt_bars=prompt_bars, form="AAB", part_bars=2, seed=0)
+        assert tune.pitches[:8].tolist() == [67, 72, 76, 79] * 2
+
+
+def test_a_tunes_own_chords_stay_with_it_after_a_silent_bar(pair):
+    sheet = tune_of('"G7"z8|"C"c8|"F"A8|"G"B8|')
+    (tune,) = hs.sample(*pair, prompt=sheet, prompt_bars=1, chords=sheet, seed=0)
+    assert tune.chords == sheet.trim().chords
+
+
 def test_a_first_bar_that_is_written_full_stays_bar_one(pair):
     (tune,) = hs.sample(*pair, prompt=tune_of("z6 G2|:c4 e4|g8:|"), prompt_bars=2, bars=4, seed=0)
     assert (tune.bars, Bars(tune).count, Bars(tune).first_number) == (4, 4, 1)

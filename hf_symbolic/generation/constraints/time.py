@@ -91,6 +91,8 @@ class ClearStart(Constraint):
 def has_pickup(player: Player) -> bool:
     """Whether the melody so far opens with a pickup. It is taken to, until its first note says otherwise."""
     onset, first = player.first_onset, player.meters[-1]
+    if first.time:
+        first = next(meter for meter in reversed(player.meters) if not meter.time)
     return onset is None or is_late_entry(onset, 4 * player.resolution * first.beats // first.unit)
 
 

@@ -36,7 +36,7 @@ class GrammarLogitsProcessor(LogitsProcessor):
         outline = outline_of(asked, given, tokenizer, UNKNOWN, asked.style)
         self.grammar, self.constraints = tokenizer.grammar, task_for(outline, tokenizer, UNKNOWN).constraints
         self.tokens = len(tokenizer)
-        default = asked.style or tokenizer.settings.default_style
+        default = outline.style or tokenizer.settings.default_style
         styles = self.grammar.vocabulary.spellings.get(STYLE, {})
         self._unwanted = [token for name, (token,) in styles.items() if name == NO_STYLE or default not in (None, name)]
         self._states: dict[bytes, DecodingState] = {}

@@ -26,7 +26,7 @@ from ..constraints.time import ClearStart, Excerpt, FixedMeter, Length, MetersAm
 from ..decoding.row import Task
 from .chord_layout import blank_bars
 from .moving import Move
-from .outline import Outline, bars_started, outline_of
+from .outline import Outline, outline_of
 from .prompts import Copy, Prompt
 from .repertoire import UNKNOWN, Repertoire, StyleProfile
 from .settings import ALL_PITCHES, Request
@@ -175,7 +175,7 @@ def _takes(constraint: Constraint, melody: Melody, resolution: int) -> bool:
 
 def _planned_extent(outline: Outline) -> list[Constraint]:
     if not outline.bars:
-        least = outline.prompt and bars_started(outline.prompt) + 1
+        least = outline.prompt and outline.prompt.bars_started + 1
         return [PlanBars(range(least, MAX_BARS), outline.has_pickup)] if least else []
     most = MAX_BARS if outline.request.excerpt else outline.bars
     plan: list[Constraint] = [PlanBars(range(outline.bars, most + 1), outline.has_pickup)]

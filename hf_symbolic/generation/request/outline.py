@@ -1,8 +1,7 @@
 """Step 1 of a request: settle all that is known before a note is drawn, and refuse settings that are at odds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-
-import numpy as np
 
 from ...analysis.bars import Bars
 from ...analysis.chord_keys import key_of_chords
@@ -16,7 +15,7 @@ from ...kind import KINDS
 from ...melody import Melody, Meter
 from ...tokenizer import MelodyTokenizer
 from ..constraints.parts import AskedPart, parts_named
-from .chord_layout import blank_bars, chord_encoding, lay_out_chords, with_copied_chords
+from .chord_layout import chord_encoding, lay_out_chords, with_copied_chords
 from .prompts import Copy, Prompt
 from .repertoire import Repertoire
 from .settings import Request
@@ -57,9 +56,14 @@ def outline_of(
         raise UserError("prompt_bars needs a prompt")
     if given is not None and request.rhythm is not None:
         raise UserError("a rhythm is that of the whole tune, so it cannot go with a prompt")
-    prompt = None if given is None else Prompt.of(given, request.prompt_bars, leaves_upbeat=bool(request.form))
-    rhythm = None if request.rhythm is None else _rhythm_of(as_melody(request.rhythm))
+    style = None if style is None else _style_named(style, tokenizer.settings.styles)
+    part_bars = request.bars_of_a_part if request.form else None
+    prompt = None if given is None else Prompt.of(given, request.prompt_bars, part_bars)
+    whole = given if request.rhythm is None else as_melody(request.rhythm)
+    rhythm = _rhythm_of(whole) if whole is not None and given is None else None
     progression = None if request.chords is None else read_progression(request.chords)
+    if progression and whole and whole.chords and progression.timed == whole.chords and whole.trim() is not whole:
+        progression = read_progression(whole.trim())  # a tune's own chords lose its silent first bars too
 
     meters = _meters(request, prompt, rhythm, progression) or _default_meters(request, tokenizer, repertoire, style)
     for meter in meters:
@@ -67,13 +71,13 @@ def outline_of(
     has_pickup, bars = prompt.has_pickup if prompt else None, request.total_bars
     if rhythm:
         has_pickup, bars = Bars(rhythm).has_pickup, Bars(rhythm).count
-    parts = parts_named(request.part_names, request.bars_of_a_part) if request.form else []
-    copies = prompt.copies(parts, request.bars_of_a_part) if prompt and parts else _repeats(rhythm) if rhythm else []
+    parts = parts_named(request.part_names, part_bars) if part_bars else []
+    copies = prompt.copies(parts, part_bars) if prompt and part_bars else _repeats(rhythm) if rhythm else []
 
     backing = None
     if progression:
         has_pickup = progression.has_pickup if has_pickup is None else has_pickup
-        least = bars_started(prompt) + 1 if prompt else 1
+        least = prompt.bars_started + 1 if prompt else 1
         backing = lay_out_chords(progression, request, meters, has_pickup, bars, least)
         bars = backing.bars - has_pickup
         if prompt and prompt.melody.chords:
@@ -91,13 +95,9 @@ def outline_of(
 
 
 def _check_model(request: Request, tokenizer: MelodyTokenizer, repertoire: Repertoire) -> None:
-    kind, styles, fixed = request.kind, tokenizer.settings.styles, tokenizer.settings.meter
+    kind, fixed = request.kind, tokenizer.settings.meter
     if request.chords is not None:
         chord_encoding(tokenizer)
-    if request.style is not None and request.style not in styles:
-        raise UserError(
-            f"the model has no style {request.style!r}: it has {', '.join(styles) or 'none, but base does'}"
-        )
     if kind and fixed and KINDS[kind] and fixed not in KINDS[kind]:
         raise UserError(f"this model knows only {fixed}, and a {kind} is in {' or '.join(KINDS[kind])}")
     if kind and not tokenizer.has_plan:
@@ -107,6 +107,13 @@ def _check_model(request: Request, tokenizer: MelodyTokenizer, repertoire: Reper
         )
     if kind and kind not in repertoire.kinds:
         raise UserError(f"the model learnt no {kind}: it knows {', '.join(repertoire.kinds) or 'no kinds of tune'}")
+
+
+def _style_named(name: str, styles: Sequence[str]) -> str:
+    matches = [style for style in styles if style.casefold() == str(name).strip().casefold()]
+    if not matches:
+        raise UserError(f"the model has no style {name!r}: it has {', '.join(styles) or 'none, but base does'}")
+    return name if name in matches else matches[0]
 
 
 def _rhythm_of(melody: Melody) -> Melody:
@@ -163,20 +170,14 @@ def _default_meters(
     return (Meter.parse(tokenizer.settings.meter or next((name for name in usual if name in learnt), usual[0])),)
 
 
-def bars_started(prompt: Prompt) -> int:
-    """How many full bars the prompt reaches into."""
-    lines = blank_bars(prompt.meters, prompt.melody.bars + prompt.stop // prompt.meters[-1].bar_ticks + 1).bar_lines
-    return int(np.searchsorted(lines, prompt.stop)) - prompt.has_pickup
-
-
 def _check_room(request: Request, prompt: Prompt, meters: tuple[Meter, ...], bars: int) -> None:
     if request.form:
         form = f"{request.form} with parts of {request.bars_of_a_part} bars"
-        if bars_started(prompt) >= bars:
+        if prompt.bars_started >= bars:
             raise UserError(f"the prompt already fills {form}: use fewer of its bars")
         if len(meters) > 1:
             raise UserError(f"the prompt has bars of different lengths, so it does not fit {form}")
-    elif prompt.stop >= blank_bars(meters, bars + prompt.has_pickup).end:
+    elif prompt.bars_before(prompt.stop + 1) > bars:
         raise UserError(f"the prompt already fills {bars} bars: ask for more, or use fewer of its bars")
 
 

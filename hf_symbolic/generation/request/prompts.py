@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from ...analysis.bars import Bars
 from ...analysis.keys import find_key
 from ...errors import UserError
@@ -33,27 +35,35 @@ class Prompt(NamedTuple):
     meters: tuple[Meter, ...]
 
     @classmethod
-    def of(cls, given: Melody, bars: int | None, leaves_upbeat: bool = False) -> Self:
-        """The first full `bars` of a melody, or all of it.
+    def of(cls, given: Melody, bars: int | None, part_bars: int | None = None) -> Self:
+        """The first full `bars` of a melody, or all of it. Rests that are written at its end belong to it.
 
-        Rests that are written at its end belong to it. But if it `leaves_upbeat`, as a form needs, it stops in time
-        for an upbeat as long as its pickup.
+        But where it ends with a part of `part_bars`, they give way to the next part's upbeat.
         """
         if not len(given):
             raise UserError("the prompt has no notes")
-        whole = given.trim()
-        counted, lines = Bars(whole), whole.bar_lines.tolist()
-        if not bars or bars > counted.count:
-            written_stop = max((bar.starts[-1] + bar.ticks for bar in whole.written.bars), default=0)
-            stop = max(whole.end, min(written_stop, lines[-1] - counted.pickup * leaves_upbeat))
+        melody = given.trim()
+        counted, lines, meters = Bars(melody), melody.bar_lines.tolist(), list(melody.meters)
+        if bars and bars <= counted.count:
+            stop = line = lines[bars + counted.has_pickup]
+            melody, meters = melody.cut(0, bars + counted.has_pickup), [each for each in meters if each.tick < stop]
+            if (stop - meters[-1].tick) % meters[-1].bar_ticks:
+                meters.append(meters[-1]._replace(tick=stop))
+        else:
+            bars, line = counted.count, lines[-1]
+            stop = max(melody.end, *(bar.starts[-1] + bar.ticks for bar in melody.written.bars), 0)
             if stop % _SIXTEENTH and stop % _TRIPLET_EIGHTH:  # from there, new notes would all be off the beat
-                stop = min(stop + -stop % _EIGHTH, lines[-1])
-            return cls(whole, stop, counted.has_pickup, whole.meters)
-        index = bars + counted.has_pickup
-        stop, meters = lines[index], [meter for meter in whole.meters if meter.tick < lines[index]]
-        if (stop - meters[-1].tick) % meters[-1].bar_ticks:
-            meters.append(meters[-1]._replace(tick=stop))
-        return cls(whole.cut(0, index), stop, counted.has_pickup, tuple(meters))
+                stop += -stop % _EIGHTH
+        upbeat = counted.pickup if part_bars and bars % part_bars == 0 else 0
+        return cls(melody, min(stop, max(line - upbeat, melody.end)), counted.has_pickup, tuple(meters))
+
+    def bars_before(self, tick: int) -> int:
+        """How many full bars start before a tick, if the last meter goes on."""
+        return Melody(np.array([0]), np.array([tick]), np.array([0]), self.meters).bars - self.has_pickup
+
+    @property
+    def bars_started(self) -> int:
+        return self.bars_before(self.stop)
 
     @property
     def origin(self) -> int:
