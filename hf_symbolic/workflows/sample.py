@@ -1,9 +1,8 @@
-"""`sample`, `rewrite`, `vary` and `harmonize`: new melodies from a checkpoint, saved as they come."""
+"""`sample`: new melodies from a checkpoint, saved as they come."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from tqdm.auto import tqdm
 
@@ -11,11 +10,8 @@ from ..formats import Reading
 from ..formats.inputs import as_melodies, as_melody
 from ..formats.progression import read_progression
 from ..generation.request.settings import split_settings
-from ..melody import Melody
 from .destination import destination, format_of
 from .losses import Losses
-
-Edit = Literal["rewrite", "vary", "harmonize"]
 
 
 class Output(NamedTuple):
@@ -64,19 +60,3 @@ def sample_and_save(run: str, out: Output, prompt_file: str | None, reading: Rea
                 tally.invalid += drawn.invalid
                 progress.update(len(drawn.melodies))
     return tally
-
-
-def edit_and_save(edit: Edit, run: str, file: str, out: Output, reading: Reading, **how: Any) -> int:
-    """Save versions of each tune in a file, and say how many that makes."""
-    tunes = as_melodies(Path(file), reading)
-    with destination(out.path, out.n * len(tunes), out.suffix, out.accompaniment) as save:
-        from ..generation.editing.harmonizing import harmonize
-        from ..generation.editing.rewriting import rewrite, vary
-        from ..models.loading import load_checkpoint
-
-        edits: dict[Edit, Callable[..., list[Melody]]] = {"rewrite": rewrite, "vary": vary, "harmonize": harmonize}
-        model, tokenizer = load_checkpoint(run)
-        for tune in tqdm(tunes, desc="Editing", unit=" tunes", delay=2, leave=False):
-            for version in edits[edit](model, tokenizer, tune, n=out.n, **how):
-                save(version)
-    return out.n * len(tunes)

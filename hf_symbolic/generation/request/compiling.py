@@ -26,10 +26,10 @@ from ..constraints.time import ClearStart, Excerpt, FixedMeter, Length, MetersAm
 from ..decoding.row import Task
 from .chord_layout import blank_bars
 from .moving import Move
-from .outline import Outline, outline_of
+from .outline import Outline
 from .prompts import Copy, Prompt
-from .repertoire import UNKNOWN, Repertoire, StyleProfile
-from .settings import ALL_PITCHES, Request
+from .repertoire import Repertoire, StyleProfile
+from .settings import ALL_PITCHES
 
 # A collection of fewer melodies shows only a part of its range and length, so its limits are widened.
 _FEW_MELODIES, _SPARE_SEMITONES, _SPARE_LENGTH = 20, 2, 1.25
@@ -60,10 +60,6 @@ def task_for(outline: Outline, tokenizer: MelodyTokenizer, repertoire: Repertoir
         start=_steps(moved.start, resolution),
         causes={each: [name for name in names if asked[name]] for names in constraints for each in constraints[names]},
     )
-
-
-def tasks_for(tokenizer: MelodyTokenizer, given: None, request: Request, repertoire: Repertoire | None) -> Task:
-    return task_for(outline_of(request, given, tokenizer, repertoire or UNKNOWN, None), tokenizer, UNKNOWN)
 
 
 def _moved(outline: Outline, move: Move, resolution: int) -> Outline:

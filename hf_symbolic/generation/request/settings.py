@@ -161,13 +161,6 @@ def split_settings(**settings: Any) -> tuple[Request, Sampling]:
     return Request(**asked), Sampling(**settings)
 
 
-def sampling_only(**settings: Any) -> Sampling:
-    request, sampling = split_settings(**settings)
-    if request != Request():
-        raise UserError(f"an edit takes its key, meter and length from the tune: it has {', '.join(vars(sampling))}")
-    return sampling
-
-
 def _check_optional(name: str, value: int | None, least: int, most: int | None = None) -> None:
     if value is not None:
         check_whole_number(name, value, least, most)
