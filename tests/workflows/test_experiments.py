@@ -1,5 +1,11 @@
+import math
+import re
+
+import pytest
+
 import hf_symbolic as hs
-from hf_symbolic.report.tables.grid import score_table, wilcoxon_table
+from hf_symbolic.report.pages.grid import write_grid_page
+from hf_symbolic.report.tables.grid import grid_tables, score_table, wilcoxon_table
 from hf_symbolic.report.text.ranking import grid_verdict
 from hf_symbolic.workflows.experiments import grid
 
@@ -30,3 +36,14 @@ def test_base_joins_a_comparison_in_its_own_encoding_and_on_the_same_split():
     assert grid(hs.Recipe.preset(), 1)[0].recipe.model == "transformer-xl"
     records = [{"factors": cell.factors, "bits_per_note": 3 - place} for place, cell in enumerate(cells)]
     assert "abc scores 1.000 and the next best, remi" in grid_verdict(records).points[0].evidence
+
+
+@pytest.mark.parametrize("scores", [[None, None], [2, None], [2, math.inf], [2]])
+def test_a_comparison_with_little_to_compare_still_has_its_tables_and_page(tmp_path, scores):
+    records = [
+        {"factors": {"model": name, "seed": 0}} | ({"bits_per_note": bits} if bits else {"error": "failed"})
+        for name, bits in zip("ab", scores, strict=False)
+    ]
+    assert all(table.to_text() for table in grid_tables(records))
+    write_grid_page(tmp_path, records, ["a", "b"][: len(records)])
+    assert re.search("No (run finished|winner can|clear winner)", (tmp_path / "report.html").read_text())
