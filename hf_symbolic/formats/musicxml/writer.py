@@ -15,8 +15,9 @@ from ...notation.sheet import Clef, Sheet, StaffBar, Symbol
 from ...notation.spelling import Spelling
 from ...page import PART_ORDER, WrittenBar
 from ...page.markings import named_note
-from ..score.bars import DOWNBEAT_REMARK
+from ..score.bars import DOWNBEAT_REMARK, JUMPS, Sign
 from ..score.directions import metronome_mark
+from ..score.jumps import read_words
 from .harmony import kind_and_degrees
 from .header import add_header
 from .markings import MarkingWriter, add_sign
@@ -29,7 +30,7 @@ _TYPES = {round(ticks): name for name, ticks in TYPE_TICKS.items()}
 _CLEFS = {Clef.TREBLE: ("G", 2), Clef.BASS: ("F", 4)}
 _ACCIDENTALS = {-2: "flat-flat", -1: "flat", 0: "natural", 1: "sharp", 2: "double-sharp"}
 _TIME_SYMBOLS = {(4, 4): "common", (2, 2): "cut"}
-_JUMP_GOALS = {"Fine": " al Fine", "To Coda": " al Coda"}
+_JUMP_GOALS = {Sign.FINE: " al Fine", Sign.TO_CODA: " al Coda"}
 _BAR_STYLES = {"||": "light-light", "|]": "light-heavy"}
 _LOWEST_NATURAL = OCTAVE  # MusicXML has no octave below this C
 
@@ -81,9 +82,8 @@ class _Part:
 
     def write(self) -> None:
         ending: tuple[int, ...] = ()  # the latest
-        # MuseScore plays on past a Fine or the way to a coda, unless the jump names it.
-        goals = (_JUMP_GOALS[jump] for bar in self.bars for jump in bar.written.jumps if jump in _JUMP_GOALS)
-        jump_goal = next(goals, "")
+        marks = [read_words(jump) for bar in self.bars for jump in bar.written.jumps]
+        goal = next((_JUMP_GOALS[mark.sign] for mark in marks if mark and mark.sign in _JUMP_GOALS), "")
         for index, bar in enumerate(self.bars):
             written = bar.written
             measure = add(self.element, "measure", number=f"X{index}" if bar.is_upbeat and index else str(bar.number))
@@ -107,7 +107,7 @@ class _Part:
                 add_sign(measure, landing)
             self._add_notes(measure, bar)
             for jump in written.jumps:
-                add_sign(measure, jump + jump_goal if jump in ("D.C.", "D.S.") else jump)
+                add_sign(measure, _with_goal(jump, goal))
             _close_bar(measure, written, ending, any(each.written.ending for each in self.bars[index + 1 : index + 2]))
         if any(each.kind == "syllable" for each in self.sheet.page.markings):  # the words take the room below
             for direction in self.element.iterfind("measure/direction[@placement='below']"):
@@ -296,6 +296,12 @@ def _add_notations(note: Element, symbol: Symbol) -> None:
         notations = add(note, "notations")
         for tag, kind in marks:
             add(notations, tag, type=kind)
+
+
+def _with_goal(words: str, goal: str) -> str:
+    """MuseScore plays on past a Fine or the way to a coda, unless the D.C. or D.S. names it."""
+    mark = read_words(words)
+    return words + goal if mark and mark.sign in JUMPS and not mark.until else words
 
 
 def _open_bar(measure: Element, bar: WrittenBar) -> None:
