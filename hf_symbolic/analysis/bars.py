@@ -1,5 +1,6 @@
 """A melody's bars: its pickup, its length, and the number that each bar has on the sheet."""
 
+from bisect import bisect_right
 from functools import cached_property
 
 import numpy as np
@@ -115,12 +116,12 @@ class Bars:
     def number_at(self, tick: int) -> int:
         """The printed number of the bar that is played at a tick."""
         starts, numbers = self._playing_order
-        return numbers[max(int(np.searchsorted(starts, tick, "right")) - 1, 0)]
+        return numbers[max(bisect_right(starts, tick) - 1, 0)]
 
     @cached_property
-    def _playing_order(self) -> tuple[Ints, list[int]]:
+    def _playing_order(self) -> tuple[list[int], list[int]]:
         pairs = sorted((start, bar.number) for bar in self.sheet for start in bar.written.starts)
-        return np.array([start for start, _ in pairs]), [number for _, number in pairs]
+        return [start for start, _ in pairs], [number for _, number in pairs]
 
     def playings(self, number: int) -> list[int]:
         """The indices at which a printed bar is played. There are none if the sheet has no such number."""
