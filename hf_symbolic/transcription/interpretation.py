@@ -12,7 +12,7 @@ from ..analysis.harmony import Notes, find_harmony
 from ..chord import chord_changes
 from ..errors import ReadError
 from ..melody import Melody
-from .grid import Grid, find_grid
+from .meter.grid import Grid, find_grid
 from .page import page_of
 from .played import Performance, PlayedTrack, possible_tempo
 from .rhythm import written_line

@@ -7,7 +7,7 @@ import numpy as np
 from ..key import Key
 from ..melody import QUARTER, REST, Ints, Melody
 from ..page import Marking, Page
-from .grid import Grid
+from .meter.grid import Grid
 from .played import ACCOMPANIMENT, Lyrics, Performance, PlayedTrack, possible_tempo
 
 _FARTHEST_SYLLABLE = QUARTER // 2  # from the start of its note

@@ -15,8 +15,8 @@ from scipy.special import log_softmax
 import hf_symbolic as hs
 from hf_symbolic.formats.midi.reader import parse_midi
 from hf_symbolic.melody import QUARTER, Floats, Ints
-from hf_symbolic.transcription.downbeats import CUE_WEIGHTS, cues
-from hf_symbolic.transcription.ensemble import Ensemble
+from hf_symbolic.transcription.meter.downbeats import CUE_WEIGHTS, cues
+from hf_symbolic.transcription.meter.ensemble import Ensemble
 
 TOLERANCE = 0.1  # beats
 FIRST, MIDDLE, WEAK = range(3)

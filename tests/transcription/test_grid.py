@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hf_symbolic.melody import QUARTER, Melody, Meter
-from hf_symbolic.transcription.grid import find_grid
+from hf_symbolic.transcription.meter.grid import find_grid
 from hf_symbolic.transcription.played import Performance, PlayedTrack, Tempo
 
 CHORDS = [(36, 60, 64, 67), (45, 60, 64, 69), (41, 60, 65, 69), (43, 59, 62, 67), (40, 59, 64, 67)]

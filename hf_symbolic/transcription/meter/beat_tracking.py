@@ -6,8 +6,8 @@ The method is the dynamic programme of Ellis, "Beat tracking by dynamic programm
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..melody import QUARTER, Floats, Ints
-from .played import Tempo
+from ...melody import QUARTER, Floats, Ints
+from ..played import Tempo
 
 _FRAME = 0.01  # seconds
 _LONGEST_SECONDS = 3600

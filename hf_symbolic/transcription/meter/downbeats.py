@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..key import OCTAVE
-from ..melody import HIGHEST_PITCH, Floats, Ints
+from ...key import OCTAVE
+from ...melody import HIGHEST_PITCH, Floats, Ints
 from .ensemble import Ensemble
 
 # What each cue adds to the log odds that a beat is the first of its bar, and that it is the middle one, against its

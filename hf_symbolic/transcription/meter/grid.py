@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..analysis.beats import pulse_ticks
-from ..melody import MAX_QUARTERS, QUARTER, Floats, Ints, Meter
+from ...analysis.beats import pulse_ticks
+from ...melody import MAX_QUARTERS, QUARTER, Floats, Ints, Meter
+from ..exactness import is_notated, is_on_written_grid
+from ..played import Performance, PlayedTrack
 from .bar_lines import Barring, bar_scores, find_barring
 from .beat_tracking import track_beats
 from .beats import Phase, find_phase, pulse_clarity, share_on_beat
 from .downbeats import downbeat_odds
 from .ensemble import Ensemble
-from .exactness import is_notated, is_on_written_grid
 from .pickups import without_pickup_bars
-from .played import Performance, PlayedTrack
 
 _FEWEST_ONSETS = 24  # fewer say too little to overrule the file
 _FEWEST_FREE_ONSETS = 48  # and fewer than this, too little to deny that there is a beat

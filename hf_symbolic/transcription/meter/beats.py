@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..melody import Floats, Ints
+from ...melody import Floats, Ints
 
 _BINS = 96  # places in a beat
 _PLACES = np.arange(_BINS) / _BINS

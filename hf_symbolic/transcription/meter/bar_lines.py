@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..melody import Floats
+from ...melody import Floats
 
 _ODD_BAR_COST = 9.0  # in log odds
 _HALF_BAR_COST = 7.0  # half a bar is the commonest odd bar

@@ -1,6 +1,6 @@
 """One meter for music whose pickups a notation program exported as short bars in meters of their own."""
 
-from ..melody import Meter
+from ...melody import Meter
 
 _TINY_BAR_SHARE = 1 / 3  # a bar no longer than this share of a full one is a pickup, never a change of meter
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..melody import QUARTER, Floats, Ints
-from .played import Performance
+from ...melody import QUARTER, Floats, Ints
+from ..played import Performance
 
 _KICKS = (35, 36)
 _SNARES = (37, 40)  # from the side stick to the electric snare, with the hand clap

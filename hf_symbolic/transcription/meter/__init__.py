@@ -1,0 +1,1 @@
+"""Finding the beats and bar lines of played music."""
