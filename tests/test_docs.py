@@ -10,7 +10,7 @@ from hf_symbolic.cli.arguments import build_parser
 from hf_symbolic.cli.recipe_flags import recipe_from
 from hf_symbolic.encodings import ENCODINGS
 
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("metrics/*/README.md")])
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("metrics/*/README.md")])
 
 
 def blocks(page, language):
