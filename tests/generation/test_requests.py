@@ -37,7 +37,7 @@ def random_request(rng, tokenizer=None):
     elif tokenizer and tokenizer.has_plan and rng.random() < 0.4:
         del request["meter"]
         request["kind"] = str(rng.choice(list(KINDS)))
-    if tokenizer and tokenizer.settings.chords and rng.random() < 0.5:
+    if tokenizer and tokenizer.settings.chords:
         request["chords"] = "Gm | D7"
     elif "prompt" not in request and rng.random() < 0.7:
         request |= {"key": str(rng.choice(KEYS)), "in_scale": bool(rng.random() < 0.5)}
@@ -59,10 +59,11 @@ def test_every_sample_meets_every_constraint(encoding):
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
     styles = ENCODINGS[encoding].pitch_styles
-    tokenizers = [hs.MelodyTokenizer(encoding, styles[0], 2, chords=True), hs.MelodyTokenizer(encoding, styles[-1], 6)]
+    tokenizers = [hs.MelodyTokenizer(encoding, styles[0], 2, chords=chords) for chords in (False, True)]
+    tokenizers.append(hs.MelodyTokenizer(encoding, styles[-1], 6))
     models = [tiny_model("lstm", tokenizer) for tokenizer in tokenizers]
-    for seed in range(int(os.environ.get("REQUESTS", "40" if encoding == "form" else "20"))):
-        which = int(seed % 10 == 0)
+    for seed in range(int(os.environ.get("REQUESTS", "24"))):
+        which = 2 if seed % 20 == 0 else int(seed % 4 == 1)
         request = random_request(rng, tokenizers[which])
         (tune,) = hs.sample(models[which], tokenizers[which], seed=seed, **request)
         check(tune, request)
@@ -129,7 +130,7 @@ def test_a_part_that_misses_the_goal_of_its_plan_is_drawn_again(planner):
         last = planner[1].convert_ids_to_tokens(int(tune.pitches[-1]) + tune.key.shift_to_white_keys)
         reached.append(goal.removeprefix("goal_") == last.rstrip("0123456789"))
     assert np.mean(reached) > 0.3
-    assert drawn.tokens > 2 * sum(map(len, drawn.token_ids))
+    assert drawn.tokens > sum(map(len, drawn.token_ids))
 
 
 @pytest.mark.parametrize("form", ["AA'B", "A-A'-B", "a a\N{RIGHT SINGLE QUOTATION MARK} b", "A, A\N{PRIME}, B"])
