@@ -60,7 +60,7 @@ def bar_picker(tune: Melody) -> str:
 def results(made: Results) -> str:
     cards = []
     for melody, name in zip(made.melodies, made.names, strict=True):
-        shades = [] if made.original is None else [NoteValues(_is_new(melody, made.original), "", [""] * len(melody))]
+        shades = [] if made.original is None else [NoteValues(_is_new(melody, made.original))]
         cards.append({"name": name, "abc": _abc(melody), "html": score_browser([melody], [name], "", shades)})
     return _render("results.html", cards=cards, made=made, remark=sentence(made.remark))
 
