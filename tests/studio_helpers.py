@@ -59,6 +59,7 @@ class Musician:
         # Without the server's policy in the way, whatever the page would ask for is seen.
         size = {"width": width, "height": 850}
         self.page = page = browser.new_page(viewport=size, color_scheme=scheme, bypass_csp=not obeys_policy)
+        page.set_default_timeout(30_000)
         self.problems = []
         page.route(re.compile(rf"^(?!{re.escape(address)}/)"), self._block)
         page.on("pageerror", self.problems.append)
@@ -110,7 +111,7 @@ class Musician:
         """Waits for the answer."""
         with self.page.expect_response(lambda response: "/run/predict" in response.url):
             self.click(panel)
-        expect(self.page.locator(f"#{panel}-go")).to_have_attribute("aria-busy", "false", timeout=60_000)
+        expect(self.page.locator(f"#{panel}-go")).to_have_attribute("aria-busy", "false")
 
     def mistakes(self):
         """The sentences on show, by the input that each stands beneath."""
@@ -119,7 +120,7 @@ class Musician:
 
     def downloads(self, panel, word, format_name, count=4, place="results"):
         """Each result whose name starts with `word`, once it is drawn, as read back from its downloaded file."""
-        cards = self.page.locator(f"#{panel}-{place} .hfs-card", has=self.page.locator(f"[data-file^='{word}-']"))
+        cards = self.page.locator(f"#{panel}-{place} .hfs-card", has=self.page.locator(f"[data-file^='{word}']"))
         cards.nth(count - 1).locator(".hfs-note").first.wait_for()
         tunes = []
         for card in cards.all():

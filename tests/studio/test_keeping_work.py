@@ -155,7 +155,7 @@ def test_the_page_works_again_when_a_lost_server_is_back(browser, studio, width)
     expect(musician.page.locator(".toast-body")).to_contain_text("Connection to the server was lost")
     assert musician.page.locator("#new-go button").evaluate("e => getComputedStyle(e, '::after').content") == "none"
     with serving(studio, int(address.rpartition(":")[2])):
-        expect(musician.page.locator(".toast-body")).to_have_count(0, timeout=30_000)
+        expect(musician.page.locator(".toast-body")).to_have_count(0)
         expect(musician.field("Form")).to_have_value("A")
         musician.press("new")
         assert len(musician.downloads("new", "tune", "MIDI", count=1)) == 1

@@ -8,15 +8,16 @@ from ...melody import REST
 from ..constraints.base import Constraint
 
 
-class PitchClassesAt(Constraint):
-    """A note that starts at one of these times has one of that time's pitch classes."""
+class ChordTonesAt(Constraint):
+    """A note that starts at one of these times has one of that time's pitch classes, moved by some semitones."""
 
-    def __init__(self, classes: Mapping[int, Collection[int]]) -> None:
-        self.classes = classes
+    def __init__(self, tones: Mapping[int, Collection[int]], semitones: int) -> None:
+        self.tones, self.semitones = tones, semitones
 
     def allows(self, player: Player, event: Event) -> bool:
         action, pitch = event
-        return action != "note" or player.time not in self.classes or pitch % OCTAVE in self.classes[player.time]
+        tones = self.tones.get(player.time)
+        return action != "note" or tones is None or (pitch - self.semitones) % OCTAVE in tones
 
 
 class NotAsBefore(Constraint):

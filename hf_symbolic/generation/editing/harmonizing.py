@@ -26,6 +26,7 @@ DRAWS = 16
 _DRAWS_PER_VERSION = 2
 _ROUNDS = 4  # of drawing, before giving up on finding more versions
 _SHORTEST_KEY = 4  # bars
+_MINOR_THIRD = 3
 
 
 def harmonize(
@@ -52,7 +53,7 @@ class _Harmonizer:
     """Chooses a chord for each half-bar as played. Those at one spot on the sheet get the same."""
 
     def __init__(self, model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Melody) -> None:
-        self.tune, self.bars, self.encoding = tune, Bars(tune.without_chords()), chord_encoding(tokenizer)
+        self.tune, self.bars, encoding = tune, Bars(tune.without_chords()), chord_encoding(tokenizer)
         lines = tune.bar_lines
         first_bar = min(max(self.bars.index_at(tune.onsets[0]), int(self.bars.has_pickup)), tune.bars - 1)
         self.samplers: list[ChordSampler] = []
@@ -63,7 +64,10 @@ class _Harmonizer:
             self.samplers.append(sampler)
             self.ticks += (sampler.ticks + lines[start]).tolist()
             self.keys += [find_key(section)] * len(sampler.ticks)
-        self.spots = self._spots()
+        self.spots = self._spots() or [[0]]  # a lone pickup may have no half-bar on the sheet
+        self.roots = {
+            key: {(c.root_class, c.triad): c.root for c in encoding.triads(key).values()} for key in set(self.keys)
+        }
 
     def _spots(self) -> list[list[int]]:
         """The indices of the half-bars at each spot on the sheet.
@@ -91,35 +95,28 @@ class _Harmonizer:
         return self.printed(chosen)
 
     def printed(self, chosen: Ints) -> tuple[Chord, ...]:
-        """The symbols for a chord at each half-bar: where the chord changes at any playing, and where a part starts."""
+        """The symbols for a chord at each half-bar: where the chord changes at any playing, and where a part starts.
+
+        A tune that ends on its tonic gets the tonic's chord there, which a model is unsure of in a rare mode.
+        """
         chords = {index: self._spelt(chosen[spot[0]], self.keys[spot[0]]) for spot in self.spots for index in spot}
-        if self._ends_on_tonic():
-            last = max(self.spots, key=max)
-            if chords[last[0]].root_class != self.keys[-1].tonic_class:
-                chords |= dict.fromkeys(last, self._spelt(_tonic_chord(self.keys[-1]), self.keys[-1]))
+        last, key = max(self.spots, key=max), self.keys[-1]
+        if self.tune.pitches[-1] % OCTAVE == key.tonic_class != chords[last[0]].root_class:
+            chords |= dict.fromkeys(last, Chord.parse(key.tonic + ("m" if _MINOR_THIRD in key.scale else "")))
         order = sorted(chords)
         changes = {order[0], *(now for before, now in pairwise(order) if not chords[now].sounds_like(chords[before]))}
         part_starts = {int(self.tune.bar_lines[part.start]) for part in self.bars.form.parts}
         shown = (spot for spot in self.spots if any(i in changes or self.ticks[i] in part_starts for i in spot))
         return tuple(chords[index].at(self.ticks[index]) for index in sorted(index for spot in shown for index in spot))
 
-    def _ends_on_tonic(self) -> bool:
-        return bool(self.tune.pitches[-1] % OCTAVE == self.keys[-1].tonic_class)
-
     def _spelt(self, index: int, key: Key) -> Chord:
         chord = CHORDS[index]
-        in_key = {(each.root_class, each.triad): each.root for each in self.encoding.triads(key).values()}
-        return chord._replace(root=in_key[chord.root_class, chord.triad])
+        return chord._replace(root=self.roots[key][chord.root_class, chord.triad])
 
 
 def _likeliest_chord(chances: Floats) -> int:
     """The likeliest chord of the likeliest triad."""
     return int(np.where(np.bincount(TRIADS, chances).argmax() == TRIADS, chances, -1).argmax())
-
-
-def _tonic_chord(key: Key) -> int:
-    triad = "major" if key.scale[2] == 4 else "minor"
-    return [(chord.root_class, chord.triad) for chord in CHORDS].index((key.tonic_class, triad))
 
 
 def _key_sections(tune: Melody, bars: Bars) -> list[tuple[int, Melody]]:

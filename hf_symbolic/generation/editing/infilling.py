@@ -32,7 +32,7 @@ from ..decoding.row import Row, Task
 from ..decoding.sampler import ROWS_PER_BATCH, Sampler, with_saved_defaults
 from ..request.moving import Move
 from ..request.settings import Sampling
-from .constraints import NotAsBefore, PitchClassesAt
+from .constraints import ChordTonesAt, NotAsBefore
 from .gaps import Gap
 from .splicing import Passage, spliced
 
@@ -73,11 +73,9 @@ class Infilling:
         ]
         if isinstance(encoding := self.tokenizer.grammar.encoding, WithChords):
             constraints.append(KeepChords(encoding, seen))
-        if self.chord_tones:
-            moved = ({(tone + self.move.semitones) % OCTAVE for tone in tones} for tones in self.chord_tones.values())
-            constraints.append(
-                PitchClassesAt(dict(zip(self._steps(list(self.chord_tones)).tolist(), moved, strict=True)))
-            )
+        else:
+            tones_at = {int(self._steps(tick)): tones for tick, tones in self.chord_tones.items()}
+            constraints.append(ChordTonesAt(tones_at, self.move.semitones))
         if self.gap.is_sung:
             rhythm = self._as_seen(self.tune)
             constraints += [KeepRhythm(rhythm, self.resolution), WholeNotes(rhythm, rhythm.end, self.resolution)]
@@ -90,19 +88,16 @@ class Infilling:
     def passage_of(self, drawn: Melody) -> Passage:
         """What the model drew in the gap, back in the tune's own ticks and pitches."""
         if self.gap.is_sung:  # the rhythm stays exact, even where it is off the grid
-            onsets = self._on_grid([self.gap.start + onset for onset, _, _ in self.old.notes])
-            pitches = drawn.pitches[np.searchsorted(drawn.onsets, onsets, "right") - 1] - self.move.semitones
-            return Passage(
-                tuple((*note[:2], pitch) for note, pitch in zip(self.old.notes, pitches.tolist(), strict=True))
-            )
-        start, stop = self._on_grid([self.gap.start, self.gap.stop]).tolist()
-        onsets, ends, pitches = np.array(Passage.of(drawn, start, stop).notes, dtype=np.int64).reshape(-1, 3).T
-        # The gap's edges may be off the grid, and a note that touches one still does.
-        onsets = np.where(onsets == 0, self.gap.start, self.move.ticks_back(onsets + start)) - self.gap.start
-        ends = np.where(ends == stop - start, self.gap.stop, self.move.ticks_back(ends + start)) - self.gap.start
-        return Passage(
-            tuple(zip(onsets.tolist(), ends.tolist(), (pitches - self.move.semitones).tolist(), strict=True))
-        )
+            onsets, ends, _ = np.array(self.old.notes).T
+            pitches = drawn.pitches[np.searchsorted(drawn.onsets, self._on_grid(self.gap.start + onsets), "right") - 1]
+        else:
+            start, stop = self._on_grid([self.gap.start, self.gap.stop]).tolist()
+            onsets, ends, pitches = np.array(Passage.of(drawn, start, stop).notes, dtype=np.int64).reshape(-1, 3).T
+            # The gap's edges may be off the grid, and a note that touches one still does.
+            onsets = np.where(onsets == 0, self.gap.start, self.move.ticks_back(onsets + start)) - self.gap.start
+            ends = np.where(ends == stop - start, self.gap.stop, self.move.ticks_back(ends + start)) - self.gap.start
+        pitches = pitches - self.move.semitones
+        return Passage(tuple(zip(onsets.tolist(), ends.tolist(), pitches.tolist(), strict=True)))
 
     def echoes(self) -> list[Passage]:
         """The music some bars before and after the gap."""

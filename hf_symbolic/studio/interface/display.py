@@ -1,5 +1,6 @@
 """The pieces of HTML that the page shows. Whatever text they are given stays text."""
 
+from collections.abc import Sequence
 from importlib.resources import files
 
 import numpy as np
@@ -47,6 +48,10 @@ def mistake(message: object) -> str:
 
 def placeholder(text: str) -> str:
     return _render("placeholder.html", text=text)
+
+
+def suggestions(choices: Sequence[object]) -> str:
+    return _render("suggestions.html", choices=choices)
 
 
 def own_tune(tune: Melody) -> str:

@@ -40,7 +40,7 @@ def menu(label: str, choices: Sequence[str]) -> gr.Dropdown:
 def suggesting(label: str, choices: Sequence[object], example: str = ANY) -> gr.Textbox:
     """A box with the browser's own suggestions. On Enter, Gradio's menu would swap what was typed for a near match."""
     box = text_box(label, example)
-    html(js_on_load=f"studio.suggest(element, {json.dumps(list(choices))})")
+    html(display.suggestions(choices))
     return box
 
 

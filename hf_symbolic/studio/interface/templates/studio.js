@@ -73,13 +73,13 @@ window.studio = (() => {
     scrollTo({ top: 0 });
   }
 
-  function suggest(element, choices) {
-    const field = element.closest(".studio-field");
-    const list = Object.assign(document.createElement("datalist"), { id: `${field.id}-list` });
-    list.append(...choices.map((choice) => new Option(choice)));
-    document.body.append(list);
-    field.querySelector("input").setAttribute("list", list.id);
+  // Gradio cannot give a text box its list of suggestions, so that is done when the box is first approached.
+  function suggest({ target }) {
+    const field = target.matches?.("input") && target.closest(".studio-field");
+    const list = field && field.querySelector("datalist");
+    if (list) target.setAttribute("list", (list.id = `${field.id}-list`));
   }
+  for (const name of ["pointerover", "focusin"]) document.addEventListener(name, suggest);
 
   // One byte past the limit is enough for the server to refuse a file, so no more is read.
   function offerUpload(element, trigger, mostBytes) {
@@ -149,7 +149,8 @@ window.studio = (() => {
   }
 
   document.addEventListener("click", ({ target }) => {
-    const [bar, result, pdf, tab] = [".studio-bar", ".studio-reuse", ".studio-pdf", "[role=tab]"].map((each) => target.closest(each));
+    const selectors = [".studio-bar", ".studio-reuse", ".studio-pdf", "[role=tab]"];
+    const [bar, result, pdf, tab] = selectors.map((selector) => target.closest(selector));
     if (bar) toggleBar(Number(bar.dataset.bar));
     if (result) reuse(result.dataset.abc);
     if (pdf) savePdf(pdf);
@@ -188,5 +189,5 @@ window.studio = (() => {
   }
 
   const connect = (panel, apply) => (applyTo[panel] = apply);
-  return { connect, save, restore, suggest, offerUpload, showChoices, markBars, start, finish };
+  return { connect, save, restore, offerUpload, showChoices, markBars, start, finish };
 })();
