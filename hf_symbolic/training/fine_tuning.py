@@ -28,6 +28,8 @@ from .recipe import Recipe
 # The shares of fine-tuning's change to the weights that are tried, and the most melodies of a set that choose one.
 SHARES = (0.25, 0.5, 0.75, 1.0)
 _MOST_CHOOSING = 100
+# The run's melodies are in its new styles, so those start out far likelier than the old. A few steps cannot learn that.
+_NEW_STYLE_LOG_ODDS = 4.0
 
 
 class StartingModel(NamedTuple):
@@ -117,4 +119,7 @@ def _carry_rows_over(model: PreTrainedModel, old: MelodyTokenizer, new: MelodyTo
     model.resize_token_embeddings(len(new), mean_resizing=False)
     for table in {*model.get_input_embeddings().parameters(), *model.get_output_embeddings().parameters()}:
         table.copy_(table[rows])
+    if unnamed and (bias := model.get_output_embeddings().bias) is not None:
+        added = [style_token(style) for style in new.settings.styles if style not in old.settings.styles]
+        bias[new.convert_tokens_to_ids(added)] += _NEW_STYLE_LOG_ODDS
     model.config.update(special_ids(new))
