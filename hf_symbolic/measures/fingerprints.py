@@ -53,8 +53,11 @@ class Fingerprints(NamedTuple):
         return cls(openings.astype(np.uint32), min_hashes.astype(np.uint8), passages)
 
     def join(self, other: Self) -> Self:
-        openings, min_hashes, passages = map(np.concatenate, zip(self, other, strict=True))
-        return type(self)(openings, min_hashes, np.unique(passages))
+        return type(self)(
+            np.concatenate([self.openings, other.openings]),
+            np.concatenate([self.min_hashes, other.min_hashes]),
+            np.union1d(self.passages, other.passages),
+        )
 
     def save(self, folder: Path) -> None:
         # The gaps between sorted hashes are small, so their bytes compress well when like is stored with like.
@@ -79,7 +82,7 @@ class Fingerprints(NamedTuple):
     def knows(self, melodies: Sequence[Melody]) -> NDArray[np.bool_]:
         """Whether each melody is a version of a learnt one, by the rule of `group_tunes`, or is mostly made of them."""
         openings, min_hashes = Sketches.of(melodies)
-        is_known = np.isin(openings.astype(np.uint32), self.openings).any(axis=1)
+        is_known = np.asarray(np.isin(openings.astype(np.uint32), self.openings).any(axis=1))
         low_bytes = min_hashes.astype(np.uint8)
         theirs, ours = (_bands(low_bytes) @ _bands(self.min_hashes).T).nonzero()  # the pairs that share a band
         is_known[theirs[(low_bytes[theirs] == self.min_hashes[ours]).mean(axis=1) >= MIN_SIMILARITY]] = True
@@ -105,8 +108,8 @@ def _passages(melody: Melody) -> NDArray[np.uint32]:
     if len(melody) < PASSAGE_NOTES:
         return np.zeros(0, dtype=np.uint32)
     intervals = np.diff(melody.pitches.astype(np.int64)).astype(np.uint64)
-    hashes = scramble(sliding_window_view(intervals, PASSAGE_NOTES - 1) @ _POWERS)
-    return hashes >> (32 - _PASSAGE_BITS)
+    hashes = scramble(np.asarray(sliding_window_view(intervals, PASSAGE_NOTES - 1) @ _POWERS, dtype=np.uint64))
+    return np.asarray(hashes >> (32 - _PASSAGE_BITS), dtype=np.uint32)
 
 
 def _bands(min_hashes: NDArray[np.uint8]) -> csr_array:

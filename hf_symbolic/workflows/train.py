@@ -147,7 +147,8 @@ def _run(
     untrained = copy.deepcopy(model) if from_base else model
     if recipe.log_oa:
         reference = [first_bars(melody, recipe.bars) for melody in validation]
-        callbacks = [OverlapCallback(reference, recipe.samples, **recipe.sampling | {"prompt_bars": None}), *callbacks]
+        sampling: dict[str, Any] = recipe.sampling | {"prompt_bars": None}
+        callbacks = [OverlapCallback(reference, recipe.samples, **sampling), *callbacks]
 
     arguments.distributed_state.wait_for_everyone()  # every process has seen whether the run is new
     if arguments.should_save and not resuming:
@@ -171,8 +172,9 @@ def _run(
     save_checkpoint(fitted.model, tokenizer, out)
     if start and start.learnt:
         start.learnt.join(Fingerprints.of(melodies)).save(out)
+    facts |= counts
     training = melodies if recipe.streaming else corpus["train"]
-    scored = score(fitted, tokenizer, trials, training, CorpusFacts(**facts | counts), recipe, start, arguments.seed)
+    scored = score(fitted, tokenizer, trials, training, CorpusFacts(**facts), recipe, start, arguments.seed)
     if report:
         _write_report(out, scored, fitted.model, tokenizer, recipe)
     write_whole(out / run_folder.RESULTS, to_json(scored.results.to_dict()))

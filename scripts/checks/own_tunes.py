@@ -36,7 +36,7 @@ SIZES = (5, 50, 500, 5000)
 # Essen's German songs. The Chinese and the children's songs are among the collections.
 ESSEN_BOOKS = ("altdeu", "ballad", "boehme", "dva", "erk", "fink", "lot", "lux", "zuccal")
 SCORES_ONLY = {"samples": 1, "training": {"disable_tqdm": True, "logging_strategy": "no"}}
-COMMAND = [sys.executable, "-c", "import sys; from hf_symbolic.cli import main; sys.exit(main())"]
+COMMAND: list[Any] = [sys.executable, "-c", "import sys; from hf_symbolic.cli import main; sys.exit(main())"]
 
 
 def say(holds: bool | np.bool_, claim: str) -> bool:
@@ -64,7 +64,7 @@ def results_of(run: Path) -> RunResults:
 def collections(data: Path, work: Path) -> list[bool]:
     """The README's command on each collection: its time, its bits a note, and its samples."""
     base, checks, all_bits = hs.load_checkpoint("base"), [], []
-    from_base = hs.sample(*base, 128, seed=0)
+    from_base = hs.sample(*base, n=128, seed=0)
     for folder in sorted((data / "collections").glob("*/")):
         run, before = work / folder.name, os.times()
         subprocess.run([*COMMAND, "train", folder / "mine.abc", "--out", run], check=True, capture_output=True)
@@ -109,7 +109,7 @@ def essen_songs() -> tuple[list[Melody], list[Melody]]:
     return [songs[index] for index in order], not_in_base(hs.to_melodies(corpus["test"]))
 
 
-def sizes(work: Path, counts: list[int]) -> list[bool]:
+def sizes(data: Path, work: Path, counts: list[int]) -> list[bool]:
     """At every size the default is at least as good as a new model, and as `base` itself."""
     songs, held_out = essen_songs()
     base, checks = hs.bits_per_note(*hs.load_checkpoint("base"), held_out), []
@@ -120,29 +120,32 @@ def sizes(work: Path, counts: list[int]) -> list[bool]:
         beside = f"against {theirs:.2f} from nothing and base's {base:.2f}"
         claim = f"{len(songs[:count]):,} songs: {ours:.2f} bits a note, {beside}"
         checks.append(say(ours <= min(theirs, base), claim))
-    return checks
+    return [*checks, still_harmonizes(data, work / f"essen-{max(counts)}")]
+
+
+def still_harmonizes(data: Path, run: Path) -> bool:
+    """Whether a run that learnt no chords harmonises Nottingham's test tunes nearly as well as `base`."""
+    sheets = [tune for tune in hs.to_melodies(hs.load_corpus(data / "nottingham")["test"]) if tune.chords][::2]
+    before, after = (
+        chord_agreement([hs.harmonize(model, tokenizer, tune.without_chords())[0] for tune in sheets], sheets)
+        for model, tokenizer in map(hs.load_checkpoint, ("base", str(run)))
+    )
+    claim = f"after {run.name}, harmonize agrees with {len(sheets)} tunes {after:.1%} of the time, and did {before:.1%}"
+    return say(after >= before - MOST_AGREEMENT_LOST, claim)
 
 
 def chords(data: Path, work: Path) -> list[bool]:
     """Harmonising outlasts fine-tuning on bare melodies, and fifty lead sheets teach their chords."""
-    sheets = [tune for tune in hs.to_melodies(hs.load_corpus(data / "nottingham")["test"]) if tune.chords][::2]
-
-    def agreement(model: Any, tokenizer: Any) -> float:
-        return chord_agreement([hs.harmonize(model, tokenizer, tune.without_chords())[0] for tune in sheets], sheets)
-
     run = work / "chinese"  # the collection that is least like Nottingham
-    tuned = hs.load_checkpoint(run) if run.exists() else trained(hs.read(data / "collections/chinese/mine.abc"), run)
-    before, after = agreement(*hs.load_checkpoint("base")), agreement(*tuned)
-    claim = (
-        f"harmonize agrees with {len(sheets)} of Nottingham's test tunes {after:.1%} of the time, and did {before:.1%}"
-    )
-    checks = [say(after >= before - MOST_AGREEMENT_LOST, claim)]
+    if not run.exists():
+        trained(hs.read(data / "collections/chinese/mine.abc"), run)
+    checks = [still_harmonizes(data, run)]
 
     corpus = hs.load_corpus(data / "openewld")
     tuned = trained(hs.to_melodies(corpus["validation"])[:50], work / "openewld")
     real = tuned[1].encode_melodies([tune for tune in hs.to_melodies(corpus["test"]) if tune.chords]).melodies
     over = [hs.sample(*tuned, chords=tune, seed=seed)[0] for seed, tune in enumerate(real[::2])]
-    free = [tune for tune in hs.sample(*tuned, 32, seed=0) if tune.chords]
+    free = [tune for tune in hs.sample(*tuned, n=32, seed=0) if tune.chords]
     for name, ours, theirs in (("over test tunes' chords", over, real[::2]), ("with their own chords", free, real)):
         share, target = (np.nanmean([chord_tone_share(tune) for tune in tunes]) for tunes in (ours, theirs))
         claim = f"{len(ours)} samples {name} are {share:.0%} chord tones, and real tunes {target:.0%}"
@@ -153,7 +156,7 @@ def chords(data: Path, work: Path) -> list[bool]:
 def known(work: Path) -> list[bool]:
     """A copy of music that `base` has learnt is recognised. One step of training is enough to show that."""
     hs.write(hs.to_melodies(hs.load_corpus("folk")["train"]), work / "copy.abc")
-    command = [*COMMAND, "train", work / "copy.abc", "--out", work / "copy", "--max_steps", "1", "--samples", "8"]
+    command = [*COMMAND, "train", f"{work}/copy.abc", "--out", f"{work}/copy", "--max_steps", "1", "--samples", "8"]
     printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     lines = [line for line in printed.splitlines() if "already knows" in line]
     return [say(bool(lines), f"a copy of folk's training split: {' '.join(lines) or 'nothing is said'}")]
@@ -175,7 +178,7 @@ def main() -> None:
     checks = collections(arguments.data, work) if "collections" in arguments.only else []
     checks += chords(arguments.data, work) if "chords" in arguments.only else []
     checks += known(work) if "known" in arguments.only else []
-    checks += sizes(work, arguments.sizes) if "sizes" in arguments.only else []
+    checks += sizes(arguments.data, work, arguments.sizes) if "sizes" in arguments.only else []
     sys.exit(not all(checks))
 
 
