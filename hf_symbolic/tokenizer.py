@@ -189,7 +189,7 @@ class MelodyTokenizer(TokenizersBackend):
             return [notes]
         return [notes, encoding.encode(melody), encoding.encode_for_harmonizing(melody)]
 
-    def encode_melodies(self, melodies: Iterable[Melody], chords: bool = False) -> Encoded:
+    def encode_melodies(self, melodies: Iterable[Melody], chords: bool = True) -> Encoded:
         """The quickest way to what `encode_melody` gives for many melodies. Without `chords`, of the notes alone."""
         rounded = [melody.quantize(self.settings.resolution).melody for melody in melodies]
         results = self.grammar.encoding.encode_each(rounded if chords else [each.without_chords() for each in rounded])
@@ -205,10 +205,6 @@ class MelodyTokenizer(TokenizersBackend):
     def encode_prompt(self, melody: Melody, bars: int | None = None) -> list[int]:
         """The ids of a melody or its first `bars`, left open to be continued. They tell nothing of later bars."""
         return self.grammar.prompt(melody, bars)
-
-    def encode_start(self, melody: Melody, bars: int) -> list[int]:
-        """The ids of a melody's first `bars`, with the plan of the whole melody in an encoding that has one."""
-        return self.grammar.start_of(melody, bars)
 
     def encode_opening(self, meter: Meter | None = None, style: str | None = None) -> list[int]:
         """The ids that start a melody, in a meter and a style if they are given."""

@@ -1,7 +1,7 @@
 """Token text, added tokens, and sequences that break the grammar."""
 
 import pytest
-from helpers import made_up_tunes
+from helpers import made_up_lead_sheets, made_up_tunes
 from transformers import AutoTokenizer
 
 import hf_symbolic as hs
@@ -52,3 +52,11 @@ def test_added_tokens_are_saved_and_passed_over(tmp_path):
 def test_a_vocabulary_cannot_be_learnt():
     with pytest.raises(hs.UserError, match="fixed by its grammar"):
         hs.MelodyTokenizer("remi").train_new_from_iterator(["bar bar"], 1000)
+
+
+def test_many_lead_sheets_get_the_ids_that_each_does_alone():
+    tokenizer, sheets = hs.MelodyTokenizer("form", chords=True), made_up_lead_sheets(3)
+    together, notes = (tokenizer.encode_melodies(sheets, **given).sequences for given in ({}, {"chords": False}))
+    assert [ids.tolist() for ids in together] == [tokenizer.encode_melody(sheet) for sheet in sheets]
+    assert [ids.tolist() for ids in notes] == [tokenizer.encode_melody(sheet.without_chords()) for sheet in sheets]
+    assert len(notes[0]) < len(together[0])
