@@ -11,6 +11,7 @@ from huggingface_hub import DatasetCard, EvalResult, ModelCardData
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ...assets import CARD_TEMPLATES
+from ...data.sources import UNKNOWN_TERMS
 from ...files import write_whole
 from ...formats.render.piano_roll import to_png
 from ...melody import QUARTER
@@ -26,7 +27,6 @@ PLOT = "training.png"
 # Stands in a card's example until the model has a Hub id.
 PLACEHOLDER = "path/to/this/folder"
 _LONGEST_NAME = 96
-UNKNOWN_TERMS = "Not recorded."
 _COLUMNS = {
     (
         "onsets",
