@@ -20,7 +20,7 @@ _ROWS_PER_BATCH = 32
 _LAYER = 1  # later layers hold less of the notes, and more of what will follow them
 _CENTRAL_PITCH = 69
 _PHRASE_BARS, _MOST_PARTS_OF_A_BAR = 4, 3
-_OFFBEAT_WEIGHT, _FADING_BARS, _MEAN_WEIGHT = 0.3, 16, 0.3
+_OFFBEAT_WEIGHT, _FADING_BARS, _MEAN_WEIGHT = 0.3, 16, 0.5
 _ROUNDING = 1e-6
 
 
