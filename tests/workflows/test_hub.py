@@ -3,10 +3,11 @@
 import json
 import re
 import shutil
+import socket
 
 import pytest
 from fake_hub import TOKEN, empty_hub
-from helpers import made_up_tunes, run_python, tiny_recipe
+from helpers import ROOT, made_up_tunes, run_python, tiny_recipe
 from huggingface_hub import DatasetCard, ModelCard
 
 import hf_symbolic as hs
@@ -104,6 +105,27 @@ assert main(["train", "My Tunes", "--out", "late", "--resume"]) == 0
     sent = [data for files in hub.repos.values() for data in files.values()]
     assert not [data for data in sent if TOKEN.encode() in data or str(tmp_path).encode() in data]
     assert not [file for file in tmp_path.glob("*/checkpoint-*/*") if TOKEN.encode() in file.read_bytes()]
+
+
+def test_base_is_pushed_and_so_is_what_two_processes_make_of_it(hub, tmp_path):
+    hs.write(made_up_tunes(10), tmp_path / "reels.abc")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    launch = ["-m", "accelerate.commands.launch", "--config_file", ROOT / "scripts/accelerate/two_cpu_processes.yaml"]
+    script = [ROOT / "scripts/train.py", "reels.abc", "--model", "base", "--out", "reels - v2", "--use_cpu"]
+    flags = "--max_steps 2 --samples 2 --max-tokens 40 --no-cross-validate --gradient_checkpointing true --push_to_hub"
+    env = hub.env | {"GLOO_SOCKET_IFNAME": "lo"}
+    run_python(*launch, "--main_process_port", port, *script, *flags.split(), cwd=tmp_path, env=env)
+    assert json.loads((tmp_path / "reels - v2/run.json").read_text())["processes"] == 2
+
+    hub.python("""
+assert main(["push", "base", "me/base"]) == 0
+names = "base", "me/base", "reels - v2", "me/reels-v2"
+base, pushed_base, run, pushed_run = (hs.load_checkpoint(name)[0].lm_head.bias[:100] for name in names)
+assert pushed_base.equal(base) and pushed_run.equal(run) and not run.equal(base)
+""")
+    assert ModelCard(hub.repos["model", "me/reels-v2"]["README.md"].decode()).data.base_model == "base"
+    assert hub.repos["model", "me/base"].keys() >= {"README.md", "transformer_xl.py", "fingerprints.npz"}
 
 
 def test_corpora_make_the_round_trip(hub, tunes):
