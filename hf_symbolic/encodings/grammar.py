@@ -1,6 +1,6 @@
 """An encoding's grammar, token by token: decoding, validation and the sampling mask."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -89,21 +89,15 @@ class Grammar:
         melody = melody.quantize(self.encoding.resolution).melody
         if bars is None or bars > melody.bars:
             return list(self.encoding.encode(melody)[:-1].tolist())
-        return self._until(_with_stop_note(melody, bars), lambda player: player.bars >= bars)
+        return self._until_bar(_with_stop_note(melody, bars), bars)
 
-    def start_of(self, melody: Melody, bars: int) -> list[int]:
-        """The tokens before a bar's notes. Unlike a prompt's, they may hold the plan of the whole melody."""
-        if not self.encoding.has_plan:
-            return self.prompt(melody, bars) if bars else self.opening(melody.meter, melody.style)
-        return self._until(melody, lambda player: player.bar_count > bars)
-
-    def _until(self, melody: Melody, is_reached: Callable[[Player], bool]) -> list[int]:
+    def _until_bar(self, melody: Melody, bars: int) -> list[int]:
         ids: list[int] = self.encoding.encode(melody).tolist()
         cursor, player = self.start, self.player()
         for length, token in enumerate(ids[1:], 2):
             cursor, events = self.step(cursor, token) or (cursor, ())
             player.play(events)
-            if is_reached(player):
+            if player.bars >= bars:
                 return ids[:length]
         return ids[:-1]
 
