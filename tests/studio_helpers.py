@@ -59,7 +59,7 @@ class Musician:
         # Without the server's policy in the way, whatever the page would ask for is seen.
         size = {"width": width, "height": 850}
         self.page = page = browser.new_page(viewport=size, color_scheme=scheme, bypass_csp=not obeys_policy)
-        page.set_default_timeout(30_000)
+        page.set_default_timeout(60_000)
         self.problems = []
         page.route(re.compile(rf"^(?!{re.escape(address)}/)"), self._block)
         page.on("pageerror", self.problems.append)

@@ -54,6 +54,12 @@ def test_a_tune_that_ends_on_its_tonic_ends_on_that_chord(key, last, chord):
         assert str(sheet.chords[-1]) == chord
 
 
+def test_a_part_that_ends_on_the_tonic_ends_on_that_chord_before_its_upbeat():
+    text = "X:1\nM:4/4\nL:1/4\nK:Edor\n|:D|EBBA|BABd|AFDF|FDE:||:g|eBBe|eBBg|afdB|FDE:|"
+    (sheet,) = hs.harmonize(*untrained(favourite="chord_C"), text)
+    assert [str(sheet.chord_at(beat * QUARTER)) for beat in (16, 18, 20, 34, 66)] == ["D", "Em", "D", "Em", "Em"]
+
+
 def test_chords_follow_a_written_change_of_key():
     text = "X:1\nM:2/4\nL:1/4\nK:G\nGB|dB|AF|G2|\nK:Eb\nEG|BG|FD|E2|"
     (sheet,) = hs.harmonize(*untrained(favourite="chord_C"), text)

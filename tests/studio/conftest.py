@@ -2,7 +2,7 @@ import pytest
 from browsers import chromium
 from playwright.sync_api import expect
 
-expect.set_options(timeout=25_000)  # the server may share a busy machine
+expect.set_options(timeout=60_000)  # the server may share a busy machine
 
 
 @pytest.fixture(scope="module")

@@ -25,7 +25,6 @@ from ...tokenizer import MelodyTokenizer
 from ..probing import learnt_by
 from ..request.chord_layout import chord_encoding
 from ..request.moving import Move
-from ..styles import likeliest_style
 
 # Every chord that can be drawn. A chord's index is 12 times that of its quality, plus its root's pitch class.
 CHORDS = [Chord.parse("C" + quality).transpose(root) for quality in QUALITIES for root in range(OCTAVE)]
@@ -36,7 +35,7 @@ TRIADS = np.array(
 TONES = np.array([[tone in chord.pitch_classes for tone in range(OCTAVE)] for chord in CHORDS], dtype=float)
 # A model trusts its habits more than the notes. So a triad's logit gains this much times the share of its half-bar
 # that the melody spends on its tones.
-_FOR_CHORD_TONES = 2.0
+_FOR_CHORD_TONES = 1.0
 
 
 class ChordDraws(NamedTuple):
@@ -51,7 +50,10 @@ class ChordSampler:
 
     def __init__(self, model: PreTrainedModel, tokenizer: MelodyTokenizer, melody: Melody, start: int) -> None:
         self.model, encoding = model, chord_encoding(tokenizer)
-        learnt, style = learnt_by(model, tokenizer), likeliest_style(model, tokenizer, melody, with_chords=True)
+        learnt = learnt_by(model, tokenizer)
+        # A tune with no style is given none: a wrong guess costs more chords than a right one gains.
+        profile = learnt.profile(melody.style)
+        style = melody.style if profile and profile.has_chords else None
         move = Move.of_tune(melody, learnt, style)
         # Any chord will do: the tokens name it again for each half-bar, and those are then drawn afresh.
         sheet = move.there(replace(melody, key=find_key(melody), style=style, chords=(CHORDS[0].at(start),)))

@@ -11,6 +11,7 @@ from transformers import PreTrainedModel
 from ...analysis.bars import Bars
 from ...analysis.keys import find_key
 from ...chord import Chord
+from ...encodings.chords.tokens import QUALITIES
 from ...errors import UserError
 from ...formats.inputs import Music
 from ...key import OCTAVE, Key
@@ -65,6 +66,7 @@ class _Harmonizer:
             self.ticks += (sampler.ticks + lines[start]).tolist()
             self.keys += [find_key(section)] * len(sampler.ticks)
         self.spots = self._spots() or [[0]]  # a lone pickup may have no half-bar on the sheet
+        self.cadences = self._cadences()
         self.roots = {
             key: {(c.root_class, c.triad): c.root for c in encoding.triads(key).values()} for key in set(self.keys)
         }
@@ -95,19 +97,40 @@ class _Harmonizer:
         return self.printed(chosen)
 
     def printed(self, chosen: Ints) -> tuple[Chord, ...]:
-        """The symbols for a chord at each half-bar: where the chord changes at any playing, and where a part starts.
-
-        A tune that ends on its tonic gets the tonic's chord there, which a model is unsure of in a rare mode.
-        """
-        chords = {index: self._spelt(chosen[spot[0]], self.keys[spot[0]]) for spot in self.spots for index in spot}
-        last, key = max(self.spots, key=max), self.keys[-1]
-        if self.tune.pitches[-1] % OCTAVE == key.tonic_class != chords[last[0]].root_class:
-            chords |= dict.fromkeys(last, Chord.parse(key.tonic + ("m" if _MINOR_THIRD in key.scale else "")))
+        """The symbols for a chord at each half-bar: where it changes at any playing, and where a part starts."""
+        chosen = chosen.copy()
+        chords: dict[int, Chord] = {}
+        for spot in self.spots:
+            first, key = spot[0], self.keys[spot[0]]
+            if not self.cadences.isdisjoint(spot) and CHORDS[chosen[first]].root_class != key.tonic_class:
+                chosen[first] = key.tonic_class + OCTAVE * QUALITIES.index("m" if _MINOR_THIRD in key.scale else "")
+            elif self._is_mid_note(first) and TRIADS[chosen[first]] == TRIADS[chosen[first - 1]]:
+                chosen[first] = chosen[first - 1]  # a mere added seventh is not worth dividing a note for
+            chords |= dict.fromkeys(spot, self._spelt(chosen[first], key))
         order = sorted(chords)
         changes = {order[0], *(now for before, now in pairwise(order) if not chords[now].sounds_like(chords[before]))}
         part_starts = {int(self.tune.bar_lines[part.start]) for part in self.bars.form.parts}
         shown = (spot for spot in self.spots if any(i in changes or self.ticks[i] in part_starts for i in spot))
         return tuple(chords[index].at(self.ticks[index]) for index in sorted(index for spot in shown for index in spot))
+
+    def _cadences(self) -> set[int]:
+        """The half-bars that take the tonic's chord, which a model is unsure of in a rare mode.
+
+        They are those on which a part arrives at a closing tonic, and the last one if the tune ends on its tonic.
+        """
+        tune = self.tune
+        stops = [tune.bar_lines[part.start] - self.bars.pickup for part in self.bars.form.parts[1:]]
+        last_notes = np.searchsorted(tune.onsets, [*stops, tune.end]) - 1
+        pitch_at = dict(zip(tune.onsets[last_notes].tolist(), tune.pitches[last_notes].tolist(), strict=True))
+        pitch_at[self.ticks[max(map(max, self.spots))]] = int(tune.pitches[-1])
+        return {
+            index
+            for index, (tick, key) in enumerate(zip(self.ticks, self.keys, strict=True))
+            if tick in pitch_at and pitch_at[tick] % OCTAVE == key.tonic_class
+        }
+
+    def _is_mid_note(self, index: int) -> bool:
+        return index > 0 and self.ticks[index] not in self.tune.onsets and self.ticks[index] not in self.tune.bar_lines
 
     def _spelt(self, index: int, key: Key) -> Chord:
         chord = CHORDS[index]
