@@ -15,7 +15,7 @@ from hf_symbolic.cli import main
 from hf_symbolic.formats import write_numbered
 from hf_symbolic.measures.fingerprints import FILE, Fingerprints
 from hf_symbolic.training.fine_tuning import StartingModel
-from hf_symbolic.workflows import cross_validation
+from hf_symbolic.workflows.train import cross_validation
 
 LEARNT = made_up_tunes(20, bars=6, seed=3)
 MINE = [tune.transpose(-12) for tune in made_up_tunes(12, bars=5, seed=4, meter="3/4")]
@@ -132,10 +132,10 @@ def test_a_split_that_the_user_holds_is_kept_and_known_tunes_are_not_scored(star
 
 
 def test_a_sample_that_copies_what_the_starting_model_learnt_is_caught(start, tmp_path, monkeypatch):
-    def draw(*given, draw=hs.workflows.scoring.draw, **settings):
+    def draw(*given, draw=hs.workflows.train.scoring.draw, **settings):
         return draw(*given, **settings)._replace(melodies=LEARNT[:1])
 
-    monkeypatch.setattr("hf_symbolic.workflows.scoring.draw", draw)
+    monkeypatch.setattr("hf_symbolic.workflows.train.scoring.draw", draw)
     results = hs.train(hs.load_corpus(MINE), tmp_path, tuning(start, training={"max_steps": 1}), report=False)
     assert results["measures"]["copying"]["max"] == len(LEARNT[0])
 

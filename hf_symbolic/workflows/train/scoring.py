@@ -9,23 +9,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from transformers import PreTrainedModel
 
-from ..analysis.bars import Bars
-from ..formats.rows import BATCH_ROWS, iterate_melodies
-from ..generation.sample import draw
-from ..measures.comparison import comparison_of, copying_of
-from ..measures.copying import longest_matches, longest_matches_among
-from ..measures.results import Copying
-from ..measures.sld import sld
-from ..measures.versions import Sketches, group_tunes
-from ..melody import Floats, Melody
-from ..scoring.baseline import ngram_scores
-from ..scoring.likelihood import sequence_bits, total_bits
-from ..tokenizer import Encoded, MelodyTokenizer
-from ..training.callbacks import frozen_step, pitch_embeddings
-from ..training.fine_tuning import StartingModel
-from ..training.fitting import Fitted
-from ..training.recipe import Recipe
-from ..training.results import CROSS_VALIDATED, CorpusFacts, RunResults
+from ...analysis.bars import Bars
+from ...formats.rows import BATCH_ROWS, iterate_melodies
+from ...generation.sample import draw
+from ...measures.comparison import comparison_of, copying_of
+from ...measures.copying import longest_matches, longest_matches_among
+from ...measures.results import Copying
+from ...measures.sld import sld
+from ...measures.versions import Sketches, group_tunes
+from ...melody import Floats, Melody
+from ...scoring.baseline import ngram_scores
+from ...scoring.likelihood import sequence_bits, total_bits
+from ...tokenizer import Encoded, MelodyTokenizer
+from ...training.callbacks import frozen_step, pitch_embeddings
+from ...training.fine_tuning import StartingModel
+from ...training.fitting import Fitted
+from ...training.recipe import Recipe
+from ...training.results import CROSS_VALIDATED, CorpusFacts, RunResults
 
 _COMPARED_BARS = 8
 _INTERVAL_DRAWS = 1000

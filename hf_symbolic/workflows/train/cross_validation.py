@@ -14,16 +14,16 @@ from tqdm.auto import tqdm
 from transformers import IntervalStrategy, PreTrainedModel, TrainingArguments
 from transformers.trainer_utils import SaveStrategy
 
-from ..data.folds import assign_folds
-from ..data.prepared import GIVEN, SPLITS, regroup, saved_groups, sketch
-from ..data.sources import is_plain_path
-from ..data.split import HELD_OUT_SHARE
-from ..formats.rows import iterate_melodies
-from ..measures.results import MIN_TWO_SAMPLE
-from ..tokenizer import MelodyTokenizer
-from ..training.fine_tuning import SHARES, bits_by_share, keep_share
-from ..training.fitting import Fitted, fit
-from ..training.recipe import Recipe
+from ...data.folds import assign_folds
+from ...data.prepared import GIVEN, SPLITS, regroup, saved_groups, sketch
+from ...data.sources import is_plain_path
+from ...data.split import HELD_OUT_SHARE
+from ...formats.rows import iterate_melodies
+from ...measures.results import MIN_TWO_SAMPLE
+from ...tokenizer import MelodyTokenizer
+from ...training.fine_tuning import SHARES, bits_by_share, keep_share
+from ...training.fitting import Fitted, fit
+from ...training.recipe import Recipe
 from .scoring import Trial
 
 # From here on, a test split is large enough for every score.

@@ -13,29 +13,29 @@ from typing import Any
 from datasets import DatasetDict
 from transformers import PreTrainedModel, TrainerCallback, TrainingArguments, set_seed
 
-from ..data.corpus import check_splits, folk_folder, load_corpus
-from ..data.reading import is_corpus
-from ..errors import ResumeError, UserError
-from ..files import FolderInUseError, claim, drafting, is_unused, to_json, write_whole
-from ..formats import write_numbered
-from ..measures.fingerprints import Fingerprints
-from ..models.loading import load_checkpoint, save_checkpoint
-from ..report.pages.run import write_run_page
-from ..report.text.cards import PLOT, write_adapter_card, write_card_plot, write_model_card
-from ..scoring.baseline import MAX_NGRAM_NOTES, first_melodies
-from ..tokenizer import MelodyTokenizer
-from ..training import run_folder
-from ..training.arguments import training_arguments
-from ..training.callbacks import OverlapCallback
-from ..training.fine_tuning import StartingModel
-from ..training.fitting import CannotStartError, fit
-from ..training.lora import ADAPTER
-from ..training.process import process_restored
-from ..training.recipe import FOLDING, SELECTING, SOURCE_OPTIONS, Recipe
-from ..training.results import CorpusFacts, RunResults
-from ..training.setting_up import set_up
+from ...data.corpus import check_splits, folk_folder, load_corpus
+from ...data.reading import is_corpus
+from ...errors import ResumeError, UserError
+from ...files import FolderInUseError, claim, drafting, is_unused, to_json, write_whole
+from ...formats import write_numbered
+from ...measures.fingerprints import Fingerprints
+from ...models.loading import load_checkpoint, save_checkpoint
+from ...report.pages.run import write_run_page
+from ...report.text.cards import PLOT, write_adapter_card, write_card_plot, write_model_card
+from ...scoring.baseline import MAX_NGRAM_NOTES, first_melodies
+from ...tokenizer import MelodyTokenizer
+from ...training import run_folder
+from ...training.arguments import training_arguments
+from ...training.callbacks import OverlapCallback
+from ...training.fine_tuning import StartingModel
+from ...training.fitting import CannotStartError, fit
+from ...training.lora import ADAPTER
+from ...training.process import process_restored
+from ...training.recipe import FOLDING, SELECTING, SOURCE_OPTIONS, Recipe
+from ...training.results import CorpusFacts, RunResults
+from ...training.setting_up import set_up
+from ..publish import Destination, PushOnSaveCallback, push_run
 from .cross_validation import chooses_share, fit_folds, is_cross_validated, keep_best_share, pooled, stop_evaluating
-from .publish import Destination, PushOnSaveCallback, push_run
 from .scoring import ScoredRun, Trial, first_bars, score
 
 
