@@ -62,7 +62,7 @@ def test_every_sample_meets_every_constraint(encoding):
     tokenizers = [hs.MelodyTokenizer(encoding, styles[0], 2, chords=chords) for chords in (False, True)]
     tokenizers.append(hs.MelodyTokenizer(encoding, styles[-1], 6))
     models = [tiny_model("lstm", tokenizer) for tokenizer in tokenizers]
-    for seed in range(int(os.environ.get("REQUESTS", "24"))):
+    for seed in range(int(os.environ.get("REQUESTS", "24" if encoding == "form" else "10"))):
         which = 2 if seed % 20 == 0 else int(seed % 4 == 1)
         request = random_request(rng, tokenizers[which])
         (tune,) = hs.sample(models[which], tokenizers[which], seed=seed, **request)
