@@ -201,12 +201,12 @@ def test_a_ninth_request_is_turned_away_and_abandoned_work_stops(browser, addres
 
 def test_firefox_plays_and_downloads(address, tmp_path):
     script = f"""
+        gradio_config.root = location.origin;
         const until = async (find) => {{
             while (!find()) await new Promise((done) => setTimeout(done, 50));
             return find();
         }};
         const found = (selector) => until(() => document.querySelector(selector));
-        await found("#own-tune textarea");
         await until(() => localStorage.length);
         (await found("#own-tab-button")).click();
         const box = await found("#own-tune textarea");
@@ -219,7 +219,7 @@ def test_firefox_plays_and_downloads(address, tmp_path):
         return tones.slice(0, 3).map((tone) => tone.pitch);
     """
     with urlopen(address) as answer:
-        html = answer.read().decode().replace(address, "")
+        html = answer.read().decode()
     played = run_in_firefox(html, script, tmp_path, downloads=["your-tune.abc"], upstream=address)
     assert played == TUNE.pitches[:3].tolist()
     assert hs.read(tmp_path / "your-tune.abc") == [TUNE]

@@ -1,5 +1,8 @@
 """The tab for new tunes."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import gradio as gr
 
 from ..fields import Field
@@ -10,8 +13,8 @@ from .panel import InputPanel, html, menu, suggesting, text_box
 
 
 class NewTab:
-    def __init__(self, page: gr.Blocks, studio: Studio) -> None:
-        panel = InputPanel(page, "new")
+    def __init__(self, restoring: Sequence[Any], studio: Studio) -> None:
+        panel = InputPanel(restoring, "new")
         with gr.Row():
             with gr.Column(scale=0, elem_classes="studio-inputs"):
                 _add_inputs(panel, studio)

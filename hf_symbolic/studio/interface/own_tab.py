@@ -1,6 +1,7 @@
 """The tab for a musician's own tune."""
 
 import base64
+from collections.abc import Sequence
 from typing import Any
 
 import gradio as gr
@@ -30,8 +31,8 @@ _HINTS = {
 
 
 class OwnTab:
-    def __init__(self, page: gr.Blocks, studio: Studio) -> None:
-        self.studio, self.panel = studio, InputPanel(page, "own")
+    def __init__(self, restoring: Sequence[Any], tab: gr.Tab, studio: Studio) -> None:
+        self.studio, self.panel = studio, InputPanel(restoring, "own")
         with gr.Row():
             with gr.Column(scale=0, elem_classes="studio-inputs"):
                 self._add_tune_inputs()
@@ -41,7 +42,7 @@ class OwnTab:
             with gr.Column(elem_classes="studio-outputs"):
                 self.sheet = html(display.placeholder(_NO_TUNE), elem_id="own-sheet")
                 self.results = html(elem_id="own-results")
-        self._connect()
+        self._connect(tab)
 
     def _add_tune_inputs(self) -> None:
         with self.panel.field(Field.FILE):
@@ -72,12 +73,12 @@ class OwnTab:
         panel.add_range_inputs()
         panel.add_drawing_inputs(self.studio)
 
-    def _connect(self) -> None:
+    def _connect(self, tab: gr.Tab) -> None:
         mistakes = self.panel.mistakes
         opened = [self.text, self.choices, self.results, self.panel.inputs[Field.BARS], *mistakes.values()]
         opening = self.file.upload(self._open, None, opened, api_name="open", **_LATEST_ONLY)
         gr.on(
-            [self.text.change, self.job.change],
+            [tab.select, self.text.change, self.job.change],
             self._show,
             [self.text, self.job],
             [self.sheet, *mistakes.values()],

@@ -28,10 +28,11 @@ def build_page(studio: Studio) -> gr.Blocks:
     page.state_session_capacity = _PAGES_REMEMBERED
     page.space_id = None  # or on a Space, Gradio would fetch a header and its fonts
     with page:
-        html(display.heading(studio.name))
+        heading = html(display.heading(studio.name), js_on_load="studio.connect(() => trigger('apply'))")
+        restoring = [page.load, heading.apply]
         with gr.Tabs():
             with gr.Tab("New tunes"):
-                NewTab(page, studio)
-            with gr.Tab("Your own tune", elem_id="own-tab", render_children=True):
-                OwnTab(page, studio)
+                NewTab(restoring, studio)
+            with gr.Tab("Your own tune", elem_id="own-tab", render_children=True) as tab:
+                OwnTab(restoring, tab, studio)
     return page

@@ -51,8 +51,9 @@ def text_box(label: str, example: str, lines: int = 1, hint: str | None = None) 
 
 
 class InputPanel:
-    def __init__(self, page: gr.Blocks, name: str) -> None:
-        self.page, self.name = page, name
+    def __init__(self, restoring: Sequence[Any], name: str) -> None:
+        """`restoring` are the events on which studio.js sets the values that it keeps."""
+        self.restoring, self.name = restoring, name
         self.inputs: dict[Field, Component] = {}
         self.mistakes: dict[Field | None, gr.HTML] = {}  # under None is the place for those that concern no one input
 
@@ -73,14 +74,13 @@ class InputPanel:
             self.add(Field.HIGHEST, lambda: suggesting("Highest note", NOTE_NAMES))
 
     def keep_in_browser(self, **others: Component) -> None:
-        """studio.js is told every value of the inputs and the `others`. It stores them, and sets them with "apply"."""
+        """studio.js is told every value of the inputs and the `others`. It stores them in the browser."""
         kept = {str(field): component for field, component in self.inputs.items()} | others
         components, names = list(kept.values()), json.dumps(list(kept))
         changes = [component.change for component in components]  # type: ignore[attr-defined]
         gr.on(changes, None, components, js=f"(...values) => studio.save('{self.name}', {names}, values)")
-        setter = html(js_on_load=f"studio.connect('{self.name}', () => trigger('apply'))", elem_classes="studio-unseen")
         restore = f"(...values) => studio.restore('{self.name}', {names}, values)"
-        gr.on([setter.apply, self.page.load], None, components, components, js=restore)
+        gr.on(self.restoring, None, components, components, js=restore)
 
     def add_drawing_inputs(self, studio: Studio) -> None:
         with gr.Accordion(

@@ -6,7 +6,7 @@ window.studio = (() => {
 
   // The values of each panel's inputs and results, the own panel's earlier values, and the tab that is open.
   const state = { new: {}, own: {}, history: [], tab: null };
-  const applyTo = {}; // for each panel, a function that makes Gradio call `restore`
+  let apply = null; // makes Gradio call `restore` for each panel
   const restored = new Set(); // the panels whose first values have been set
   const files = []; // those that have been opened. A menu of tunes or tracks has its file's number, from 1.
   let sendFile = null;
@@ -58,7 +58,7 @@ window.studio = (() => {
     const before = state.own;
     state.own = values;
     noteStep(before);
-    applyTo.own();
+    apply();
   }
 
   function undo() {
@@ -188,6 +188,6 @@ window.studio = (() => {
     setBusy(panel, true);
   }
 
-  const connect = (panel, apply) => (applyTo[panel] = apply);
+  const connect = (trigger) => (apply = trigger);
   return { connect, save, restore, offerUpload, showChoices, markBars, start, finish };
 })();
