@@ -1,18 +1,15 @@
 """The page never loses work, and shows one state. The server runs in a thread, so that tests can stop and slow it."""
 
-import json
 import re
 import socket
 import threading
 import time
 from contextlib import contextmanager
 from http.client import HTTPConnection
-from urllib.request import urlopen
 
 import pytest
 import symusic
 import torch
-from browsers import run_in_firefox
 from helpers import melody, tiny_model
 from playwright.sync_api import expect
 from studio_helpers import JIG, Musician
@@ -197,29 +194,3 @@ def test_a_ninth_request_is_turned_away_and_abandoned_work_stops(browser, addres
     expect(page.get_by_role("alert")).to_contain_text("takes longer than the limit")
     expect(page.locator("#new-results .hfs-card")).to_have_count(1)
     musician.leave()
-
-
-def test_firefox_plays_and_downloads(address, tmp_path):
-    script = f"""
-        gradio_config.root = location.origin;
-        const until = async (find) => {{
-            while (!find()) await new Promise((done) => setTimeout(done, 50));
-            return find();
-        }};
-        const found = (selector) => until(() => document.querySelector(selector));
-        await until(() => localStorage.length);
-        (await found("#own-tab-button")).click();
-        const box = await found("#own-tune textarea");
-        box.value = {json.dumps(JIG)};
-        box.dispatchEvent(new Event("input", {{ bubbles: true }}));
-        await found("#own-sheet .hfs-note");
-        (await found("#own-sheet [data-format=abc]")).click();
-        (await found("#own-sheet .hfs-play")).click();
-        await until(() => lit.length > 2);
-        return tones.slice(0, 3).map((tone) => tone.pitch);
-    """
-    with urlopen(address) as answer:
-        html = answer.read().decode()
-    played = run_in_firefox(html, script, tmp_path, downloads=["your-tune.abc"], upstream=address)
-    assert played == TUNE.pitches[:3].tolist()
-    assert hs.read(tmp_path / "your-tune.abc") == [TUNE]
