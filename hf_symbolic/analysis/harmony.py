@@ -61,7 +61,8 @@ def find_harmony(notes: Notes, bars: Sequence[Sequence[int]], end: int, key: Key
     starts = np.flatnonzero(starts_bar | (np.diff(choices, prepend=-1) != 0)).tolist()
     for start, stop in zip(starts, [*starts[1:], len(beats)], strict=True):
         if stop > first_sound:
-            chord = _named(*_CHORDS[choices[start]], shares[start:stop].mean(axis=0), fifths)
+            root, quality = _CHORDS[int(choices[start])]
+            chord = _named(root, quality, shares[start:stop].mean(axis=0), fifths)
             found[bar_of_beat[start]].append(chord.at(int(beats[start])))
     return found
 
@@ -92,7 +93,7 @@ def _time_since(events: Ints, times: Ints) -> Ints:
     """For each time, the sum of how long ago each earlier event was."""
     events = np.sort(events)
     earlier = np.searchsorted(events, times)
-    return earlier * times - np.append(0, np.cumsum(events))[earlier]
+    return np.asarray(earlier * times - np.append(0, np.cumsum(events))[earlier])
 
 
 def _fits(shares: Floats, basses: Ints) -> Floats:

@@ -91,7 +91,7 @@ def load_corpus(
         corpus = load_from_hub(str(source), streaming=True)
         options.check_for_dataset(source, corpus)
         if not is_corpus(corpus):
-            raise UserError(f"{source} must be read whole to be split: prepare it, push that, and stream the result")
+            raise UserError(f"{source!s} must be read whole to be split: prepare it, push that, and stream the result")
     else:
         corpus = _open_and_warn(_whole_corpus(source, options))
 

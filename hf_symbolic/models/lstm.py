@@ -18,7 +18,7 @@ from transformers import (
     initialization,
 )
 from transformers.modeling_outputs import BaseModelOutputWithPast, CausalLMOutputWithPast, SequenceClassifierOutput
-from transformers.utils import can_return_tuple
+from transformers.utils.generic import can_return_tuple
 
 _NO_LABEL = -100
 _CPU_LOGITS_PER_GROUP = 2**19
@@ -234,7 +234,7 @@ class LSTMForSequenceClassification(LSTMPreTrainedModel):
     def __init__(self, config: LSTMConfig) -> None:
         super().__init__(config)
         self.model = LSTMModel(config)
-        self.score = nn.Linear(config.hidden_size, config.num_labels)
+        self.score = nn.Linear(config.hidden_size, config.num_labels or 0)
         self.accepts_loss_kwargs = False  # the loss is a mean over rows, so the Trainer scales it when accumulating
         self.post_init()
 

@@ -6,7 +6,7 @@ to the same numbers (`BlockAttention` for whole rows, `CachedAttention` for deco
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 from transformers import DynamicCache, GenerationMixin, GradientCheckpointingLayer, PreTrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutputWithPast, CausalLMOutputWithPast, SequenceClassifierOutput
-from transformers.utils import can_return_tuple
+from transformers.utils.generic import can_return_tuple
 
 _NO_LABEL = -100
 _SLOTS_PER_GROWTH = _CPU_QUERIES_PER_BLOCK = 64
@@ -96,7 +96,7 @@ class TransformerXLLayer(GradientCheckpointingLayer):
         inner = _call(self.expand, self.output_norm(hidden) if self.pre_norm else hidden)
         inner = self.dropout(inner).relu()  # in this order, one tensor fewer is kept for the backward pass
         hidden = hidden + self.dropout(_call(self.contract, inner))
-        return hidden if self.pre_norm else self.output_norm(hidden)
+        return hidden if self.pre_norm else cast(Tensor, self.output_norm(hidden))
 
 
 class TransformerXLPreTrainedModel(PreTrainedModel):
@@ -151,7 +151,7 @@ class TransformerXLModel(TransformerXLPreTrainedModel):
             raise TypeError("pass the state of an earlier call as `cache`")
         if (input_ids is None) == (inputs_embeds is None):
             raise ValueError("pass either input_ids or inputs_embeds")
-        all_states = kwargs.get("output_hidden_states", self.config.output_hidden_states)
+        all_states = bool(kwargs.get("output_hidden_states", self.config.output_hidden_states))
         with_weights = kwargs.get("output_attentions", self.config.output_attentions)
         use_cache = self.config.use_cache and not self.training if use_cache is None else use_cache
         embeds = self.embedding(input_ids) if inputs_embeds is None else inputs_embeds  # (rows, columns, size)
@@ -245,7 +245,7 @@ class TransformerXLForSequenceClassification(TransformerXLPreTrainedModel):
     def __init__(self, config: TransformerXLConfig) -> None:
         super().__init__(config)
         self.model = TransformerXLModel(config)
-        self.score = nn.Linear(config.embedding_size, config.num_labels)
+        self.score = nn.Linear(config.embedding_size, config.num_labels or 0)
         self.accepts_loss_kwargs = False  # the loss is a mean over rows, so the Trainer scales it when accumulating
         self.post_init()
 

@@ -72,7 +72,7 @@ def _without_loose_ends(bars: list[SheetBar]) -> list[SheetBar]:
 
 def _staff_bar(bar: SheetBar, speller: Speller, ties_at_chords: bool) -> StaffBar:
     music = bar.music
-    splits = [each.tick for each in (*music.markings, *(music.chords if ties_at_chords else ()))]
+    splits = [marking.tick for marking in music.markings] + [chord.tick for chord in music.chords if ties_at_chords]
     spans = music.spans_split_at(splits) if splits else music.spans
     beats = beats_of(bar.written.meter, music.offset + bar.written.ticks)
     groups = _spelt(bar, write_rhythm(spans, music.offset, beats), speller)

@@ -99,7 +99,7 @@ class Sheet:
     def parts(self) -> list[list[StaffBar]]:
         """The runs of bars between double bars and closing repeat signs. A first ending does not close one."""
         parts: list[list[StaffBar]] = []
-        for previous, bar in pairwise([None, *self.bars]):
+        for previous, bar in zip([None, *self.bars], self.bars, strict=False):
             if not previous or ((previous.written.bar_line or previous.written.plays) and not bar.written.ending):
                 parts.append([])
             parts[-1].append(bar)

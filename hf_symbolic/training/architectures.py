@@ -50,7 +50,7 @@ def build(recipe: Recipe, chords: bool = False, styles: Sequence[str] = ()) -> t
 
 
 def new_tokenizer(recipe: Recipe, chords: bool, styles: Sequence[str]) -> MelodyTokenizer:
-    settings = {"encoding": DEFAULT_ENCODING} | recipe.tokenizer_settings
+    settings: dict[str, Any] = {"encoding": DEFAULT_ENCODING} | recipe.tokenizer_settings
     return MelodyTokenizer(**settings, chords=chords, styles=styles, default_style=default_style(styles))
 
 

@@ -66,7 +66,7 @@ class StartingModel(NamedTuple):
     def adapted(self, chords: bool, styles: Sequence[str]) -> tuple[PreTrainedModel, MelodyTokenizer]:
         """A copy to train. It keeps every token that it has, and gains any that the chords and styles need."""
         old = self.tokenizer
-        settings = old.identity | {"chords": chords or old.settings.chords}
+        settings: dict[str, Any] = old.identity | {"chords": chords or old.settings.chords}
         if styles:
             all_styles = list(dict.fromkeys([*old.settings.styles, *styles]))
             settings |= {"styles": all_styles, "default_style": default_style(styles)}
@@ -98,7 +98,8 @@ def _give_melody_tokens(model: PreTrainedModel, recipe: Recipe) -> MelodyTokeniz
     """Make a text model into a melody model. It keeps its layers, and its first token rows get new meanings."""
     tokenizer = new_tokenizer(replace(recipe, encoding=recipe.encoding or Recipe.preset().encoding), False, ())
     model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
-    model.get_input_embeddings().padding_idx = None  # that of the text would stop one row from learning
+    embeddings: Any = model.get_input_embeddings()
+    embeddings.padding_idx = None  # that of the text would stop one row from learning
     model.config.update(special_ids(tokenizer))
     check_works(model, str(recipe.model), recipe.max_length)
     return tokenizer
@@ -114,7 +115,7 @@ def _carry_rows_over(model: PreTrainedModel, old: MelodyTokenizer, new: MelodyTo
     if unnamed := old_ids.get(style_token(old.settings.written_style(None))):
         old_ids = dict.fromkeys(map(style_token, new.settings.styles), unnamed) | old_ids
     random_rows = iter(range(len(old), len(new)))
-    tokens = new.convert_ids_to_tokens(range(len(new)))
+    tokens = new.convert_ids_to_tokens(list(range(len(new))))
     rows = [old_ids[token] if token in old_ids else next(random_rows) for token in tokens]
     model.resize_token_embeddings(len(new), mean_resizing=False)
     for table in {*model.get_input_embeddings().parameters(), *model.get_output_embeddings().parameters()}:

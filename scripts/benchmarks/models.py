@@ -100,7 +100,7 @@ def _epoch(build: Any, scratch: Path, grouped: bool = False, parts: int = 1) -> 
     windows = hs.tokenize_corpus(tunes, tokenizer)
     windows = windows.select(np.argsort(windows["length"][:])) if grouped else windows
     order: dict[str, Any] = {"train_sampling_strategy": "sequential" if grouped else "random"}
-    batches = {"per_device_train_batch_size": ROWS // parts, "gradient_accumulation_steps": parts}
+    batches: dict[str, Any] = {"per_device_train_batch_size": ROWS // parts, "gradient_accumulation_steps": parts}
     return trainer_epoch(build(tokenizer), windows, collator, scratch, **batches | order)
 
 

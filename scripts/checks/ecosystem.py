@@ -87,10 +87,10 @@ def grpo(arguments: argparse.Namespace) -> None:
         return [share_of_steps(tokenizer.decode_melody(a + b)) for a, b in zip(prompts, completions, strict=True)]
 
     def report(name: str) -> None:
-        for request in ({"kind": "jig", "key": "D major"}, {"kind": "reel", "key": "A dorian"}):
-            tunes = hs.sample(model, tokenizer, 64, style="fiddle", bars=8, seed=0, **request)
+        for kind, key in (("jig", "D major"), ("reel", "A dorian")):
+            tunes = hs.sample(model, tokenizer, 64, style="fiddle", bars=8, seed=0, kind=kind, key=key)
             steps, pitches = [share_of_steps(tune) for tune in tunes], [len(set(tune.pitches)) for tune in tunes]
-            print(f"{name}, {request['kind']}: {np.mean(steps):.0%} steps, {np.mean(pitches):.1f} different pitches")
+            print(f"{name}, {kind}: {np.mean(steps):.0%} steps, {np.mean(pitches):.1f} different pitches")
 
     model: Any
     model, tokenizer = hs.load_checkpoint(arguments.model)

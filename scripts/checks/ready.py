@@ -25,7 +25,7 @@ from scripts.reproduce.ready_corpus import BENCHMARKS, SOURCES, Corpus
 MOST_TUNES_OF_A_STYLE = 400  # for the classifier to learn from
 
 
-def print_bits(ready: Any, corpus: Corpus, split: str) -> None:
+def print_bits(ready: tuple[Any, Any], corpus: Corpus, split: str) -> None:
     """The model is not told the style, as it would not be for a user's file."""
     for name, melodies in corpus[split].items():
         print(
@@ -65,7 +65,7 @@ def print_styles(samples: dict[str, list[Melody]], corpus: Corpus) -> None:
         print(f"{style}: {of_ours:.0%} of samples named, and {of_real:.0%} of real tunes: {of_ours / of_real:.0%}")
 
 
-def print_ratings(listener: Any, file: Path) -> None:
+def print_ratings(listener: tuple[Any, Any], file: Path) -> None:
     """Pearson's r between listeners' ratings of a last note and how expected its pitch is."""
     pairs = defaultdict(list)
     for row in csv.DictReader(file.read_text(encoding="utf-8").splitlines()):

@@ -52,7 +52,7 @@ def random_request(rng: np.random.Generator, prompts: Sequence[hs.Melody], token
     """One that can be met."""
 
     def pick(choices: Sequence[Any]) -> Any:
-        return choices[rng.integers(len(choices))]
+        return choices[int(rng.integers(len(choices)))]
 
     request: Request = {}
     has_form, part_bars = rng.random() < 0.35, pick([4, 8])
@@ -135,7 +135,9 @@ class Reading(NamedTuple):
         return {
             "bars": not bars or tune.bars - self.has_pickup == bars,
             "meter": meters == [request["meter"]] if "meter" in request else True,
-            "kind": tune.kind == request["kind"] and set(meters) <= KINDS[tune.kind] if "kind" in request else True,
+            "kind": tune.kind == request["kind"] and set(meters) <= KINDS[request["kind"]]
+            if "kind" in request
+            else True,
             "style": tune.style == request.get("style", tune.style),
         }
 
@@ -200,7 +202,7 @@ def shares(notes: Sequence[Note], request: Request) -> dict[str, float]:
     onsets, ends, pitches = np.array(notes).reshape(-1, 3).T
     if len(notes) < 2:
         return {}
-    is_at_edge = np.isin(pitches, [request.get("lowest"), request.get("highest")])
+    is_at_edge = np.isin(pitches, [request.get("lowest", -1), request.get("highest", -1)])
     return {
         "repeated notes": float(np.mean(np.diff(pitches) == 0)),
         "rests": float(1 - (ends - onsets).sum() / (ends[-1] - onsets[0])),
@@ -230,7 +232,8 @@ def results(checkpoint: Any, prompts: Mapping[str, Sequence[hs.Melody]], seeds: 
 
 
 def free_shares(checkpoint: Any, count: int = FREE_SAMPLES) -> "pd.Series[float]":
-    return pd.DataFrame([shares(notes_of(tune), {}) for tune in hs.sample(*checkpoint, count, seed=0)]).mean()
+    model, tokenizer = checkpoint
+    return pd.DataFrame([shares(notes_of(tune), {}) for tune in hs.sample(model, tokenizer, count, seed=0)]).mean()
 
 
 def report(table: pd.DataFrame, free: "pd.Series[float]") -> None:

@@ -239,7 +239,7 @@ def _collection_limits(
     limits: list[Constraint] = []
     if outline.request.pitches == ALL_PITCHES:
         used, spare = profile.pitch_shares.nonzero()[0] + move.semitones, _SPARE_SEMITONES * is_small
-        spare = max(spare, -((np.ptp(used) - OCTAVE) // 2))  # an octave at least, so that any key has its tonic
+        spare = max(spare, -((int(np.ptp(used)) - OCTAVE) // 2))  # an octave at least, so that any key has its tonic
         limits += [Pitches(range(used[0] - spare, used[-1] + spare + 1)), MaxSpan(max(profile.span + spare, OCTAVE))]
     if not outline.meters and not outline.kind and not tokenizer.settings.meter:
         limits.append(MetersAmong({Meter.parse(name).signature for name in profile.meters}))

@@ -4,6 +4,7 @@ Tokens round times to a grid and hold no words, marks or spellings, so the model
 """
 
 from dataclasses import replace
+from typing import Any
 
 from ...analysis.bars import Bars
 from ...analysis.parts import find_form, is_late_entry, with_chord_at_each_part
@@ -104,7 +105,7 @@ def _with_rhythm(drawn: Melody, rhythm: Melody, outline: Outline) -> Melody:
         fields=tuple(field for field in rhythm.written.fields if field[0] != "composer"),
         markings=tuple(each for each in rhythm.written.markings if each.kind not in _OF_THE_OLD_PITCHES),
     )
-    labels = {"key": drawn.key, "kind": drawn.kind, "style": drawn.style, "track": ""}
+    labels: dict[str, Any] = {"key": drawn.key, "kind": drawn.kind, "style": drawn.style, "track": ""}
     sung = replace(rhythm, chords=(), page=rhythm.page and page, **labels).with_notes(
         rhythm.onsets, rhythm.ends, pitches
     )

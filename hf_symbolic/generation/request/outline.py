@@ -132,7 +132,8 @@ def _meters(
 ) -> tuple[Meter, ...]:
     """Those that the given music or the request names. They must agree with each other, and with the kind."""
     asked = request.asked_meter
-    meters, owner = (asked,) if asked else (), ""
+    meters: tuple[Meter, ...] = (asked,) if asked else ()
+    owner = ""
     if given := prompt or rhythm:
         meters, owner = given.meters, "the prompt" if prompt else "the rhythm"
         if asked and asked.signature != meters[-1].signature:
@@ -186,7 +187,7 @@ def with_chords_of_prompt(melody: Melody, prompt: Prompt, copies: list[Copy], to
     lines = melody.bar_lines
 
     def bar_line_from(tick: int) -> int:
-        return max(int(lines[min(lines.searchsorted(tick), melody.bars)]), tick)
+        return max(int(lines[min(int(lines.searchsorted(tick)), melody.bars)]), tick)
 
     own = Copy(0, 0, bar_line_from(prompt.stop) if to_bar_line else prompt.stop)
     chords = with_copied_chords(melody.chords, own, prompt.melody.chords)
