@@ -42,11 +42,9 @@ def style_chances(
     return {style: chance for style, chance in zip(styles, chances.tolist(), strict=True) if chance > _LEAST_CHANCE}
 
 
-def likeliest_style(
-    model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Melody, with_chords: bool = False
-) -> str | None:
+def likeliest_style(model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Melody) -> str | None:
     """The style to edit a tune in. If it has chords, or is to get some, that is one that was learnt with them."""
-    request = Request(chords=tune if with_chords or tune.chords else None)
+    request = Request(chords=tune if tune.chords else None)
     chances = style_chances(model, tokenizer, request, tune, is_whole=True)
     style, repertoire = max(chances, key=chances.__getitem__), Repertoire.of_model(model) or UNKNOWN
     if style and request.chords is not None and (profile := repertoire.profile(style)) and not profile.has_chords:

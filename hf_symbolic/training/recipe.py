@@ -103,6 +103,8 @@ class Recipe:
         for name in ("samples", "patience", "token_budget", "min_bars", "max_bars", "lora_rank"):
             if getattr(self, name) is not None and getattr(self, name) < 1:
                 raise UserError(f"{name} must be at least 1")
+        if isinstance(self.freeze, int | float) and self.freeze < 0:
+            raise UserError(f'freeze at an epoch from 0 up or "auto", not at {self.freeze}')
         if not 0 <= self.chord_dropout < 1:
             raise UserError("chord_dropout must be from 0 up to 1")
         if not self.meter_tokens and not self.meter:

@@ -54,7 +54,7 @@ def test_sample_takes_requests_and_writes_a_tunebook(cli, run, tmp_path):
     assert [(str(tune.key), tune.pitches[-1] % 12) for tune in tunes] == [("A minor", 9)] * 3
     assert len({tune.title for tune in tunes}) == 3
     assert "never overwritten" in cli(line, status=2).err
-    assert "can hold one melody" in cli(f"sample {run} --out tunes.svg", status=2).err
+    assert "can hold one melody" in cli(f"sample {run} -n 2 --out tunes.svg", status=2).err
 
 
 def test_rewrite_and_vary_give_what_python_gives(cli, run, tunes):

@@ -55,12 +55,20 @@ class EmptyBarEnds(Constraint):
         action, value = event
         if action not in ("note", "wait", "next wait"):
             return True
-        start, kept = next(cut for cut in reversed(self.cuts) if cut[0] <= player.time)
-        step = (player.time - start) % player.bar_steps
+        step, kept = self._place_in_bar(player)
         if step >= kept:
             return action != "note"
         # A length that stops there would need a tie or a rest after it. Some encodings only have single steps.
         return action == "note" or value == 1 or not kept <= step + value < player.bar_steps
+
+    def is_near(self, player: Player) -> bool:
+        step, kept = self._place_in_bar(player)
+        return kept - step <= player.resolution
+
+    def _place_in_bar(self, player: Player) -> tuple[int, int]:
+        """The step that has been reached in the bar, and how many of its steps are kept."""
+        start, kept = next(cut for cut in reversed(self.cuts) if cut[0] <= player.time)
+        return (player.time - start) % player.bar_steps, kept
 
 
 class ClearStart(Constraint):
