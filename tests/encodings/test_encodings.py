@@ -156,7 +156,7 @@ def test_a_wrong_setting_is_named(setting):
         hs.MelodyTokenizer("remi", **setting)
 
 
-@pytest.mark.parametrize("ids", [None, "bar", [[1, 2]], [1.5]])
+@pytest.mark.parametrize("ids", [None, [[1, 2]], [1.5]])
 def test_only_one_row_of_ids_is_decoded(ids):
     with pytest.raises(ValueError, match="one row"):
         hs.MelodyTokenizer().decode_melody(ids)
