@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -19,6 +20,14 @@ from hf_symbolic.formats import write_numbered  # noqa: E402
 
 def pytest_unconfigure():
     shutil.rmtree(HOME, ignore_errors=True)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _spare_the_garbage_collector():
+    """Compiled grammars leave millions of lasting objects, which every Trainer's own collections would scan again."""
+    yield
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
