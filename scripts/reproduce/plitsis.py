@@ -25,10 +25,9 @@ def recipes(size: str) -> dict[str, hs.Recipe]:
     xl = xl.updated(training={"per_device_train_batch_size": 32})
     if size == "full":
         return {"lstm": lstm, "transformer-xl": xl.updated(training={"num_train_epochs": 15})}
-    # Every encoding gets the same number of steps. The LSTM's are few, so its rate is higher and decays.
-    quick = {"max_steps": 5000, "eval_steps": 1250, "per_device_train_batch_size": 64}
+    # The LSTM still trains until it stops early, but its windows start at every tenth token.
     return {
-        "lstm": lstm.updated(stride=50, training=quick | {"learning_rate": 1e-2, "lr_scheduler_type": "linear"}),
+        "lstm": lstm.updated(stride=10),
         "transformer-xl": xl.updated(training={"max_steps": 1000, "eval_steps": 500}),
     }
 
