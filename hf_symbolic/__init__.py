@@ -1,6 +1,6 @@
 """Symbolic melody generation for the Hugging Face ecosystem.
 
-Names are imported on first use, so reading and scoring never load torch or transformers.
+Names are imported on first use, so torch and transformers are loaded only for what needs them.
 """
 
 from importlib import import_module
@@ -32,11 +32,11 @@ if TYPE_CHECKING:
     from .melody import Meter as Meter
     from .models.auto import register as register
     from .models.embedding import embed as embed
-    from .models.loading import load_checkpoint as load_checkpoint
     from .models.lstm import LSTMConfig as LSTMConfig
     from .models.lstm import LSTMForCausalLM as LSTMForCausalLM
     from .models.lstm import LSTMForSequenceClassification as LSTMForSequenceClassification
     from .models.lstm import LSTMModel as LSTMModel
+    from .models.opening import load_checkpoint as load_checkpoint
     from .models.transformer_xl import TransformerXLConfig as TransformerXLConfig
     from .models.transformer_xl import TransformerXLForCausalLM as TransformerXLForCausalLM
     from .models.transformer_xl import TransformerXLForSequenceClassification as TransformerXLForSequenceClassification
@@ -61,6 +61,12 @@ _LIGHT = {
     "key": ["Key"],
     "measures.comparison": ["compare"],
     "melody": ["Melody", "Meter"],
+    "models.opening": ["load_checkpoint"],
+    "generation.sample": ["sample"],
+    "generation.editing.rewriting": ["rewrite", "vary"],
+    "generation.editing.harmonizing": ["harmonize"],
+    "scoring.likelihood": ["bits_per_note"],
+    "scoring.surprisal": ["surprisal"],
     "training.recipe": ["Recipe"],
 }
 # Using any of these also registers our classes with the Auto classes.
@@ -68,13 +74,7 @@ _WITH_TRANSFORMERS = {
     "models.auto": ["register"],
     "training.callbacks": ["FreezePitchCallback", "OverlapCallback", "SLDCallback", "connect_callbacks"],
     "models.embedding": ["embed"],
-    "models.loading": ["load_checkpoint"],
     "generation.decoding.processor": ["GrammarLogitsProcessor"],
-    "generation.sample": ["sample"],
-    "generation.editing.rewriting": ["rewrite", "vary"],
-    "generation.editing.harmonizing": ["harmonize"],
-    "scoring.likelihood": ["bits_per_note"],
-    "scoring.surprisal": ["surprisal"],
     "models.lstm": ["LSTMConfig", "LSTMForCausalLM", "LSTMForSequenceClassification", "LSTMModel"],
     "models.transformer_xl": [
         "TransformerXLConfig",

@@ -5,41 +5,22 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from itertools import takewhile
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, processors
 from transformers import BatchEncoding, TokenizersBackend
 
-from .encodings import Grammar, Settings, get_grammar
+from .codec import FORMAT_VERSION, MelodyCodec
+from .encodings import Grammar, Settings
 from .encodings.base import BOS, EOS, PAD
-from .encodings.chords.tokens import WithChords
-from .encodings.finding import check_saved_encoding, known_encoding
-from .encodings.registry import PickledEncoding, is_built_in, source_of
-from .errors import EncodingError, UserError, check_format_version
+from .encodings.finding import known_encoding
+from .encodings.registry import PickledEncoding, source_of
+from .errors import EncodingError, UserError
 from .formats.inputs import as_melodies, is_single
-from .melody import Ints, Melody, Meter
-
-FORMAT_VERSION = 1
+from .melody import Melody
 
 
-class Encoded(NamedTuple):
-    """The melodies that could be encoded, as rounded to the grid, with their ids; and why the others could not."""
-
-    melodies: list[Melody]
-    sequences: list[Ints]
-    failures: list[str]
-
-    @property
-    def notes(self) -> int:
-        return sum(map(len, self.melodies))
-
-    @property
-    def tokens(self) -> int:
-        """Those that a model predicts: all but the start tokens."""
-        return sum(map(len, self.sequences)) - len(self.sequences)
-
-
-class MelodyTokenizer(TokenizersBackend):
+class MelodyTokenizer(TokenizersBackend, MelodyCodec):
     """Melodies to token ids and back. As text, a melody is its tokens with spaces between.
 
     Calling it takes melodies or rows of a corpus as well as text, singly or in batches.
@@ -73,16 +54,9 @@ class MelodyTokenizer(TokenizersBackend):
         default_style: str | None = None,
         **kwargs: Any,
     ) -> None:
-        check_format_version(format_version, FORMAT_VERSION, "the tokenizer")
-        saved_source = kwargs.pop("encoding_source", None)
-        if vocab is not None or saved_source is not None:
-            check_saved_encoding(encoding, saved_source)
-        self.encoding = encoding
-        self.settings = Settings(pitch, resolution, positions, meter, chords, styles, default_style)
-        token_ids = self._token_ids = get_grammar(encoding, self.settings).vocabulary.token_ids
-        if vocab is not None and vocab != token_ids:
-            raise UserError(f"the saved vocabulary is not that of {encoding} with the saved settings")
-
+        settings = Settings(pitch, resolution, positions, meter, chords, styles, default_style)
+        MelodyCodec.__init__(self, encoding, settings, vocab, format_version, kwargs.pop("encoding_source", None))
+        token_ids = self._token_ids
         if not self.is_built_in:
             kwargs["encoding_source"] = source_of(known_encoding(encoding))  # shown to whoever lacks the class
             self._pickled_encoding = PickledEncoding(encoding)
@@ -91,25 +65,13 @@ class MelodyTokenizer(TokenizersBackend):
         backend.post_processor = processors.TemplateProcessing(f"{BOS} $A", special_tokens=[(BOS, token_ids[BOS])])
         # A space before every token, or the text-generation pipeline glues its prompt to what follows.
         backend.decoder = decoders.Replace(Regex(r"\A(?=.)"), " ")
-        super().__init__(
+        TokenizersBackend.__init__(
+            self,
             **kwargs | {"pad_token": PAD, "bos_token": BOS, "eos_token": EOS, "tokenizer_object": backend},
             encoding=encoding,
             format_version=FORMAT_VERSION,
             **vars(self.settings),
         )
-
-    @property
-    def grammar(self) -> Grammar:
-        grammar = get_grammar(self.encoding, self.settings)
-        token_ids = grammar.vocabulary.token_ids
-        if token_ids is not self._token_ids and token_ids != self._token_ids:
-            raise UserError(f"{self.encoding} has been defined again with other tokens: make a new tokenizer")
-        return grammar
-
-    @property
-    def pitch_token_ids(self) -> list[int]:
-        """The 128 pitch tokens, or the 12 class then 11 octave tokens. Empty for `interval`."""
-        return list(self.grammar.encoding.pitch_token_ids)
 
     def _as_text(self, melody: Melody, with_end: bool) -> str:
         """Without the start token, which is added to any text."""
@@ -153,62 +115,6 @@ class MelodyTokenizer(TokenizersBackend):
             f"the vocabulary of {self.encoding} is fixed by its grammar, and cannot be learnt from a corpus: "
             "make a MelodyTokenizer with other settings, or use add_tokens"
         )
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        """The settings that decide what each id means. Chords and styles are among them only if they are set."""
-        optional = ("chords", "styles", "default_style")
-        settings = vars(self.settings) | {"encoding": self.encoding, "styles": list(self.settings.styles)}
-        return {name: value for name, value in settings.items() if name not in optional or value}
-
-    @property
-    def has_plan(self) -> bool:
-        """Whether a melody opens with controls, such as its key and its length."""
-        return self.grammar.encoding.has_plan
-
-    @property
-    def is_built_in(self) -> bool:
-        """Whether the encoding is one of this package's own."""
-        encoding = self.grammar.encoding
-        return is_built_in(type(encoding.inner if isinstance(encoding, WithChords) else encoding))
-
-    def encode_melody(self, melody: Melody) -> list[int]:
-        """The ids of a melody, rounded to the grid, between the start and end tokens."""
-        return list(self.encode_to_array(melody).tolist())
-
-    def encode_to_array(self, melody: Melody) -> Ints:
-        if not isinstance(melody, Melody):
-            raise UserError(f"encode_melody takes one Melody, not a {type(melody).__name__}")
-        return self.grammar.encoding.encode(melody)
-
-    def encode_for_training(self, melody: Melody) -> list[Ints]:
-        """The notes alone. For a lead sheet, also with each chord before its notes, and with each after them."""
-        encoding = self.grammar.encoding
-        notes = encoding.encode(melody.without_chords())
-        if not melody.chords or not isinstance(encoding, WithChords):
-            return [notes]
-        return [notes, encoding.encode(melody), encoding.encode_for_harmonizing(melody)]
-
-    def encode_melodies(self, melodies: Iterable[Melody], chords: bool = True) -> Encoded:
-        """The quickest way to what `encode_melody` gives for many melodies. Without `chords`, of the notes alone."""
-        rounded = [melody.quantize(self.settings.resolution).melody for melody in melodies]
-        results = self.grammar.encoding.encode_each(rounded if chords else [each.without_chords() for each in rounded])
-        encoded = Encoded([], [], [])
-        for melody, result in zip(rounded, results, strict=True):
-            if isinstance(result, EncodingError):
-                encoded.failures.append(f"{melody.title!r}: {result}")
-            else:
-                encoded.sequences.append(result)
-                encoded.melodies.append(melody)
-        return encoded
-
-    def encode_prompt(self, melody: Melody, bars: int | None = None) -> list[int]:
-        """The ids of a melody or its first `bars`, left open to be continued. They tell nothing of later bars."""
-        return self.grammar.prompt(melody, bars)
-
-    def encode_opening(self, meter: Meter | None = None, style: str | None = None) -> list[int]:
-        """The ids that start a melody, in a meter and a style if they are given."""
-        return self.grammar.opening(meter, style)
 
     def decode_melody(self, ids: str | Iterable[int] | Any, strict: bool = True) -> Melody:
         """The melody that ids or token text play. They may be padded or unfinished, and added tokens are passed over.

@@ -7,7 +7,7 @@ from transformers import Pipeline
 
 from ..formats.inputs import Music
 from ..melody import Melody
-from ..models.loading import load_checkpoint
+from ..models.loading import load_torch_model
 from .sample import sample
 
 
@@ -39,5 +39,5 @@ class MelodyPipeline(Pipeline):
 def pipeline(model: str | os.PathLike[str], **loading: Any) -> MelodyPipeline:
     """A `MelodyPipeline` on a run folder or Hub id. Other arguments go to `load_checkpoint`."""
     tokenizer: Any
-    network, tokenizer = load_checkpoint(model, **loading)
+    network, tokenizer = load_torch_model(model, **loading)
     return MelodyPipeline(network, tokenizer, device=network.device)

@@ -4,9 +4,9 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from transformers import PreTrainedModel
 
-from ..tokenizer import MelodyTokenizer
+from ..codec import MelodyCodec
+from ..models.backend import Model
 from .decoding.row import Row, Task
 from .decoding.sampler import Sampler, with_saved_defaults
 from .request.repertoire import UNKNOWN, Repertoire
@@ -14,10 +14,10 @@ from .request.settings import Sampling
 
 _MELODIES, _TOKENS = 16, 256
 _FEWEST_NOTES = 100  # that say anything of a register
-_probed: WeakKeyDictionary[PreTrainedModel, Repertoire] = WeakKeyDictionary()
+_probed: WeakKeyDictionary[Model, Repertoire] = WeakKeyDictionary()
 
 
-def learnt_by(model: PreTrainedModel, tokenizer: MelodyTokenizer) -> Repertoire:
+def learnt_by(model: Model, tokenizer: MelodyCodec) -> Repertoire:
     """The model's repertoire. If that has no profile, one is made from a few free samples, once for each model."""
     recorded = Repertoire.of_model(model) or UNKNOWN
     if tokenizer.settings.meter:

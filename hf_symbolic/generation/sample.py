@@ -4,6 +4,7 @@ A request goes through four steps, each a module of `request`: `outline`, `movin
 has drawn the tokens, `finishing`.
 """
 
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -11,18 +12,17 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from transformers import LogitsProcessor, PreTrainedModel
 
+from ..codec import MelodyCodec
 from ..errors import UserError, check_whole_number
 from ..formats.inputs import Music, as_melodies, as_melody
 from ..formats.progression import read_progression
 from ..key import Key
 from ..melody import Melody, Meter
-from ..models.loading import check_pairing
-from ..tokenizer import MelodyTokenizer
+from ..models.backend import Model
+from ..models.pairing import check_pairing
 from .decoding.row import Row, Task
-from .decoding.sampler import ROWS_PER_BATCH, Sampler, with_saved_defaults
+from .decoding.sampler import ROWS_PER_BATCH, LogitsProcessor, Sampler, with_saved_defaults
 from .probing import learnt_by
 from .request.compiling import task_for
 from .request.finishing import finished
@@ -38,8 +38,8 @@ OnBar = Callable[[int, Melody], object]
 
 
 def sample(
-    model: PreTrainedModel,
-    tokenizer: MelodyTokenizer,
+    model: Model,
+    tokenizer: MelodyCodec,
     n: int = 1,
     *,
     prompt: Music | None = None,
@@ -114,7 +114,7 @@ class Samples(NamedTuple):
         return self.invalid / max(self.tokens, 1)
 
 
-def draw(model: PreTrainedModel, tokenizer: MelodyTokenizer, *what: Any, **settings: Any) -> Samples:
+def draw(model: Model, tokenizer: MelodyCodec, *what: Any, **settings: Any) -> Samples:
     """`sample`, with the tokens and the counts. It takes the arguments of `draw_batches`."""
     settings["weighs_invalid"] = True
     batches = list(draw_batches(model, tokenizer, *what, **settings))
@@ -127,9 +127,7 @@ def draw(model: PreTrainedModel, tokenizer: MelodyTokenizer, *what: Any, **setti
     )
 
 
-def check_request(
-    model: PreTrainedModel, tokenizer: MelodyTokenizer, prompt: Music | None = None, **asked: Any
-) -> None:
+def check_request(model: Model, tokenizer: MelodyCodec, prompt: Music | None = None, **asked: Any) -> None:
     """Raise the `UserError` that `sample` would raise before it draws."""
     _jobs(model, tokenizer, split_settings(**asked)[0], prompt, adapts=False)
 
@@ -148,8 +146,8 @@ class _Job(NamedTuple):
 
 
 def draw_batches(
-    model: PreTrainedModel,
-    tokenizer: MelodyTokenizer,
+    model: Model,
+    tokenizer: MelodyCodec,
     n: int = 1,
     prompt: Music | None = None,
     seed: Seed = None,
@@ -188,7 +186,7 @@ def draw_batches(
 
 
 def _jobs(
-    model: PreTrainedModel, tokenizer: MelodyTokenizer, request: Request, prompt: Music | None, adapts: bool
+    model: Model, tokenizer: MelodyCodec, request: Request, prompt: Music | None, adapts: bool
 ) -> list[list[_Job]]:
     """For each melody of the prompt, or once if there is none, a job for each style that it may be drawn in."""
     recorded = Repertoire.of_model(model)
@@ -217,7 +215,7 @@ def _jobs(
     return [[job(given, style, chance) for style, chance in styles(given).items()] for given in prompts]
 
 
-def _start(jobs: list[_Job], tokenizer: MelodyTokenizer, rng: np.random.Generator) -> tuple[Row, _Job]:
+def _start(jobs: list[_Job], tokenizer: MelodyCodec, rng: np.random.Generator) -> tuple[Row, _Job]:
     """A new row, in a style that is drawn by its chance."""
     chances = np.array([job.chance for job in jobs])
     job = jobs[rng.choice(len(jobs), p=chances / chances.sum()) if len(jobs) > 1 else 0]
@@ -225,9 +223,10 @@ def _start(jobs: list[_Job], tokenizer: MelodyTokenizer, rng: np.random.Generato
 
 
 def one_seed(seed: int | None) -> int:
-    """With none given, it comes from torch's generator, so that `set_seed` works."""
+    """With none given, it comes from torch's generator, or without torch from NumPy's, so that `set_seed` works."""
     if seed is None:
-        return int(torch.randint(2**62, ()))
+        torch = sys.modules.get("torch")
+        return int(torch.randint(2**62, ()) if torch else np.random.randint(2**31))
     check_whole_number("the seed", seed, 0)
     return int(seed)
 

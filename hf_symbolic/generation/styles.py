@@ -5,15 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-import torch
-from scipy.special import softmax
-from transformers import PreTrainedModel
 
+from ..codec import MelodyCodec
 from ..encodings.controls import KEY, STYLE
 from ..errors import EncodingError
 from ..melody import Floats, Melody
+from ..models.backend import Model, softmax
 from ..scoring.likelihood import predictions
-from ..tokenizer import MelodyTokenizer
 from .request.repertoire import UNKNOWN, Repertoire, StyleProfile
 from .request.settings import Request
 
@@ -24,7 +22,7 @@ _TELLING = (STYLE, KEY.name, "pitch", "length", "rest", "tie")
 
 
 def style_chances(
-    model: PreTrainedModel, tokenizer: MelodyTokenizer, request: Request, given: Melody | None, is_whole: bool = False
+    model: Model, tokenizer: MelodyCodec, request: Request, given: Melody | None, is_whole: bool = False
 ) -> dict[str | None, float]:
     """The chance of each style, given a request and its prompt or rhythm. The only key is None if there are no styles.
 
@@ -42,7 +40,7 @@ def style_chances(
     return {style: chance for style, chance in zip(styles, chances.tolist(), strict=True) if chance > _LEAST_CHANCE}
 
 
-def likeliest_style(model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Melody) -> str | None:
+def likeliest_style(model: Model, tokenizer: MelodyCodec, tune: Melody) -> str | None:
     """The style to edit a tune in. If it has chords, or is to get some, that is one that was learnt with them."""
     request = Request(chords=tune if tune.chords else None)
     chances = style_chances(model, tokenizer, request, tune, is_whole=True)
@@ -54,8 +52,8 @@ def likeliest_style(model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Me
 
 
 def _posterior(
-    model: PreTrainedModel,
-    tokenizer: MelodyTokenizer,
+    model: Model,
+    tokenizer: MelodyCodec,
     styles: Sequence[str],
     request: Request,
     given: Melody | None,
@@ -79,9 +77,7 @@ def _posterior(
         return np.asarray(softmax(np.log(shares) - _nats(model, tokenizer, styles, given, is_whole)))
 
 
-def _nats(
-    model: PreTrainedModel, tokenizer: MelodyTokenizer, styles: Sequence[str], given: Melody | None, is_whole: bool
-) -> Floats:
+def _nats(model: Model, tokenizer: MelodyCodec, styles: Sequence[str], given: Melody | None, is_whole: bool) -> Floats:
     """For each style, the negative log likelihood of its token and the given notes."""
     sequences = [np.array(tokenizer.encode_opening(style=style)) for style in styles]
     if given:
@@ -89,10 +85,8 @@ def _nats(
         with suppress(EncodingError):  # the request itself is refused for that, with the cause
             sequences = [tokenizer.encode_to_array(replace(notes, style=style)) for style in styles]
     spellings = tokenizer.grammar.vocabulary.spellings
-    telling = torch.tensor([token for kind in _TELLING for tokens in spellings[kind].values() for token in tokens])
+    telling = [token for kind in _TELLING for tokens in spellings[kind].values() for token in tokens]
     nats = np.zeros(len(styles))
     for prediction in predictions(model, sequences):
-        nats[prediction.owner] += float(
-            prediction.nats().cpu()[torch.isin(prediction.ids.cpu(), telling) | is_whole].sum()
-        )
+        nats[prediction.owner] += prediction.nats()[is_whole | np.isin(prediction.ids, telling)].sum()
     return nats

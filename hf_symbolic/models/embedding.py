@@ -13,8 +13,9 @@ from ..errors import EncodingError
 from ..formats.inputs import Music, as_melodies
 from ..melody import Floats, Ints, Melody
 from ..tokenizer import MelodyTokenizer
-from .inference import context_limit, evaluating
-from .loading import check_pairing
+from .backend import context_limit
+from .inference import evaluating
+from .pairing import check_pairing
 
 _ROWS_PER_BATCH = 32
 _LAYER = 1  # later layers hold less of the notes, and more of what will follow them

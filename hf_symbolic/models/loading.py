@@ -1,4 +1,4 @@
-"""Loading a model with its tokenizer, and making sure that the two belong together."""
+"""Loading and saving a torch model with its tokenizer."""
 
 import hashlib
 import os
@@ -14,9 +14,10 @@ from ..errors import UserError, check_format_version
 from ..files import read_json
 from ..tokenizer import MelodyTokenizer
 from .auto import register
+from .graph import is_exported
 from .inference import is_causal
+from .pairing import FORMAT_VERSION, check_pairing, pair
 
-FORMAT_VERSION = 2
 ADAPTER_CONFIG = "adapter_config.json"
 # The config of an adapter's model. Were it named config.json, transformers would look for whole weights beside it.
 ADAPTED_CONFIG = "adapted_config.json"
@@ -26,15 +27,10 @@ _LOCATING = {"revision", "token", "cache_dir", "subfolder", "local_files_only", 
 _Loaded = tuple[PreTrainedModel, MelodyTokenizer | None]
 
 
-def load_checkpoint(
+def load_torch_model(
     name: str | os.PathLike[str], device: str | torch.device | None = None, trust_remote_code: bool = False, **hub: Any
 ) -> tuple[PreTrainedModel, MelodyTokenizer]:
-    """The model and tokenizer of a run folder, a PEFT adapter or a Hub id, on a GPU if there is one.
-
-    "base" and "listener" are the ready models in the package, unless there is a path of that name.
-    Only safetensors weights are read, and no code of the checkpoint's runs unless it is trusted.
-    Other arguments, such as `revision` and `token`, go to `from_pretrained`.
-    """
+    """`load_checkpoint`, for anything but an exported folder."""
     model, tokenizer = _load(name, hub | {"trust_remote_code": trust_remote_code}, may_be_text=False)
     assert tokenizer is not None
     try:
@@ -44,7 +40,7 @@ def load_checkpoint(
 
 
 def load_for_training(name: str | os.PathLike[str], **options: Any) -> _Loaded:
-    """As `load_checkpoint`, on the CPU and in full precision. It also opens a text model, whose tokenizer is None."""
+    """As `load_torch_model`, on the CPU and in full precision. It also opens a text model, whose tokenizer is None."""
     return _load(name, {"dtype": torch.float32, "trust_remote_code": False} | options, may_be_text=True)
 
 
@@ -58,6 +54,8 @@ def _load(name: str | os.PathLike[str], options: dict[str, Any], may_be_text: bo
     where = {key: options[key] for key in _LOCATING & options.keys()}
     try:
         settings = _read_settings(name, where) if not Path(name).is_file() else {}
+        if is_exported(name):
+            raise UserError(f"{name} is exported, and can only generate and score: give the run that it came from")
         if not settings.keys() & {"config.json", ADAPTER_CONFIG}:
             if Path(name).exists():
                 raise UserError(f"{name} holds no saved model; if it is an unfinished run, train again with --resume")
@@ -137,26 +135,3 @@ def save_checkpoint(model: PreTrainedModel, tokenizer: MelodyTokenizer, folder: 
         tokenizer.save_pretrained(folder)
     except Exception as error:  # on a full disk, each library raises its own kind
         raise UserError(f"cannot save the model in {folder}: {error}") from error
-
-
-def pair(model: PreTrainedModel, tokenizer: MelodyTokenizer) -> None:
-    """Record in the model's config which vocabulary it speaks."""
-    model.config.melody_tokenizer = tokenizer.identity
-    model.config.format_version = FORMAT_VERSION
-
-
-def check_pairing(model: PreTrainedModel, tokenizer: MelodyTokenizer) -> None:
-    if not hasattr(model, "config") or not isinstance(tokenizer, MelodyTokenizer):
-        raise UserError("give a model and then its MelodyTokenizer, as load_checkpoint returns them")
-    check_format_version(getattr(model.config, "format_version", 0), FORMAT_VERSION, "the checkpoint")
-    trained_with = getattr(model.config, "melody_tokenizer", None)
-    # The stock Trainer leaves no such record, but it saves the tokenizer beside the model.
-    beside = Path(model.name_or_path or "", "tokenizer_config.json")
-    if trained_with is None and model.name_or_path and beside.is_file():
-        saved = read_json(beside)
-        trained_with = {name: saved.get(name) for name in tokenizer.identity}
-    for name, value in tokenizer.identity.items():
-        if trained_with and (theirs := trained_with.get(name)) != value:
-            raise UserError(f"the model was trained with {name} {theirs}, but the tokenizer has {value}")
-    if model.config.vocab_size != len(tokenizer):
-        raise UserError(f"the model has {model.config.vocab_size} tokens, but the tokenizer has {len(tokenizer)}")

@@ -262,7 +262,7 @@ def _real_tokens(attention_mask: Tensor | None, columns: int, use_cache: bool) -
     if attention_mask is None:
         return None
     real = attention_mask[:, -columns:].bool()  # while decoding, the mask covers the past too
-    if torch.compiler.is_exporting():
+    if torch.compiler.is_exporting() or torch.onnx.is_in_onnx_export():
         return real
     # Padding on the right matters only to the state that is handed on.
     matters = ~real if use_cache else real[:, 1:] & ~real[:, :-1]

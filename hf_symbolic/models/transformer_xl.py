@@ -5,7 +5,9 @@ to the same numbers (`BlockAttention` for whole rows, `CachedAttention` for deco
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, cast
 
 import torch
@@ -17,8 +19,8 @@ from transformers.modeling_outputs import BaseModelOutputWithPast, CausalLMOutpu
 from transformers.utils.generic import can_return_tuple
 
 _NO_LABEL = -100
-_SLOTS_PER_GROWTH = _CPU_QUERIES_PER_BLOCK = 64
-_FEW_ROWS, _MANY_TOKENS, _TOKEN_MULTIPLE, _LARGE_PRODUCT = 8, 1024, 128, 2**23
+COLUMNS_PER_STEP, _CPU_QUERIES_PER_BLOCK = 32, 64
+_MANY_TOKENS, _TOKEN_MULTIPLE, _LARGE_PRODUCT = 1024, 128, 2**23
 _HAS_AVX512 = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
@@ -158,23 +160,28 @@ class TransformerXLModel(TransformerXLPreTrainedModel):
         real = _real_tokens(attention_mask, embeds)
 
         if cache is None or isinstance(cache, DynamicCache):  # `generate` starts with an empty one of its own
-            keys, is_exporting = self._position_keys(embeds), torch.compiler.is_exporting()
+            keys, is_exporting = self.position_keys(embeds), torch.compiler.is_exporting()
             # An exported program and a replica under nn.DataParallel can return only tensors.
             use_cache = use_cache and not is_exporting and not getattr(self, "_is_replica", False)
             attention = (PlainAttention if with_weights or is_exporting else BlockAttention)(self.config, real)
             attention.keeps_key_values = use_cache
             states = self._run_layers(embeds, keys, attention, all_states)
-            cache = TransformerXLCache(self.config, real, attention.key_values, keys) if use_cache else None
+            cache = TransformerXLCache.of_prompt(real, attention.key_values, keys) if use_cache else None
         elif with_weights:
             raise ValueError("attention weights are of whole rows: pass no cache, or generate with use_cache=False")
         else:
+            cache.make_room(embeds.shape[1])
             steps = [
-                self._run_layers(embeds[:, columns], cache.position_keys, attention, all_states)
-                for columns, attention in cache.steps(real.cpu())
+                self.step(part, is_real, cache, all_states)
+                for part, is_real in zip(*(each.split(COLUMNS_PER_STEP, 1) for each in (embeds, real)), strict=True)
             ]
             states = steps[0] if len(steps) == 1 else [torch.cat(parts, 1) for parts in zip(*steps, strict=True)]
         weights = tuple(attention.weights) if with_weights else None
         return BaseModelOutputWithPast(states[-1], cache, tuple(states[:-1]) or None, weights)
+
+    def step(self, embeds: Tensor, real: Tensor, cache: "TransformerXLCache", all_states: bool = False) -> list[Tensor]:
+        """Read a few more columns into a cache that has room for them."""
+        return self._run_layers(embeds, cache.position_keys, CachedAttention(self.config, cache, real), all_states)
 
     def _run_layers(self, embeds: Tensor, keys: list[Tensor], attention: "Attention", all_states: bool) -> list[Tensor]:
         """The last hidden state, after all the others if `all_states`."""
@@ -187,7 +194,7 @@ class TransformerXLModel(TransformerXLPreTrainedModel):
         states.append(self.output_projection(self.dropout(states[-1])))
         return [attention.unpack(state) for state in (states if all_states else states[-1:])]
 
-    def _position_keys(self, like: Tensor) -> list[Tensor]:
+    def position_keys(self, like: Tensor) -> list[Tensor]:
         """For each layer, (heads, distances, head size), from the longest distance down to 0."""
         width = self.config.hidden_size
         distances = torch.arange(self.config.memory_length + self.config.segment_length, -1, -1, device=like.device)
@@ -447,123 +454,81 @@ class BlockAttention(Attention):
         return scores.softmax(-1).bmm(values).flatten(0, 1)  # (heads x rows x time, head size)
 
 
+@dataclass
 class TransformerXLCache:
-    """Each row's keys and values for its memory and its current segment, in slots, oldest first."""
+    """Each row's latest keys and values, in a ring of slots: the token at position p is in slot p % slots."""
 
+    lengths: Tensor  # (rows,), the real tokens so far
+    keys: list[Tensor]  # (rows, heads, slots, head size) for each layer
+    values: list[Tensor]
+    position_keys: list[Tensor]
+    columns_seen: int = 0
     is_compileable = is_croppable = False
     is_linear = (False,)  # transformers 5.24 asks
 
-    def __init__(
-        self, config: TransformerXLConfig, real: Tensor, key_values: list[Tensor], position_keys: list[Tensor]
-    ) -> None:
-        """Start from a prompt. `key_values` has (rows, columns, 2 x width) for each layer."""
-        self.segment_length, self.memory_length = config.segment_length, config.memory_length
-        self.position_keys = [keys.detach() for keys in position_keys]
-        real = real.cpu()  # so that decoding never waits for a device to say where it is
-        self.lengths, self.columns_seen = real.sum(1), real.shape[1]
-
-        heads, _, head_size = position_keys[0].shape
-        # (layers, rows, heads, slots, head size), and the keys have the last two the other way round.
-        self.values = position_keys[0].new_zeros(len(position_keys), len(real), heads, 0, head_size)
-        self.keys = self.values.mT
-        self.reserve(int(self.slots(self.lengths).max()) + 1)
-        # Each column's slot as the next token sees it. Those that it cannot see are left out.
-        slots = real.cumsum(1) - 1 + (self.slots(self.lengths) - self.lengths)[:, None]
-        rows, columns = (real & (slots >= 0)).nonzero().unbind(1)
-        for layer, key_value in enumerate(key_values):
-            held = key_value.detach()[rows, columns].unflatten(1, (2, heads, head_size))
-            self.keys[layer, rows, :, :, slots[rows, columns]] = held[:, 0]
-            self.values[layer, rows, :, slots[rows, columns]] = held[:, 1]
+    @classmethod
+    def of_prompt(cls, real: Tensor, key_values: list[Tensor], position_keys: list[Tensor]) -> "TransformerXLCache":
+        """`key_values` has (rows, columns, 2 x width) for each layer."""
+        heads, distances, _ = position_keys[0].shape
+        slots, lengths = min(real.shape[1], distances + COLUMNS_PER_STEP), real.sum(1)
+        positions = lengths[:, None] - 1 - (lengths[:, None] - 1 - torch.arange(slots, device=real.device)) % slots
+        columns = torch.searchsorted(real.cumsum(1), positions + 1)[:, :, None]  # (rows, slots, 1)
+        held = [each.detach().take_along_dim(columns, 1).unflatten(2, (2, heads, -1)) for each in key_values]
+        keys, values = ([each[:, :, half].transpose(1, 2).contiguous() for each in held] for half in (0, 1))
+        return cls(lengths, keys, values, [each.detach() for each in position_keys], real.shape[1])
 
     def get_seq_length(self, layer_idx: int = 0) -> int:
         return self.columns_seen
 
     def reorder_cache(self, beam_idx: Tensor) -> None:
-        self.lengths, rows = self.lengths[beam_idx.cpu()], beam_idx.to(self.keys.device)
-        self.keys, self.values = self.keys.index_select(1, rows), self.values.index_select(1, rows)
+        rows = beam_idx.to(self.lengths.device)
+        self.lengths = self.lengths[rows]
+        self.keys, self.values = ([each.index_select(0, rows) for each in half] for half in (self.keys, self.values))
 
-    def slots(self, positions: Tensor) -> Tensor:
-        """Where the token at each position is kept while its segment lasts."""
-        offsets = positions % self.segment_length
-        return (positions - offsets).clamp(max=self.memory_length) + offsets
-
-    def reserve(self, slots: int) -> None:
-        if slots > self.values.shape[3]:
-            more = (
-                min(slots + -slots % _SLOTS_PER_GROWTH, self.memory_length + self.segment_length) - self.values.shape[3]
-            )
-            self.keys, self.values = F.pad(self.keys, (0, more)).contiguous(), F.pad(self.values, (0, 0, 0, more))
-
-    def steps(self, real: Tensor) -> Iterator[tuple[slice, Attention]]:
-        """New columns, as many at a time as can be. Padding comes alone, and no step passes a segment's end."""
-        start, columns = 0, real.shape[1]
+    def make_room(self, columns: int) -> None:
+        """The ring grows until it holds all that a step can see. Only then does it start to overwrite."""
         self.columns_seen += columns
-        while start < columns:
-            time = 1
-            if columns - start > 1 and real[:, start:].all():
-                time = min(columns - start, self.segment_length - int((self.lengths % self.segment_length).max()))
-            yield slice(start, start + time), CachedAttention(self, time)
-            self._advance(real[:, start : start + time])
-            start += time
-
-    def _advance(self, real: Tensor) -> None:
-        """Count the real tokens of some columns. Padding's slot is overwritten by the next real token."""
-        self.lengths = self.lengths + real.sum(1)
-        # A row that has finished a segment keeps only the memory for its next.
-        for row, length in enumerate(self.lengths.tolist()):
-            if length % self.segment_length == 0 and length > self.memory_length and real[row, -1]:
-                stop = int(self.slots(self.lengths[row] - 1)) + 1
-                for states in (self.keys.mT[:, row], self.values[:, row]):
-                    states[:, :, : self.memory_length] = states[:, :, stop - self.memory_length : stop].clone()
+        slots, most = self.keys[0].shape[2], self.position_keys[0].shape[1] + COLUMNS_PER_STEP
+        if slots < min(self.columns_seen, most):
+            more = 0, 0, 0, min(self.columns_seen + COLUMNS_PER_STEP, most) - slots
+            self.keys, self.values = ([F.pad(each, more) for each in half] for half in (self.keys, self.values))
 
 
 class CachedAttention(Attention):
     """A few new tokens for each row, (rows, time, width). They join the cache, and attend to what is there."""
 
-    def __init__(self, cache: TransformerXLCache, time: int) -> None:
+    def __init__(self, config: TransformerXLConfig, cache: TransformerXLCache, real: Tensor) -> None:
         super().__init__()
-        slots = cache.slots(cache.lengths)[:, None] + torch.arange(time)  # (rows, time)
-        self.span = int(slots.max()) + 1
-        cache.reserve(self.span)
         self.layers = zip(cache.keys, cache.values, strict=True)
-        _, rows, heads, _, _ = cache.values.shape
-        self.new_slots: Any = slice(None), slice(self.span - 1, self.span)  # for (rows, slots, heads, head size)
-        self.distances: Tensor | None = None
-        # With one token, and every row at the same slot, the position keys are in the order of the slots already.
-        if time > 1 or (rows > 1 and int(slots.min()) + 1 < self.span):
-            slots = slots.to(cache.keys.device)
-            self.new_slots = torch.arange(rows, device=slots.device)[:, None], slots
-            # Where each slot's distance stands among the last `span` position keys. Past them, a slot is empty.
-            distances = torch.arange(self.span - 1, 2 * self.span - 1, device=slots.device) - slots[:, None, :, None]
-            self.distances = distances.clamp_(max=self.span).expand(rows, heads, time, self.span)
+        rows, heads, slots, _ = cache.keys[0].shape
+        counts = real.long().cumsum(1)
+        # Padding goes to the slot after the row's last token, which is the next to be overwritten.
+        positions = cache.lengths[:, None] + torch.where(real, counts - 1, counts[:, -1:])
+        positions = positions[:, None, :, None]  # (rows, 1, time, 1)
+        cache.lengths = cache.lengths + counts[:, -1]
+
+        numbers = partial(torch.arange, device=real.device)
+        ring = numbers(slots)[-1] + 1  # as a tensor, for the ONNX exporter
+        self.places = numbers(rows)[:, None, None], numbers(heads)[:, None], positions[..., 0] % ring
+        distances = (positions - numbers(slots)) % ring  # (rows, 1, time, slots)
+        farthest = positions.minimum(positions % config.segment_length + config.memory_length)
+        self.mask = torch.where(distances > farthest, -math.inf, 0.0)
+        # The position keys run from the longest distance down.
+        longest = config.segment_length + config.memory_length
+        self.distances = (longest - distances.minimum(farthest)).expand(-1, heads, -1, -1)
 
     def attend(self, inputs: AttentionInputs) -> Tensor:
         keys, values = next(self.layers)
-        (rows, time, _), (heads, head_size) = inputs.query.shape, inputs.content_bias.shape
-        key, value = inputs.key_value.detach().to(keys.dtype).view(rows, time, 2, heads, head_size).unbind(2)
-        keys.permute(0, 3, 1, 2)[self.new_slots] = key
-        values.transpose(1, 2)[self.new_slots] = value
-        content_query, position_query = inputs.biased(inputs.query.view(rows * time, heads, head_size).transpose(0, 1))
-
-        by_position = position_query.bmm(inputs.position_keys[:, -self.span :].mT)  # (heads, rows x time, span)
-        by_position = by_position.view(heads, rows, time, self.span).transpose(0, 1)
-        if self.distances is not None:
-            by_position = F.pad(by_position, (0, 1), value=-math.inf).gather(3, self.distances)
-        by_content = _mix_rows(content_query.unflatten(1, (rows, time)).transpose(0, 1), keys)
-        weights = (by_content[..., : self.span] + by_position).softmax(-1)  # (rows, heads, time, span)
-        return _mix_rows(weights, values).to(inputs.query.dtype).transpose(1, 2).reshape(rows, time, -1)
-
-
-def _mix_rows(weights: Tensor, tables: Tensor) -> Tensor:
-    """`weights @ tables`, for each table's first rows. On a CPU, a bag of embeddings beats many tiny products."""
-    (time, count), (height, width) = weights.shape[-2:], tables.shape[-2:]
-    weights = weights.to(tables.dtype)
-    if not tables.is_cpu or time > 1 or (len(tables) <= _FEW_ROWS and tables.dtype == torch.float32):
-        return weights @ tables[..., :count, :]
-    first_rows = torch.arange(0, tables.numel() // width, height, dtype=torch.int32)
-    rows = first_rows[:, None] + torch.arange(count, dtype=torch.int32)
-    sums = F.embedding_bag(rows, tables.view(-1, width), mode="sum", per_sample_weights=weights.reshape(-1, count))
-    return sums.view(*weights.shape[:-1], width)
+        query, key, value = (
+            each.reshape(*each.shape[:2], *inputs.content_bias.shape).transpose(1, 2)  # (rows, heads, time, head size)
+            for each in (inputs.query, *inputs.key_value.detach().to(keys.dtype).chunk(2, dim=2))
+        )
+        keys.index_put_(self.places, key)
+        values.index_put_(self.places, value)
+        content_query, position_query = inputs.biased(query)
+        by_position = (position_query @ inputs.position_keys.transpose(1, 2)).gather(3, self.distances)
+        scores = content_query @ keys.transpose(2, 3) + by_position + self.mask  # (rows, heads, time, slots)
+        return (scores.softmax(-1).to(values.dtype) @ values).transpose(1, 2).flatten(2)
 
 
 def _call(layer: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:

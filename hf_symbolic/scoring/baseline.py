@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from ..codec import Encoded
 from ..data.cache import cached, tokens_key
 from ..data.rows import content_digest
 from ..formats.rows import iterate_melodies
 from ..measures.ngram import ngram_bits
 from ..melody import Melody
-from ..tokenizer import Encoded, MelodyTokenizer
+from ..tokenizer import MelodyTokenizer
 
 # Scoring a corpus of any size stays within memory: only so many notes of each split are used.
 MAX_HELD_OUT_NOTES = 600_000

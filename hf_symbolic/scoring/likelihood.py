@@ -6,24 +6,19 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional as F
-from torch.nn.utils.rnn import pad_sequence
-from transformers import PreTrainedModel
 
+from ..codec import MelodyCodec
 from ..errors import UserError
 from ..formats.inputs import Music, each_melody
 from ..melody import Floats, Ints
-from ..models.inference import context_limit, evaluating, is_causal
-from ..models.loading import check_pairing
-from ..tokenizer import MelodyTokenizer
+from ..models.backend import BEFORE_STEP, Logits, Model, context_limit
+from ..models.opening import ExportedModel, running
+from ..models.pairing import check_pairing
 
 _TOKENS_PER_BATCH = 2**14
-_PADDING = -1
 
 
-def bits_per_note(model: PreTrainedModel, tokenizer: MelodyTokenizer, melodies: Music) -> float:
+def bits_per_note(model: Model, tokenizer: MelodyCodec, melodies: Music) -> float:
     """The negative log2 likelihood of whole melodies, their endings included, divided by their notes.
 
     It compares across encodings that share a resolution. Warns of any melody that it has to leave out.
@@ -39,18 +34,22 @@ def bits_per_note(model: PreTrainedModel, tokenizer: MelodyTokenizer, melodies: 
     return total_bits(model, encoded.sequences) / encoded.notes
 
 
-def check_has_likelihood(model: PreTrainedModel, tokenizer: MelodyTokenizer) -> None:
+def check_has_likelihood(model: Model, tokenizer: MelodyCodec) -> None:
     check_pairing(model, tokenizer)
+    if isinstance(model, ExportedModel):  # a step cannot see what comes after it
+        return
+    from ..models.inference import is_causal
+
     if not is_causal(model):
         raise UserError("the model sees the tokens that it should predict, so it has no likelihood")
 
 
-def total_bits(model: PreTrainedModel, sequences: Sequence[Ints]) -> float:
+def total_bits(model: Model, sequences: Sequence[Ints]) -> float:
     """Every token but each sequence's first is scored once."""
     return float(sequence_bits(model, sequences).sum())
 
 
-def sequence_bits(model: PreTrainedModel, sequences: Sequence[Ints]) -> Floats:
+def sequence_bits(model: Model, sequences: Sequence[Ints]) -> Floats:
     """The negative log2 likelihood of each sequence, given its first token."""
     nats = np.zeros(len(sequences))
     for prediction in predictions(model, sequences):
@@ -63,14 +62,15 @@ class Prediction(NamedTuple):
 
     owner: int
     start: int
-    ids: Tensor  # (time,)
-    logits: Tensor  # (time, vocabulary)
+    ids: Ints  # (time,)
+    logits: Logits  # (time, vocabulary)
 
-    def nats(self) -> Tensor:
-        return F.cross_entropy(self.logits, self.ids, reduction="none")
+    def nats(self) -> Floats:
+        scores = self.logits - self.logits.max(1, keepdims=True)
+        return np.asarray(np.log(np.exp(scores).sum(1)) - scores[np.arange(len(self.ids)), self.ids], dtype=float)
 
 
-def predictions(model: PreTrainedModel, sequences: Sequence[Ints]) -> Iterator[Prediction]:
+def predictions(model: Model, sequences: Sequence[Ints]) -> Iterator[Prediction]:
     """Every token but each sequence's first is predicted once, in no fixed order."""
     limit = context_limit(model)
     pieces = [piece for owner, ids in enumerate(sequences) for piece in _pieces(owner, ids, limit)]
@@ -100,11 +100,9 @@ def _pieces(owner: int, ids: Ints, limit: int | None) -> Iterator[_Piece]:
         yield _Piece(owner, start, ids[start : start + limit], known)
 
 
-def _predict(model: PreTrainedModel, batch: list[_Piece]) -> Iterator[Prediction]:
-    rows = [torch.as_tensor(piece.ids) for piece in batch]
-    ids = pad_sequence(rows, batch_first=True, padding_value=_PADDING).to(model.device)  # (rows, time)
-    with evaluating(model):
-        logits = model(input_ids=ids.clamp(min=0), attention_mask=ids != _PADDING, use_cache=False).logits.float()
-    for row, piece in enumerate(batch):
-        first, stop = piece.known, len(piece.ids)
-        yield Prediction(piece.owner, piece.start + first, ids[row, first:stop], logits[row, first - 1 : stop - 1])
+def _predict(model: Model, batch: list[_Piece]) -> Iterator[Prediction]:
+    BEFORE_STEP.get()()
+    with running(model) as backend:
+        of_pieces = backend.logits_of([piece.ids for piece in batch])
+    for piece, logits in zip(batch, of_pieces, strict=True):
+        yield Prediction(piece.owner, piece.start + piece.known, piece.ids[piece.known :], logits[piece.known - 1 : -1])

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypedDict
 
 import numpy as np
-import torch
-from transformers import PreTrainedModel
 
+from ..codec import MelodyCodec
 from ..errors import EncodingError
 from ..formats.inputs import Music, as_melody
 from ..melody import Floats, Ints, Melody, off_grid_warning
-from ..tokenizer import MelodyTokenizer
+from ..models.backend import Model, softmax
 from .attribution import Attribution, Attributor, Mask, PitchChoice
 from .likelihood import Prediction, check_has_likelihood, predictions
 
@@ -37,7 +36,7 @@ class AttributedTune(NamedTuple):
     attribution: Attribution
 
 
-def surprisal(model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Music) -> Surprisal:
+def surprisal(model: Model, tokenizer: MelodyCodec, tune: Music) -> Surprisal:
     """Arrays with a value for each note of one tune: a melody, a corpus row, ABC text or a file.
 
     - "bits": the note's share of the tune's negative log2 likelihood. Their mean is `bits_per_note`.
@@ -66,7 +65,7 @@ def surprisal(model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Music) -
     return surprisals(model, [attributed])[0]
 
 
-def look_ahead_warning(tokenizer: MelodyTokenizer) -> str | None:
+def look_ahead_warning(tokenizer: MelodyCodec) -> str | None:
     """What to tell a user whose model knows more than the earlier notes when it predicts one."""
     if tokenizer.has_plan:
         known = "the key, the length, the repeats and the note that each part ends on"
@@ -88,7 +87,7 @@ def attribute(attributor: Attributor, rounded: Melody) -> AttributedTune:
     return AttributedTune(rounded, ids, attributor.attribute(ids, len(rounded)))
 
 
-def surprisals(model: PreTrainedModel, tunes: Sequence[AttributedTune]) -> list[Surprisal]:
+def surprisals(model: Model, tunes: Sequence[AttributedTune]) -> list[Surprisal]:
     """The tunes go through the model in batches."""
     token_bits = [np.zeros(len(tune.ids)) for tune in tunes]
     pitch_bits = [np.zeros(len(tune.melody)) for tune in tunes]
@@ -96,7 +95,7 @@ def surprisals(model: PreTrainedModel, tunes: Sequence[AttributedTune]) -> list[
     choices_at = [{choice.position: choice for choice in tune.attribution.pitch_choices} for tune in tunes]
     for prediction in predictions(model, [tune.ids for tune in tunes]):
         owner, start, stop = prediction.owner, prediction.start, prediction.start + len(prediction.ids)
-        token_bits[owner][start:stop] = prediction.nats().cpu().double().numpy() * _BITS_PER_NAT
+        token_bits[owner][start:stop] = prediction.nats() * _BITS_PER_NAT
         if choices := [choices_at[owner][index] for index in range(start, stop) if index in choices_at[owner]]:
             bits, entropy = _among_candidates(prediction, choices)
             notes = [choice.note for choice in choices]
@@ -121,9 +120,7 @@ def surprisals(model: PreTrainedModel, tunes: Sequence[AttributedTune]) -> list[
 def _among_candidates(prediction: Prediction, choices: list[PitchChoice]) -> tuple[Floats, Floats]:
     """The bits and the entropy of each choice, given that the token is one of its candidates."""
     rows = [choice.position - prediction.start for choice in choices]
-    candidates = torch.from_numpy(np.stack([choice.candidates for choice in choices]))
-    logits = prediction.logits[rows].cpu().double().masked_fill(~candidates, -math.inf)
-    pitches = torch.distributions.Categorical(logits=logits, validate_args=False)
-    nats = torch.stack([-pitches.log_prob(prediction.ids[rows].cpu()), pitches.entropy()])
-    bits, entropy = nats.numpy() * _BITS_PER_NAT
-    return bits, entropy
+    candidates = np.stack([choice.candidates for choice in choices])
+    chances = softmax(np.where(candidates, prediction.logits[rows].astype(float), -math.inf))
+    bits = -np.log2(chances.clip(min=np.finfo(float).tiny))
+    return bits[np.arange(len(rows)), prediction.ids[rows]], (chances * bits).sum(1)

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from transformers import PreTrainedModel
-
 from ..errors import UserError
 from ..formats.discovery.loading import MEGABYTE
+from ..models.backend import BEFORE_STEP
 
 MAX_UPLOAD_BYTES = 2 * MEGABYTE
 MAX_UNZIPPED_BYTES = 8 * MEGABYTE
@@ -54,17 +53,20 @@ class Queue:
 
 
 @contextmanager
-def time_limit(model: PreTrainedModel, seconds: float) -> Iterator[None]:
-    """Stops whatever is using the model, at its first step after the time is up or the page is closed."""
+def time_limit(seconds: float) -> Iterator[None]:
+    """Stops whatever is using a model, at its first step after the time is up or the page is closed."""
     deadline = time.monotonic() + seconds
 
-    def check(*_: object) -> None:
+    def check() -> None:
         _check_still_wanted()
         if time.monotonic() >= deadline:
             raise Overloaded(f"this takes longer than the limit of {seconds:g} seconds: ask for fewer tunes or bars")
 
-    with model.get_input_embeddings().register_forward_pre_hook(check):
+    before = BEFORE_STEP.set(check)
+    try:
         yield
+    finally:
+        BEFORE_STEP.reset(before)
 
 
 def _check_still_wanted() -> None:

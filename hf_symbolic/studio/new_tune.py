@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from transformers import PreTrainedModel
-
+from ..codec import MelodyCodec
 from ..errors import UserError
 from ..formats.chords.chart import read_chart
 from ..formats.progression import Progression
@@ -11,15 +10,13 @@ from ..generation.request.settings import PART_BARS, Request
 from ..generation.sample import check_request
 from ..key import Key
 from ..melody import QUARTER, Meter
-from ..tokenizer import MelodyTokenizer
+from ..models.backend import Model
 from .fields import Answers, Field, blaming
 from .limits import MAX_BAR_QUARTERS, MAX_TUNE_BARS
 from .offers import Offers
 
 
-def new_tune_settings(
-    answers: Answers, offers: Offers, model: PreTrainedModel, tokenizer: MelodyTokenizer
-) -> dict[str, Any]:
+def new_tune_settings(answers: Answers, offers: Offers, model: Model, tokenizer: MelodyCodec) -> dict[str, Any]:
     """The inputs are added one by one, so that a clash is shown beside the later of the two."""
     settings: dict[str, Any] = {}
 

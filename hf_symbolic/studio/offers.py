@@ -4,13 +4,12 @@ from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple, Self
 
-from transformers import PreTrainedModel
-
+from ..codec import MelodyCodec
 from ..errors import UserError
 from ..generation.request.repertoire import UNKNOWN, Repertoire
 from ..key import MAX_SIGNATURE, MODES, Key, pitch_name
 from ..melody import Meter
-from ..tokenizer import MelodyTokenizer
+from ..models.backend import Model
 
 FORMS = ("AABB", "AB", "AABA", "AA'BA'", "ABAC", "AABBCC", "A")
 PART_LENGTHS = (4, 8, 12, 16)
@@ -39,7 +38,7 @@ class Offers(NamedTuple):
     has_chords: bool
 
     @classmethod
-    def of(cls, model: PreTrainedModel, tokenizer: MelodyTokenizer) -> Self:
+    def of(cls, model: Model, tokenizer: MelodyCodec) -> Self:
         learnt = Repertoire.of_model(model) or replace(UNKNOWN, kinds=[])
         meters = [Meter.parse(name) for name in learnt.well_learnt_meters]
         if tokenizer.settings.meter:
@@ -65,7 +64,7 @@ class Offers(NamedTuple):
         return [str(key) for key in sorted(keys, key=lambda key: (self.modes.index(key.mode), key.tonic_class))]
 
 
-def _can_open_in(meter: Meter, tokenizer: MelodyTokenizer) -> bool:
+def _can_open_in(meter: Meter, tokenizer: MelodyCodec) -> bool:
     try:
         tokenizer.encode_opening(meter)
     except UserError:

@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from transformers import PreTrainedModel
-
 from ..analysis.bars import Bars
 from ..analysis.transposing import Transposition
 from ..assets import ready_name
+from ..codec import MelodyCodec
 from ..errors import UserError
 from ..formats import dumps
 from ..generation.editing.gaps import parse_bar_numbers
@@ -20,8 +19,8 @@ from ..generation.editing.harmonizing import harmonize
 from ..generation.editing.rewriting import rewrite, vary
 from ..generation.sample import draw, sample
 from ..melody import Melody
-from ..models.loading import load_checkpoint
-from ..tokenizer import MelodyTokenizer
+from ..models.backend import Model
+from ..models.opening import load_for_commands
 from .fields import Answers, Field, Mistake, blaming
 from .limits import MAX_RESULTS, MAX_REWRITTEN_BARS, MAX_SECONDS, MAX_SEED, MAX_TUNE_BARS, Queue, time_limit
 from .new_tune import new_tune_settings
@@ -52,7 +51,7 @@ class Results(NamedTuple):
 class Studio:
     """It keeps nothing of a request. A `Mistake` names its input, and any other `UserError` concerns the whole."""
 
-    def __init__(self, model: PreTrainedModel, tokenizer: MelodyTokenizer, name: str) -> None:
+    def __init__(self, model: Model, tokenizer: MelodyCodec, name: str) -> None:
         self.model, self.tokenizer, self.name = model, tokenizer, name
         self.offers = Offers.of(model, tokenizer)
         # The model and the grammar's caches serve one thread at a time. Reading need not wait for them.
@@ -62,7 +61,7 @@ class Studio:
     @classmethod
     def open(cls, run: str, name: str | None = None) -> Self:
         """From a run folder or a Hub id. Of a folder's path, only the last name is shown."""
-        model, tokenizer = load_checkpoint(run)
+        model, tokenizer = load_for_commands(run)
         return cls(
             model, tokenizer, name or ready_name(run) or (Path(run).resolve().name if Path(run).exists() else run)
         )
@@ -127,7 +126,7 @@ class Studio:
 
     @contextmanager
     def _model_turn(self, tune: Melody | None = None) -> Iterator[None]:
-        with self.model_queue.turn(), time_limit(self.model, self.seconds_allowed):
+        with self.model_queue.turn(), time_limit(self.seconds_allowed):
             try:
                 if tune is not None:
                     self.tokenizer.encode_melody(tune)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch.nn import functional as F
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
@@ -11,9 +12,10 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_N
 from ..encodings import DEFAULT_ENCODING
 from ..errors import UserError
 from ..models.auto import register
-from ..models.inference import Decoder, context_limit, evaluating, is_causal
-from ..models.loading import pair
+from ..models.backend import Decoder, context_limit
+from ..models.inference import TorchBackend, evaluating, is_causal
 from ..models.lstm import LSTMConfig
+from ..models.pairing import pair
 from ..models.transformer_xl import TransformerXLConfig
 from ..tokenizer import MelodyTokenizer
 from .recipe import NEW_MODEL, Recipe
@@ -113,9 +115,9 @@ def _fault(model: PreTrainedModel, length: int) -> str | None:
         output = model(input_ids=ids, attention_mask=torch.ones_like(ids), labels=ids)
         if not torch.isclose(output.loss, F.cross_entropy(output.logits[0, :-1], ids[0, 1:]), rtol=1e-6, atol=1e-5):
             return "its loss is not that of predicting each next token"
-        decoder = Decoder(model)
+        decoder = Decoder(TorchBackend(model), context_limit(model))
         for known in range(1, min(length, 4) + 1):
-            if not torch.allclose(decoder.next_logits(ids[:, :known].tolist()), output.logits[:, known - 1], atol=1e-4):
+            if not np.allclose(decoder.next_logits(ids[:, :known].tolist()), output.logits[:, known - 1], atol=1e-4):
                 return "it predicts otherwise when it is given a token at a time"
     return None
 

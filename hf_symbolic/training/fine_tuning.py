@@ -19,7 +19,8 @@ from ..errors import UserError
 from ..measures import fingerprints
 from ..measures.fingerprints import Fingerprints
 from ..melody import Melody
-from ..models.loading import load_for_training, pair
+from ..models.loading import load_for_training
+from ..models.pairing import pair
 from ..scoring.likelihood import total_bits
 from ..tokenizer import MelodyTokenizer
 from .architectures import check_works, default_style, new_tokenizer, special_ids

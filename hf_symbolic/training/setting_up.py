@@ -16,7 +16,7 @@ from ..encodings.controls import NO_STYLE
 from ..errors import UserError
 from ..generation.request.repertoire import Repertoire
 from ..melody import Melody
-from ..models.inference import context_limit
+from ..models.backend import context_limit
 from ..tokenizer import MelodyTokenizer
 from .architectures import build, special_ids
 from .arguments import accumulate_gradients, suit_to_corpus

@@ -17,13 +17,12 @@ def edit_and_save(edit: Edit, run: str, tunes: list[Melody], out: Output, **sett
     """A tune that cannot be edited is left out, unless none can. Returns the reason for each such tune."""
     failures: dict[str, UserError] = {}
     with destination(out.path, out.n * len(tunes), out.suffix, out.accompaniment) as save:
-        # Torch takes seconds to import, so the destination is checked first.
         from ..generation.editing.harmonizing import harmonize
         from ..generation.editing.rewriting import rewrite, vary
-        from ..models.loading import load_checkpoint
+        from ..models.opening import load_for_commands
 
         edits: dict[Edit, Callable[..., list[Melody]]] = {"rewrite": rewrite, "vary": vary, "harmonize": harmonize}
-        model, tokenizer = load_checkpoint(run)
+        model, tokenizer = load_for_commands(run)
         for number, tune in enumerate(tqdm(tunes, desc="Editing", unit=" tunes", delay=2, leave=False), 1):
             try:
                 versions = edits[edit](model, tokenizer, tune, n=out.n, **settings)

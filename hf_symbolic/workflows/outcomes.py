@@ -30,9 +30,9 @@ def outcomes_of_tokens(file: Path, run: str, strict: bool) -> Iterator[Outcome]:
         raise ReadError(f"{file}: {error}") from error
     if not any(map(str.strip, lines)):
         raise ReadError(f"{file}: the file is empty")
-    from ..models.loading import load_checkpoint  # importing torch takes seconds
+    from ..models.loading import load_torch_model  # importing torch takes seconds
 
-    tokenizer = load_checkpoint(run, "cpu")[1]
+    tokenizer = load_torch_model(run, "cpu")[1]
     for number, line in enumerate(filter(str.strip, lines), 1):
         source = f"{file.name}, tune {number}"
         try:

@@ -21,7 +21,7 @@ from ..data.sources import is_prepared
 from ..errors import UserError
 from ..files import read_json, to_json, write_whole
 from ..measures import fingerprints
-from ..models.loading import ADAPTER_CONFIG, load_checkpoint, save_checkpoint
+from ..models.loading import ADAPTER_CONFIG, load_torch_model, save_checkpoint
 from ..report.text.cards import PLACEHOLDER, PLOT, complete_dataset_card, hub_name, write_card_plot, write_model_card
 from ..training import run_folder
 from ..training.checkpoints import STATE, checkpoint_at
@@ -29,7 +29,9 @@ from ..training.recipe import Recipe
 
 _STRATEGIES = ("end", "every_save", "checkpoint", "all_checkpoints")
 _PACKAGE = Path(__file__).parents[1]
-_ABOVE_MEASURES = re.compile("tokenizer|data|models|scoring|generation|training|report|workflows|studio|cli|bundled")
+_ABOVE_MEASURES = re.compile(
+    "codec|tokenizer|data|models|scoring|generation|training|report|workflows|studio|cli|bundled"
+)
 _IMPORT_FROM_MODULE = re.compile(r"from hf_symbolic\.measures\.(\w+) import")
 _IMPORT_OF_MODULE = re.compile(r"from hf_symbolic\.(\w+) import (\w+)")
 
@@ -84,7 +86,7 @@ def push_run(run: Path | str, destination: Destination) -> str:
             shutil.copytree(CARDS / ready, folder, dirs_exist_ok=True)
         else:
             _write_card(Path(run), folder)
-        save_checkpoint(*load_checkpoint(run, "cpu"), folder)
+        save_checkpoint(*load_torch_model(run, "cpu"), folder)
         if Path(run, fingerprints.FILE).is_file():  # so that a run fine-tuned from it knows what has been learnt
             shutil.copy(Path(run, fingerprints.FILE), folder)
         destination, card = destination.created(), folder / "README.md"
@@ -118,7 +120,7 @@ class PushOnSaveCallback(TrainerCallback):
         checkpoint = checkpoint_at(Path(str(args.output_dir)), state.global_step)
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            save_checkpoint(*load_checkpoint(checkpoint, "cpu"), folder)
+            save_checkpoint(*load_torch_model(checkpoint, "cpu"), folder)
             if self.destination.strategy != "every_save":
                 copy = folder / ("last-checkpoint" if self.destination.strategy == "checkpoint" else checkpoint.name)
                 _copy_without_secrets(checkpoint, copy, state)

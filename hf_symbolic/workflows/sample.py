@@ -42,11 +42,11 @@ def sample_and_save(run: str, out: Output, prompt_file: str | None, reading: Rea
     split_settings(**{name: value for name, value in settings.items() if name != "seed"})
     total = out.n * len(prompts) if prompts else out.n
     with destination(out.path, total, out.suffix, out.accompaniment) as save:
-        # Torch takes seconds to import, so the destination, the given music and the settings are checked first.
+        from ..generation.decoding.sampler import ROWS_PER_BATCH
         from ..generation.sample import draw_batches
-        from ..models.loading import load_checkpoint
+        from ..models.opening import load_for_commands
 
-        batches = draw_batches(*load_checkpoint(run), out.n, prompts, **settings)
+        batches = draw_batches(*load_for_commands(run, total <= ROWS_PER_BATCH), out.n, prompts, **settings)
         tally = Tally(prompts[0].track if prompts else "")
         for given in filter(None, [*(prompts or ()), settings.get("rhythm")]):
             tally.losses.add(given, format_of(out.path, out.suffix))

@@ -11,7 +11,8 @@ from huggingface_hub import SpaceCardData
 
 from ..assets import CARD_TEMPLATES
 from ..errors import UserError
-from ..models.loading import load_checkpoint, save_checkpoint
+from ..models.choosing import save_graph
+from ..models.loading import load_torch_model, save_checkpoint
 from ..report.text.cards import TAGS, render
 from .publish import repository
 
@@ -23,12 +24,13 @@ _CHECKPOINT = "checkpoint"
 
 def push_space(run: str, repo: str, public: bool = False) -> str:
     """The checkpoint is saved afresh, so nothing else in its folder can go with it."""
-    model, tokenizer = load_checkpoint(run, "cpu")
+    model, tokenizer = load_torch_model(run, "cpu")
     if not tokenizer.is_built_in:
         raise UserError(f"a Space cannot import the encoding {tokenizer.encoding}: it takes only built-in ones")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         save_checkpoint(model, tokenizer, folder / _CHECKPOINT)
+        save_graph(model, folder / _CHECKPOINT)
         _copy_package(folder / _PACKAGE.name)
         shutil.copyfile(CARD_TEMPLATES / "space_app.py", folder / "app.py")
         (folder / "requirements.txt").write_text(_requirements(), encoding="utf-8")

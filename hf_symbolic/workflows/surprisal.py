@@ -21,8 +21,8 @@ from ..melody import Melody, off_grid_warning
 from ..report.tables.table import to_csv
 
 if TYPE_CHECKING:
+    from ..codec import MelodyCodec
     from ..scoring.surprisal import AttributedTune, Surprisal
-    from ..tokenizer import MelodyTokenizer
 
 TABLE, PAGE = "surprisal.csv", "report.html"
 _TUNES_AT_ONCE = 256
@@ -55,7 +55,7 @@ def score_notes(run: str, music: str, out: Path, plots: int, reading: Reading) -
     done = SurprisalSummary(out if is_table_alone else out / TABLE)
     with _new_table(done.table, is_table_alone) as table:
         outcomes = _outcomes(music, reading)
-        # Torch takes seconds to import, so the destination is checked first.
+        # Plotting takes a second to import, so the destination is checked first.
         from ..formats.render.piano_roll import to_png
         from ..report.pages.surprisal import ScoredTune, write_surprisal_page
         from ..report.surprisal import note_records, surprisal_plot
@@ -110,11 +110,11 @@ def _outcomes(music: str, reading: Reading) -> Iterable[Outcome]:
 def _each_scored(
     run: str, outcomes: Iterable[Outcome], done: SurprisalSummary
 ) -> Iterator[tuple[str, Melody, "Surprisal"]]:
-    from ..models.loading import load_checkpoint
+    from ..models.opening import load_for_commands
     from ..scoring.likelihood import check_has_likelihood
     from ..scoring.surprisal import look_ahead_warning, surprisals
 
-    model, tokenizer = load_checkpoint(run)
+    model, tokenizer = load_for_commands(run)
     check_has_likelihood(model, tokenizer)
     done.resolution, done.look_ahead = tokenizer.settings.resolution, look_ahead_warning(tokenizer)
     tunes = _each_attributed(tokenizer, tqdm(outcomes, desc="Scoring", unit=" tunes", delay=2, leave=False), done)
@@ -124,7 +124,7 @@ def _each_scored(
 
 
 def _each_attributed(
-    tokenizer: "MelodyTokenizer", outcomes: Iterable[Outcome], done: SurprisalSummary
+    tokenizer: "MelodyCodec", outcomes: Iterable[Outcome], done: SurprisalSummary
 ) -> Iterator[tuple[str, "AttributedTune"]]:
     """The tunes that can be scored, with their sources. The others are noted in `done`."""
     from ..scoring.attribution import Attributor

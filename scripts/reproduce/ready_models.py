@@ -26,7 +26,9 @@ from hf_symbolic.data.collator import MelodyCollator
 from hf_symbolic.generation.request.repertoire import Repertoire
 from hf_symbolic.measures.fingerprints import Fingerprints
 from hf_symbolic.melody import Ints, Melody, Meter
-from hf_symbolic.models.loading import pair, save_checkpoint
+from hf_symbolic.models.choosing import save_graph
+from hf_symbolic.models.loading import save_checkpoint
+from hf_symbolic.models.pairing import pair
 from hf_symbolic.training.chord_loss import weighing_chords
 from hf_symbolic.training.optimizer import MuonWithAdamW
 from hf_symbolic.training.process import keep_freed_memory
@@ -218,6 +220,8 @@ def train_stage(
 def ship(model: PreTrainedModel, tokenizer: hs.MelodyTokenizer, corpus: Corpus, folder: Path) -> None:
     """Save a model in 16 bits, with what it has learnt, and with no copy of the code that the package has."""
     Repertoire.record(model, ready_corpus.pieces(corpus, "train"))
+    folder.mkdir(parents=True, exist_ok=True)
+    save_graph(model.float().cpu(), folder)
     save_checkpoint(model.half(), tokenizer, folder)
     config = json.loads((folder / "config.json").read_text())
     config.pop("auto_map", None)

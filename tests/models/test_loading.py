@@ -12,7 +12,8 @@ from transformers import AutoModelForCausalLM, GPT2Config, GPT2LMHeadModel
 
 import hf_symbolic as hs
 from hf_symbolic.assets import READY_MODELS
-from hf_symbolic.models.loading import load_for_training, pair, save_checkpoint
+from hf_symbolic.models.loading import load_for_training, save_checkpoint
+from hf_symbolic.models.pairing import pair
 from hf_symbolic.training.lora import load_adapter_weights, save_and_merge, with_adapter
 
 IDS = torch.arange(40)[None]

@@ -8,20 +8,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
-from transformers import PreTrainedModel
+from numpy.typing import ArrayLike
 
 from ...analysis.keys import find_key
 from ...chord import Chord
+from ...codec import MelodyCodec
 from ...encodings import Grammar
 from ...encodings.chords.tokens import QUALITIES
 from ...encodings.controls import KEY
 from ...key import OCTAVE, Key
 from ...measures.harmony import pitch_class_shares
 from ...melody import Floats, Ints, Melody, to_ticks
-from ...models.inference import Decoder, evaluating
-from ...tokenizer import MelodyTokenizer
+from ...models.backend import Decoder, Model, context_limit, softmax
+from ...models.opening import running
 from ..probing import learnt_by
 from ..request.chord_layout import chord_encoding
 from ..request.moving import Move
@@ -48,7 +47,7 @@ class ChordDraws(NamedTuple):
 class ChordSampler:
     """Draws chords for a melody in one key. `ticks` are the half-bars that get one, from `start` on."""
 
-    def __init__(self, model: PreTrainedModel, tokenizer: MelodyTokenizer, melody: Melody, start: int) -> None:
+    def __init__(self, model: Model, tokenizer: MelodyCodec, melody: Melody, start: int) -> None:
         self.model, encoding = model, chord_encoding(tokenizer)
         learnt = learnt_by(model, tokenizer)
         # A tune with no style is given none: a wrong guess costs more chords than a right one gains.
@@ -65,36 +64,35 @@ class ChordSampler:
         shift = move.semitones + (key.shift_to_white_keys if key else 0)
         spellings = encoding.vocabulary.spellings["chord"]
         tokens = [spellings[(root + shift) % OCTAVE, quality] for quality in QUALITIES for root in range(OCTAVE)]
-        self.triad_tokens, self.quality_tokens = torch.tensor(tokens).T
+        self.triad_tokens, self.quality_tokens = np.array(tokens).T
         is_known = np.array([learnt.knows_chord(chord.transpose(move.semitones), key) for chord in CHORDS])
-        self.is_known = torch.from_numpy(is_known if is_known.any() else ~is_known)
+        self.is_known = is_known if is_known.any() else ~is_known
         shares = pitch_class_shares(melody, np.append(self.ticks, melody.bar_lines[-1])) @ TONES[TRIADS].T
         firsts = [self.sources.index(source) for source in range(len(self.positions))]
-        self.bonuses = torch.from_numpy(_FOR_CHORD_TONES * shares[firsts]).float()
+        self.bonuses = _FOR_CHORD_TONES * shares[firsts]
 
-    def draw(self, count: int, generator: torch.Generator) -> ChordDraws:
-        decoder = Decoder(self.model)
+    def draw(self, count: int, generator: np.random.Generator) -> ChordDraws:
         rows: list[list[int]] = [[] for _ in range(count)]
-        same_triad = torch.from_numpy(TRIADS[:, None] == TRIADS) & self.is_known  # (chords, chords)
-        is_triad = torch.from_numpy(np.arange(len(CHORDS)) == TRIADS) & same_triad.any(1)
+        same_triad = (TRIADS[:, None] == TRIADS) & self.is_known  # (chords, chords)
+        is_triad = (np.arange(len(CHORDS)) == TRIADS) & same_triad.any(1)
 
-        def draw_among(tokens: Tensor, is_allowed: Tensor, bonus: Tensor | int = 0) -> tuple[Tensor, Tensor]:
-            logits = decoder.next_logits(rows).float().cpu()[:, tokens] + bonus
-            chances = logits.masked_fill(~is_allowed, -torch.inf).softmax(1)
-            chords = torch.multinomial(chances, 1, generator=generator)[:, 0]
+        def draw_among(tokens: Ints, is_allowed: ArrayLike, bonus: Floats | int = 0) -> tuple[Ints, Floats]:
+            scores = np.where(is_allowed, decoder.next_logits(rows)[:, tokens] + bonus, -np.inf)
+            chords = (scores + generator.gumbel(size=scores.shape)).argmax(1)  # a draw by the softmax of the scores
             for row, token in zip(rows, tokens[chords].tolist(), strict=True):
                 row.append(token)
-            return chords, chances
+            return chords, softmax(scores)
 
         drawn, chances = [], []
-        with evaluating(self.model):
+        with running(self.model) as backend:
+            decoder = Decoder(backend, context_limit(self.model))
             for position, bonus in zip(self.positions, self.bonuses, strict=True):
                 for row in rows:
                     row += self.ids[len(row) : position]
                 triads, of_triads = draw_among(self.triad_tokens, is_triad, bonus)
                 chords, of_qualities = draw_among(self.quality_tokens, same_triad[triads])
-                drawn.append(chords.numpy())
-                chances.append(_joint(of_triads.mean(0).numpy(), of_qualities.sum(0).numpy(), self.is_known.numpy()))
+                drawn.append(chords)
+                chances.append(_joint(of_triads.mean(0), of_qualities.sum(0), self.is_known))
         return ChordDraws(np.array(drawn)[self.sources], np.array(chances)[self.sources])
 
 

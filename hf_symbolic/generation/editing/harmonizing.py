@@ -5,18 +5,17 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-import torch
-from transformers import PreTrainedModel
 
 from ...analysis.bars import Bars
 from ...analysis.keys import find_key
 from ...chord import Chord
+from ...codec import MelodyCodec
 from ...encodings.chords.tokens import QUALITIES
 from ...errors import UserError
 from ...formats.inputs import Music
 from ...key import OCTAVE, Key
 from ...melody import Floats, Ints, Melody
-from ...tokenizer import MelodyTokenizer
+from ...models.backend import Model
 from ..decoding.sampler import ROWS_PER_BATCH
 from ..request.chord_layout import chord_encoding
 from ..sample import one_seed
@@ -30,15 +29,13 @@ _SHORTEST_KEY = 4  # bars
 _MINOR_THIRD = 3
 
 
-def harmonize(
-    model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Music, n: int = 1, seed: int | None = None
-) -> list[Melody]:
+def harmonize(model: Model, tokenizer: MelodyCodec, tune: Music, n: int = 1, seed: int | None = None) -> list[Melody]:
     """`n` different lead sheets for a melody, a file or ABC text. Any chords that it had are replaced.
 
     The first has the likeliest chord at each half-bar, whatever the seed. The others are drawn.
     """
     tune = tune_to_edit(model, tokenizer, tune, n)
-    generator = torch.Generator().manual_seed(one_seed(seed) % 2**63)
+    generator = np.random.default_rng(one_seed(seed))
     harmonizer = _Harmonizer(model, tokenizer, tune)
     found = {harmonizer.likeliest(): None}  # a set that keeps its order
     draws = min(max(_DRAWS_PER_VERSION * n, DRAWS), ROWS_PER_BATCH)
@@ -53,7 +50,7 @@ def harmonize(
 class _Harmonizer:
     """Chooses a chord for each half-bar as played. Those at one spot on the sheet get the same."""
 
-    def __init__(self, model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Melody) -> None:
+    def __init__(self, model: Model, tokenizer: MelodyCodec, tune: Melody) -> None:
         self.tune, self.bars, encoding = tune, Bars(tune.without_chords()), chord_encoding(tokenizer)
         lines = tune.bar_lines
         first_bar = min(max(self.bars.index_at(tune.onsets[0]), int(self.bars.has_pickup)), tune.bars - 1)
@@ -85,12 +82,12 @@ class _Harmonizer:
         ]
         return [[indices[tick] for tick in spot] for spot in spots if indices.keys() >= set(spot)]
 
-    def draw(self, count: int, generator: torch.Generator) -> ChordDraws:
+    def draw(self, count: int, generator: np.random.Generator) -> ChordDraws:
         of_sections = [sampler.draw(count, generator) for sampler in self.samplers]
         return ChordDraws(*(np.concatenate(arrays) for arrays in zip(*of_sections, strict=True)))
 
     def likeliest(self) -> tuple[Chord, ...]:
-        chances = self.draw(DRAWS, torch.Generator().manual_seed(0)).chances
+        chances = self.draw(DRAWS, np.random.default_rng(0)).chances
         chosen = np.zeros(len(self.ticks), dtype=np.int64)
         for spot in self.spots:
             chosen[spot] = _likeliest_chord(chances[spot].mean(0))

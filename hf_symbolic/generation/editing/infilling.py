@@ -12,17 +12,17 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
-from transformers import PreTrainedModel
 
 from ...analysis.bars import Bars
+from ...codec import MelodyCodec
 from ...encodings import Grammar
 from ...encodings.chords.tokens import WithChords
 from ...encodings.player import Change
 from ...key import OCTAVE
 from ...measures.harmony import chord_tone_share
 from ...melody import HIGHEST_PITCH, Ints, Melody, to_steps, to_ticks
+from ...models.backend import Model
 from ...scoring.likelihood import sequence_bits
-from ...tokenizer import MelodyTokenizer
 from ..constraints.base import Constraint
 from ..constraints.chords import KeepChords
 from ..constraints.keep import KeepMeters, KeepRhythm, WholeNotes
@@ -50,9 +50,7 @@ class Infilling:
     The gap and the candidates are in the tune's own ticks and pitches. The model sees the tune after `move`.
     """
 
-    def __init__(
-        self, tokenizer: MelodyTokenizer, tune: Melody, gap: Gap, move: Move, pitches: Collection[int]
-    ) -> None:
+    def __init__(self, tokenizer: MelodyCodec, tune: Melody, gap: Gap, move: Move, pitches: Collection[int]) -> None:
         self.tokenizer, self.gap, self.move, self.pitches = tokenizer, gap, move, pitches
         self.tune = replace(tune, key=gap.key)
         self.resolution = tokenizer.settings.resolution
@@ -170,7 +168,7 @@ class Infilling:
 
 
 def ranked_fillings(
-    model: PreTrainedModel, infillings: Sequence[Infilling], draws: int, sampling: Sampling, rng: np.random.Generator
+    model: Model, infillings: Sequence[Infilling], draws: int, sampling: Sampling, rng: np.random.Generator
 ) -> list[list[Melody]]:
     """For each gap, the tune with different candidates in it, in an order that is drawn by their weights."""
     tasks = [infilling.task() for infilling in infillings]
@@ -187,7 +185,7 @@ def ranked_fillings(
     return ranked
 
 
-def _log_weights(model: PreTrainedModel, infilling: Infilling, rows: list[Row]) -> dict[Melody, float]:
+def _log_weights(model: Model, infilling: Infilling, rows: list[Row]) -> dict[Melody, float]:
     """The tune that each candidate makes, with the log2 of its importance weight."""
     passages = [infilling.passage_of(row.melody()) for row in rows]
     times_drawn, ids_of = Counter(passages), {passage: row.ids for passage, row in zip(passages, rows, strict=True)}

@@ -5,15 +5,15 @@ from dataclasses import replace
 from numbers import Real
 
 import numpy as np
-from transformers import PreTrainedModel
 
 from ...analysis.bars import Bars
+from ...codec import MelodyCodec
 from ...errors import UserError, check_whole_number
 from ...formats.inputs import Music, as_melody
 from ...key import OCTAVE
 from ...melody import Melody
-from ...models.loading import check_pairing
-from ...tokenizer import MelodyTokenizer
+from ...models.backend import Model
+from ...models.pairing import check_pairing
 from ..probing import learnt_by
 from ..request.moving import Move
 from ..request.settings import Sampling, pitch_range
@@ -30,8 +30,8 @@ _WARMER = (1.0, 1.5, 3.0)
 
 
 def rewrite(
-    model: PreTrainedModel,
-    tokenizer: MelodyTokenizer,
+    model: Model,
+    tokenizer: MelodyCodec,
     tune: Music,
     bars: Iterable[int] | int | str,
     n: int = 1,
@@ -65,8 +65,8 @@ def rewrite(
 
 
 def vary(
-    model: PreTrainedModel,
-    tokenizer: MelodyTokenizer,
+    model: Model,
+    tokenizer: MelodyCodec,
     tune: Music,
     amount: float = 0.3,
     n: int = 1,
@@ -94,7 +94,7 @@ def vary(
     return editor.versions([gaps_to_vary(bars, amount, editor.rng) if amount else [] for _ in range(n)], DRAWS_TO_VARY)
 
 
-def tune_to_edit(model: PreTrainedModel, tokenizer: MelodyTokenizer, tune: Music, n: int) -> Melody:
+def tune_to_edit(model: Model, tokenizer: MelodyCodec, tune: Music, n: int) -> Melody:
     """The melody, after the checks that every edit makes."""
     check_pairing(model, tokenizer)
     check_whole_number("the number of melodies", n, 1)
@@ -110,8 +110,8 @@ class _Editor:
 
     def __init__(
         self,
-        model: PreTrainedModel,
-        tokenizer: MelodyTokenizer,
+        model: Model,
+        tokenizer: MelodyCodec,
         tune: Melody,
         pitches: range,
         in_scale: bool,

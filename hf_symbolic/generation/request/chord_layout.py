@@ -7,11 +7,11 @@ import numpy as np
 
 from ...analysis.bars import Bars
 from ...chord import NO_CHORD, Chord, chord_changes
+from ...codec import MelodyCodec
 from ...encodings.chords.tokens import WithChords
 from ...errors import UserError
 from ...formats.progression import Progression
 from ...melody import Melody, Meter
-from ...tokenizer import MelodyTokenizer
 from .prompts import Copy
 from .settings import Request
 
@@ -19,7 +19,7 @@ _Bar = tuple[Chord, ...]  # with ticks from its own bar line
 _ANY_PITCH = 60
 
 
-def chord_encoding(tokenizer: MelodyTokenizer) -> WithChords:
+def chord_encoding(tokenizer: MelodyCodec) -> WithChords:
     encoding = tokenizer.grammar.encoding
     if not isinstance(encoding, WithChords):
         raise UserError(

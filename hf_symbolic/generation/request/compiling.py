@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...codec import MelodyCodec
 from ...encodings.chords.timing import ChordTimes
 from ...encodings.chords.tokens import WithChords
 from ...encodings.controls import KEY, KIND, STYLE
@@ -15,7 +16,6 @@ from ...errors import EncodingError, UserError
 from ...key import OCTAVE
 from ...kind import KINDS
 from ...melody import MAX_BARS, QUARTER, REST, Melody, Meter, to_steps, to_ticks
-from ...tokenizer import MelodyTokenizer
 from ..constraints.base import Constraint
 from ..constraints.chords import ChordsAmong, EndOnChordTones, KeepChords
 from ..constraints.keep import KeepMeters, KeepNotes, KeepRhythm, WholeNotes
@@ -36,7 +36,7 @@ _FEW_MELODIES, _SPARE_SEMITONES, _SPARE_LENGTH = 20, 2, 1.25
 _NO_MOVE = Move()
 
 
-def task_for(outline: Outline, tokenizer: MelodyTokenizer, repertoire: Repertoire, move: Move = _NO_MOVE) -> Task:
+def task_for(outline: Outline, tokenizer: MelodyCodec, repertoire: Repertoire, move: Move = _NO_MOVE) -> Task:
     resolution = tokenizer.settings.resolution
     moved = _moved(outline, move, resolution)
     extent, endings = _extent(moved, tokenizer)
@@ -108,7 +108,7 @@ def _through_stop(prompt: Prompt) -> Melody:
     )
 
 
-def _prompt(outline: Outline, tokenizer: MelodyTokenizer) -> list[Constraint]:
+def _prompt(outline: Outline, tokenizer: MelodyCodec) -> list[Constraint]:
     if not (prompt := outline.prompt):
         return []
     resolution = tokenizer.settings.resolution
@@ -127,7 +127,7 @@ def _meter(outline: Outline, resolution: int) -> list[Constraint]:
     return [FixedMeter([meter.signature for meter in meters])] if is_fixed else []
 
 
-def _extent(outline: Outline, tokenizer: MelodyTokenizer) -> tuple[list[Constraint], Endings | None]:
+def _extent(outline: Outline, tokenizer: MelodyCodec) -> tuple[list[Constraint], Endings | None]:
     """The constraints on where the melody starts and ends, and the times by which its last note is chosen."""
     request, resolution = outline.request, tokenizer.settings.resolution
     plan = _planned_extent(outline) if tokenizer.has_plan else []
@@ -198,7 +198,7 @@ def _pitches(outline: Outline, resolution: int) -> list[Constraint]:
     return constraints
 
 
-def _planned_key(outline: Outline, tokenizer: MelodyTokenizer) -> list[Constraint]:
+def _planned_key(outline: Outline, tokenizer: MelodyCodec) -> list[Constraint]:
     """The plan's key decides which pitches have tokens, so it must hold the prompt's."""
     if not outline.key or not tokenizer.has_plan:
         return []
@@ -206,12 +206,12 @@ def _planned_key(outline: Outline, tokenizer: MelodyTokenizer) -> list[Constrain
     return [FixedControl(KEY.name, [writable_key(outline.key, given)])]
 
 
-def _kind_and_style(outline: Outline, tokenizer: MelodyTokenizer) -> list[Constraint]:
+def _kind_and_style(outline: Outline, tokenizer: MelodyCodec) -> list[Constraint]:
     controls = {KIND.name: outline.kind, STYLE: outline.style} if tokenizer.has_plan else {}
     return [FixedControl(name, [value]) for name, value in controls.items() if value]
 
 
-def _has_chords(outline: Outline, tokenizer: MelodyTokenizer, repertoire: Repertoire) -> bool:
+def _has_chords(outline: Outline, tokenizer: MelodyCodec, repertoire: Repertoire) -> bool:
     """A model that knows chords writes a lead sheet, unless its prompt or its style has none."""
     if not tokenizer.settings.chords or outline.backing:
         return bool(outline.backing)
@@ -219,7 +219,7 @@ def _has_chords(outline: Outline, tokenizer: MelodyTokenizer, repertoire: Repert
     return bool(outline.prompt.melody.chords) if outline.prompt else not profile or profile.has_chords
 
 
-def _chords(outline: Outline, tokenizer: MelodyTokenizer, repertoire: Repertoire) -> list[Constraint]:
+def _chords(outline: Outline, tokenizer: MelodyCodec, repertoire: Repertoire) -> list[Constraint]:
     encoding, prompt = tokenizer.grammar.encoding, outline.prompt
     if not isinstance(encoding, WithChords):
         return []
@@ -230,7 +230,7 @@ def _chords(outline: Outline, tokenizer: MelodyTokenizer, repertoire: Repertoire
 
 
 def _collection_limits(
-    outline: Outline, tokenizer: MelodyTokenizer, profile: StyleProfile | None, move: Move
+    outline: Outline, tokenizer: MelodyCodec, profile: StyleProfile | None, move: Move
 ) -> list[Constraint]:
     """A fine-tuned model knows more than its collection. Where the request is silent, it keeps to the collection."""
     if not profile or not profile.stage or outline.prompt:
@@ -249,7 +249,7 @@ def _collection_limits(
     return limits
 
 
-def _cadences(outline: Outline, tokenizer: MelodyTokenizer, endings: Endings | None) -> list[Constraint]:
+def _cadences(outline: Outline, tokenizer: MelodyCodec, endings: Endings | None) -> list[Constraint]:
     start = _steps(outline.start, tokenizer.settings.resolution)
     if outline.backing:
         return [EndOnChordTones(ChordTimes(tokenizer.grammar.encoding, outline.backing), endings, start)]
@@ -258,7 +258,7 @@ def _cadences(outline: Outline, tokenizer: MelodyTokenizer, endings: Endings | N
     return [EndOnOwnTonic(endings)] if endings and not outline.request.key else []
 
 
-def _unlearnt_lengths(outline: Outline, tokenizer: MelodyTokenizer, repertoire: Repertoire, move: Move) -> set[int]:
+def _unlearnt_lengths(outline: Outline, tokenizer: MelodyCodec, repertoire: Repertoire, move: Move) -> set[int]:
     """The tokens of note lengths that a model falls back on when music is strange to it, and then cannot leave."""
     if not repertoire.lengths or not (outline.meters or outline.request.pitches != ALL_PITCHES):
         return set()
@@ -275,7 +275,7 @@ def _unlearnt_lengths(outline: Outline, tokenizer: MelodyTokenizer, repertoire: 
     }
 
 
-def _opening(outline: Outline, tokenizer: MelodyTokenizer, repertoire: Repertoire) -> list[int]:
+def _opening(outline: Outline, tokenizer: MelodyCodec, repertoire: Repertoire) -> list[int]:
     encoding, prompt = tokenizer.grammar.encoding, outline.prompt
     has_given_chords = outline.backing or (prompt and prompt.melody.chords and tokenizer.settings.chords)
     if prompt and not tokenizer.has_plan:
@@ -288,7 +288,7 @@ def _opening(outline: Outline, tokenizer: MelodyTokenizer, repertoire: Repertoir
     return encoding.as_lead_sheet(opening) if isinstance(encoding, WithChords) and is_lead_sheet else opening
 
 
-def _encoded(prompt: Prompt, backing: Melody | None, tokenizer: MelodyTokenizer) -> list[int]:
+def _encoded(prompt: Prompt, backing: Melody | None, tokenizer: MelodyCodec) -> list[int]:
     melody = _through_stop(prompt)
     bars = melody.bar_lines.tolist().index(prompt.stop) if prompt.stop in melody.bar_lines else None
     melody = melody if bars else prompt.melody

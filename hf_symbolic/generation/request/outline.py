@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from ...analysis.bars import Bars
 from ...analysis.chord_keys import key_of_chords
 from ...chord import Chord
+from ...codec import MelodyCodec
 from ...encodings.controls import KIND
 from ...errors import UserError
 from ...formats.inputs import as_melody
@@ -13,7 +14,6 @@ from ...formats.progression import Progression, read_progression
 from ...key import OCTAVE, Key, pitch_name
 from ...kind import KINDS
 from ...melody import Melody, Meter
-from ...tokenizer import MelodyTokenizer
 from ..constraints.parts import AskedPart, parts_named
 from .chord_layout import chord_encoding, lay_out_chords, with_copied_chords
 from .prompts import Copy, Prompt
@@ -49,7 +49,7 @@ class Outline:
 
 
 def outline_of(
-    request: Request, given: Melody | None, tokenizer: MelodyTokenizer, repertoire: Repertoire, style: str | None
+    request: Request, given: Melody | None, tokenizer: MelodyCodec, repertoire: Repertoire, style: str | None
 ) -> Outline:
     _check_model(request, tokenizer, repertoire)
     if given is None and request.prompt_bars:
@@ -94,7 +94,7 @@ def outline_of(
     return Outline(request, style, prompt, rhythm, meters, has_pickup, bars, parts, copies, backing, key, kind, pitches)
 
 
-def _check_model(request: Request, tokenizer: MelodyTokenizer, repertoire: Repertoire) -> None:
+def _check_model(request: Request, tokenizer: MelodyCodec, repertoire: Repertoire) -> None:
     kind, fixed = request.kind, tokenizer.settings.meter
     if request.chords is not None:
         chord_encoding(tokenizer)
@@ -160,7 +160,7 @@ def _meters(
 
 
 def _default_meters(
-    request: Request, tokenizer: MelodyTokenizer, repertoire: Repertoire, style: str | None
+    request: Request, tokenizer: MelodyCodec, repertoire: Repertoire, style: str | None
 ) -> tuple[Meter, ...]:
     """Typed chords need a meter: the kind's, or else 4/4, if the style has it. Otherwise the model chooses."""
     if request.chords is None:
@@ -196,7 +196,7 @@ def with_chords_of_prompt(melody: Melody, prompt: Prompt, copies: list[Copy], to
     return with_copied_chords(chords, own, prompt.melody.chords)
 
 
-def _pitches(request: Request, key: Key | None, tokenizer: MelodyTokenizer, repertoire: Repertoire) -> list[int]:
+def _pitches(request: Request, key: Key | None, tokenizer: MelodyCodec, repertoire: Repertoire) -> list[int]:
     """Those of the range. A model that cannot be given the key is held to its scale, as any is by `in_scale`."""
     pitches, asked = list(request.pitches), request.asked_key
     span = f"from {pitch_name(pitches[0])} to {pitch_name(pitches[-1])}"

@@ -19,7 +19,8 @@ from ...errors import ResumeError, UserError
 from ...files import FolderInUseError, claim, drafting, is_unused, to_json, write_whole
 from ...formats import write_numbered
 from ...measures.fingerprints import Fingerprints
-from ...models.loading import load_checkpoint, save_checkpoint
+from ...models.choosing import save_graph
+from ...models.loading import load_torch_model, save_checkpoint
 from ...report.pages.run import write_run_page
 from ...report.text.cards import PLOT, write_adapter_card, write_card_plot, write_model_card
 from ...scoring.baseline import MAX_NGRAM_NOTES, first_melodies
@@ -131,7 +132,7 @@ def _run(
     if resuming:
         run_folder.check_same_run(out, recipe, facts, arguments.world_size)
         if finished := run_folder.read_results(out):
-            load_checkpoint(out, "cpu")  # its scores stand only if it still opens
+            load_torch_model(out, "cpu")  # its scores stand only if it still opens
             return finished
 
     set_seed(arguments.seed)
@@ -170,6 +171,7 @@ def _run(
     if from_base and chooses_share(recipe):
         fitted = keep_best_share(fitted, untrained, tokenizer, trials)
     save_checkpoint(fitted.model, tokenizer, out)
+    save_graph(fitted.model, out)
     if start and start.learnt:
         start.learnt.join(Fingerprints.of(melodies)).save(out)
     facts |= counts

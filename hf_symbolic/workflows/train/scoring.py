@@ -10,6 +10,7 @@ import numpy as np
 from transformers import PreTrainedModel
 
 from ...analysis.bars import Bars
+from ...codec import Encoded
 from ...formats.rows import BATCH_ROWS, iterate_melodies
 from ...generation.sample import draw
 from ...measures.comparison import comparison_of, copying_of
@@ -20,7 +21,7 @@ from ...measures.versions import Sketches, group_tunes
 from ...melody import Floats, Melody
 from ...scoring.baseline import ngram_scores
 from ...scoring.likelihood import sequence_bits, total_bits
-from ...tokenizer import Encoded, MelodyTokenizer
+from ...tokenizer import MelodyTokenizer
 from ...training.callbacks import frozen_step, pitch_embeddings
 from ...training.fine_tuning import StartingModel
 from ...training.fitting import Fitted
