@@ -21,6 +21,8 @@ from ...melody import MAX_BARS, Melody
 from .splicing import Passage, spliced
 
 Playings = list[tuple[int, int]]  # the ticks at which a bar starts and stops, each time that it is played
+# The model is shown all of a tune with up to this many bars as played. Of a longer one, it sees those round the gap.
+WHOLE_BARS, _BARS_AROUND = 65, 16
 _BAR_RANGE = re.compile(r"(\d{1,20})(?:-(\d{1,20}))?", re.ASCII)
 
 
@@ -44,6 +46,16 @@ class Gap(NamedTuple):
 
     def filled(self, tune: Melody, passage: Passage) -> Melody:
         return spliced(tune, dict.fromkeys(self.playings, passage))
+
+    def with_surroundings(self, tune: Melody) -> tuple[Melody, Self]:
+        """As much of a tune as bears on the gap, and the gap within that."""
+        first, stop = np.searchsorted(tune.bar_lines, [self.start, self.stop]).tolist()
+        first, stop = max(first - _BARS_AROUND, 0), stop + _BARS_AROUND
+        if tune.bars <= WHOLE_BARS or not len(near := tune.cut(first, stop)):
+            return tune, self
+        start, end = int(tune.bar_lines[first]), int(tune.bar_lines[min(stop, tune.bars)])
+        offsets = tuple(offset for offset in self.offsets if not offset or self.stop + offset <= end)
+        return near, self._replace(edges=tuple(edge - start for edge in self.edges), offsets=offsets)
 
     def is_new_in(self, edited: Melody, tune: Melody) -> bool:
         """Whether each of its bars has notes, and other notes than it had."""

@@ -22,7 +22,7 @@ from ..sample import one_seed
 from .chord_draws import CHORDS, TRIADS, ChordDraws, ChordSampler
 from .rewriting import tune_to_edit
 
-DRAWS = 16
+DRAWS = 8  # twice as many get no more chords right
 _DRAWS_PER_VERSION = 2
 _ROUNDS = 4  # of drawing, before giving up on finding more versions
 _SHORTEST_KEY = 4  # bars

@@ -169,8 +169,8 @@ class Infilling:
 
 def ranked_fillings(
     model: Model, infillings: Sequence[Infilling], draws: int, sampling: Sampling, rng: np.random.Generator
-) -> list[list[Melody]]:
-    """For each gap, the tune with different candidates in it, in an order that is drawn by their weights."""
+) -> list[list[Passage]]:
+    """For each gap, different candidates in an order that is drawn by their weights."""
     tasks = [infilling.task() for infilling in infillings]
     rows = [Row(infillings[0].tokenizer.grammar, task, each) for task in tasks for each in rng.spawn(draws)]
     longest = max(infilling.stop_bar - infilling.first_bar for infilling in infillings)
@@ -181,12 +181,12 @@ def ranked_fillings(
     for index, infilling in enumerate(infillings):
         weights = _log_weights(model, infilling, rows[index * draws : (index + 1) * draws])
         # Sorting with Gumbel noise draws by weight, without replacement.
-        ranked.append(sorted(weights, key=lambda edited: -(weights[edited] * math.log(2) + rng.gumbel())))
+        ranked.append(sorted(weights, key=lambda passage: -(weights[passage] * math.log(2) + rng.gumbel())))
     return ranked
 
 
-def _log_weights(model: Model, infilling: Infilling, rows: list[Row]) -> dict[Melody, float]:
-    """The tune that each candidate makes, with the log2 of its importance weight."""
+def _log_weights(model: Model, infilling: Infilling, rows: list[Row]) -> dict[Passage, float]:
+    """The log2 of each candidate's importance weight."""
     passages = [infilling.passage_of(row.melody()) for row in rows]
     times_drawn, ids_of = Counter(passages), {passage: row.ids for passage, row in zip(passages, rows, strict=True)}
     echoes = infilling.echoes()
@@ -200,7 +200,7 @@ def _log_weights(model: Model, infilling: Infilling, rows: list[Row]) -> dict[Me
     opening_bits, *drawn_bits = sequence_bits(model, sequences).tolist()
     for passage, bits in zip(drawn, drawn_bits, strict=True):
         weights[passage] += bits - opening_bits + math.log2(times_drawn[passage] / len(rows))
-    return {edited: weights[passage] + infilling.chord_fit_bits(edited) for passage, edited in tunes.items()}
+    return {passage: weights[passage] + infilling.chord_fit_bits(edited) for passage, edited in tunes.items()}
 
 
 def _tokens_before(grammar: Grammar, melody: Melody, step: int) -> list[int]:

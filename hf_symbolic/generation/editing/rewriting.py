@@ -19,10 +19,11 @@ from ..request.moving import Move
 from ..request.settings import Sampling, pitch_range
 from ..sample import one_seed
 from ..styles import likeliest_style
-from .gaps import Gap, gaps_to_rewrite, gaps_to_vary
+from .gaps import WHOLE_BARS, Gap, gaps_to_rewrite, gaps_to_vary
 from .infilling import Infilling, ranked_fillings
+from .splicing import Passage
 
-DRAWS_TO_REWRITE = 48
+DRAWS_TO_REWRITE = 20
 DRAWS_TO_VARY = 12
 _DRAWS_PER_VERSION = 6
 # If too few candidates will do, more are drawn at these multiples of the temperature.
@@ -101,7 +102,7 @@ def tune_to_edit(model: Model, tokenizer: MelodyCodec, tune: Music, n: int) -> M
     melody = as_melody(tune)
     if not len(melody):
         raise UserError("the tune has no notes")
-    tokenizer.encode_melody(melody)  # to refuse what it cannot hold
+    tokenizer.encode_melody(melody.without_page().cut(0, WHOLE_BARS))  # to refuse at once what it cannot hold
     return melody
 
 
@@ -121,7 +122,7 @@ class _Editor:
         self.model, self.tokenizer, self.tune, self.sampling = model, tokenizer, tune, sampling
         self.pitches, self.in_scale, self.rng = pitches, in_scale, np.random.default_rng(one_seed(seed))
         self.style = likeliest_style(model, tokenizer, tune)
-        self.move = Move.of_tune(tune, learnt_by(model, tokenizer), self.style, pitches)
+        self.learnt = learnt_by(model, tokenizer)
 
     def versions(self, plans: list[list[Gap]], draws: int) -> list[Melody]:
         """A version for each list of gaps. Versions that are still alike share their draws, and get different ones."""
@@ -132,9 +133,14 @@ class _Editor:
                 if turn < len(gaps):
                     sharing.setdefault((versions[index], gaps[turn]), []).append(index)
             wanted = {self._infilling(*job): len(each) for job, each in sharing.items()}
-            for indices, fillings in zip(sharing.values(), self._fill(wanted, draws), strict=True):
-                for index, filling in zip(indices, fillings, strict=True):
-                    versions[index] = filling
+            for ((version, gap), indices), passages in zip(sharing.items(), self._fill(wanted, draws), strict=True):
+                if len(passages) < len(indices):
+                    raise UserError(
+                        f"the model found {len(passages)} new ways to write bar {Bars(self.tune).number_at(gap.start)}, "
+                        f"not {len(indices)}: ask for fewer versions, more bars or a wider range"
+                    )
+                for index, passage in zip(indices, passages, strict=True):
+                    versions[index] = gap.filled(version, passage)
         return [self.tune.with_notes(version.onsets, version.ends, version.pitches) for version in versions]
 
     def _infilling(self, version: Melody, gap: Gap) -> Infilling:
@@ -142,11 +148,12 @@ class _Editor:
         pitches = {pitch for pitch in self.pitches if (pitch - gap.key.tonic_class) % OCTAVE in degrees}
         if not pitches:
             raise UserError(f"no note of {gap.key} lies between the lowest note and the highest")
-        return Infilling(self.tokenizer, version, gap, self.move, pitches)
+        near, gap = gap.with_surroundings(version)
+        return Infilling(self.tokenizer, near, gap, Move.of_tune(near, self.learnt, self.style, self.pitches), pitches)
 
-    def _fill(self, wanted: dict[Infilling, int], draws: int) -> list[list[Melody]]:
-        """So many different fillings for each gap."""
-        found: dict[Infilling, list[Melody]] = {infilling: [] for infilling in wanted}
+    def _fill(self, wanted: dict[Infilling, int], draws: int) -> list[list[Passage]]:
+        """So many different fillings for each gap, or as many as can be found."""
+        found: dict[Infilling, list[Passage]] = {infilling: [] for infilling in wanted}
         draws = max(draws, _DRAWS_PER_VERSION * max(wanted.values()))
         temperature = self.sampling.temperature or self.model.generation_config.temperature or 1
         lacking = list(wanted)
@@ -157,9 +164,5 @@ class _Editor:
             ):
                 found[infilling] = list(dict.fromkeys([*found[infilling], *more]))[: wanted[infilling]]
             if not (lacking := [each for each in lacking if len(found[each]) < wanted[each]]):
-                return list(found.values())
-        number = Bars(self.tune).number_at(lacking[0].gap.start)
-        raise UserError(
-            f"the model found {len(found[lacking[0]])} new ways to write bar {number}, not {wanted[lacking[0]]}: "
-            "ask for fewer versions, more bars or a wider range"
-        )
+                break
+        return list(found.values())
