@@ -31,6 +31,9 @@ class Cache(Protocol):
     def keep(self, rows: Sequence[int]) -> None:
         """Go on with these rows, which may repeat."""
 
+    def forget(self, row: int, count: int) -> bool:
+        """Take back a row's last tokens, and say whether that could be done."""
+
 
 class Backend(Protocol):
     takes_ragged_rows: bool  # padding on the left changes nothing
@@ -63,6 +66,11 @@ class Decoder:
     def keep(self, rows: list[int]) -> None:
         self.lengths = [self.lengths[row] for row in rows]
         self.cache.keep(rows)
+
+    def go_back(self, row: int, length: int) -> bool:
+        """Shorten a row, if the cache can."""
+        count, self.lengths[row] = self.lengths[row] - length, length
+        return self.cache.forget(row, count)
 
     def _start(self, rows: list[list[int]]) -> Logits:
         """Many rows often start from one prompt, which is then read only once."""

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from transformers import DynamicCache, PreTrainedModel
 
 from .backend import context_limit
-from .graph import NEXT, SLOTS, WEIGHTS_FILE
+from .graph import LENGTHS, NEXT, SLOTS, WEIGHTS_FILE
 from .inference import evaluating
 from .lstm import LSTMCache, LSTMForCausalLM
 from .transformer_xl import COLUMNS_PER_STEP, TransformerXLCache, TransformerXLForCausalLM
@@ -43,7 +43,7 @@ class _Step(nn.Module):
 
 def _example_rings(shapes: list[tuple[int, int]]) -> dict[str, Tensor]:
     """The state of a transformer, given the heads and the head size of each layer."""
-    return {"lengths": torch.zeros(_EXAMPLE_ROWS, dtype=torch.long)} | {
+    return {LENGTHS: torch.zeros(_EXAMPLE_ROWS, dtype=torch.long)} | {
         f"{half}_{layer}": torch.zeros(_EXAMPLE_ROWS, heads, _EXAMPLE_SLOTS, size)
         for half in ("keys", "values")
         for layer, (heads, size) in enumerate(shapes)

@@ -19,7 +19,8 @@ from .backend import PADDING, Logits, padded
 
 GRAPH_FILE, WEIGHTS_FILE = "decoder.onnx", "model.safetensors"
 NEXT = "next_"  # before the name of a state's input, this names its output
-SLOTS = "slots"  # the axis of a state that grows with the rows' length
+# A transformer's state is the length of each row, and rings of keys and values. Their axis of slots can have any size.
+LENGTHS, SLOTS = "lengths", "slots"
 _SPARE_SLOTS = _COLUMNS_PER_COMPARISON = 32
 _MOST_THREADS = 4  # a step is too small to gain from more
 
@@ -74,7 +75,7 @@ class Graph:
 
 class _GraphCache:
     def __init__(self, graph: Graph) -> None:
-        self.graph, self.columns = graph, 0
+        self.graph = graph
         self.state: dict[str, NDArray[Any]] = {}
         self._rings = [each.name for each in graph.states if SLOTS in each.shape]
         self._others = [each.name for each in graph.states if SLOTS not in each.shape]
@@ -105,17 +106,26 @@ class _GraphCache:
                 self.state[name] = state[: len(rows)]
         self._binding = None
 
+    def forget(self, row: int, count: int) -> bool:
+        """A transformer only moves its place in the ring, unless that has come round and overwritten earlier tokens."""
+        if not self._rings or not count <= self.state[LENGTHS][row] < self.graph.facts["most_slots"]:
+            return False
+        self.state[LENGTHS][row] -= count
+        return True
+
     def _make_room(self, rows: int, columns: int) -> None:
-        """The state starts as zeros. Its slots grow with the columns, until there are all that the model can see."""
-        self.columns += columns
+        """The state starts as zeros. Its slots grow with the longest row, until they hold all that a model sees."""
         most = self.graph.facts["most_slots"]
-        slots = min(self.columns + _SPARE_SLOTS, most)
         for each in self.graph.states if self.is_empty else ():
-            shape = [{"rows": rows, SLOTS: slots}.get(size, size) for size in each.shape]
-            self.state[each.name] = np.zeros(shape, np.int64 if "int64" in each.type else np.float32)
-        if self._rings and (had := self.state[self._rings[0]].shape[2]) < min(self.columns, most):
+            shape = [{"rows": rows, SLOTS: min(columns + _SPARE_SLOTS, most)}.get(size, size) for size in each.shape]
+            self.state[each.name] = np.zeros(shape, np.int64 if each.name == LENGTHS else np.float32)
+        if not self._rings:
+            return
+        slots, needed = self.state[self._rings[0]].shape[2], int(self.state[LENGTHS].max()) + columns
+        if slots < min(needed, most):
+            more = min(max(needed, 2 * slots), most) - slots  # new memory costs more than reading some empty slots
             for name in self._rings:
-                self.state[name] = np.pad(self.state[name], [(0, 0), (0, 0), (0, slots - had), (0, 0)])
+                self.state[name] = np.pad(self.state[name], [(0, 0), (0, 0), (0, more), (0, 0)])
             self._binding = None
 
     def _step(self, ids: Ints) -> Logits:

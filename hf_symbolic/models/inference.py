@@ -77,3 +77,6 @@ class _TorchCache:
     def keep(self, rows: Sequence[int]) -> None:
         if self.held is not None:
             self.held.reorder_cache(torch.tensor(rows))
+
+    def forget(self, row: int, count: int) -> bool:
+        return False

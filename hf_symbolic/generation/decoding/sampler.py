@@ -69,7 +69,7 @@ class Sampler:
         return row.state.is_finished or row.new_tokens == self.sampling.max_tokens
 
     def _run_round(self, rows: list[Row], backend: Backend) -> None:
-        """Draw until each row has stopped or gone back, or those that have gone back outnumber the rest."""
+        """Draw until each row has stopped or waits to be read afresh, or those that wait outnumber the rest."""
         decoder = Decoder(backend, context_limit(self.model))
         # For a model that needs rows of one length, a longer row goes in while the others are already drawing.
         known = None if backend.takes_ragged_rows else min(len(row.ids) for row in rows)
@@ -77,7 +77,7 @@ class Sampler:
         gone_back = 0
         while True:
             logits = decoder.next_logits([feed.ids for feed in feeds])
-            gone_back += self._step(logits, feeds)
+            gone_back += self._step(logits, feeds, decoder)
             live = [index for index, feed in enumerate(feeds) if not feed.is_idle]
             if not live or (backend.takes_ragged_rows and gone_back > len(live)):
                 return
@@ -87,8 +87,8 @@ class Sampler:
                 decoder.keep(live)
             _catch_up(feeds)
 
-    def _step(self, logits: Logits, feeds: list[_Feed]) -> int:
-        """Extend each row whose tokens the model has all been given, and count the rows that go back instead."""
+    def _step(self, logits: Logits, feeds: list[_Feed], decoder: Decoder) -> int:
+        """Extend each row whose tokens the model has all been given. Count those that go back and must wait."""
         scores, invalid_chances = self._scores(logits, feeds)
         totals, gone_back = self._running_totals(scores), 0
         for index, (feed, row_scores) in enumerate(zip(feeds, scores, strict=True)):
@@ -96,8 +96,9 @@ class Sampler:
                 continue
             token = self._choose(feed.row, totals[index], row_scores)
             if token is None:
-                feed.is_idle = True
-                gone_back += 1
+                feed.ids = feed.row.ids[:-1]  # the last token is read again, for the logits after it
+                feed.is_idle = not decoder.go_back(index, len(feed.ids))
+                gone_back += feed.is_idle
             else:
                 feed.row.invalid += invalid_chances[index]
                 feed.is_idle = self._extend(feed.row, token)
