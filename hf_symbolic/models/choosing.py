@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -21,24 +20,18 @@ _PLAIN_TORCH_MODULES = (nn.Dropout, nn.Embedding, nn.Identity, nn.LayerNorm, nn.
 _OUR_FILES = (lstm.__name__, transformer_xl.__name__)
 
 
-class _Loaded(NamedTuple):
-    graph: Graph
-    source: bytes
-    weights: dict[str, NDArray[np.float32]]  # a copy of those that the graph runs with
-
-
-_loaded: WeakKeyDictionary[PreTrainedModel, _Loaded] = WeakKeyDictionary()
-_sources: dict[str, bytes] = {}  # the latest graph for each tree of modules
+_graphs: WeakKeyDictionary[PreTrainedModel, Graph] = WeakKeyDictionary()
+_sources: dict[str, bytes] = {}  # the latest ONNX file for each tree of modules
 
 
 def backend_for(model: PreTrainedModel) -> Backend:
-    return _load(model).graph if is_plain(model) else TorchBackend(model)
+    return _graph_of(model) if is_plain(model) else TorchBackend(model)
 
 
 def save_graph(model: PreTrainedModel, folder: Path) -> None:
     """Beside a checkpoint's weights, so that commands can run it without torch."""
     if is_plain(model):
-        (folder / GRAPH_FILE).write_bytes(_load(model).source)
+        (folder / GRAPH_FILE).write_bytes(_graph_of(model).source)
 
 
 def is_plain(model: PreTrainedModel) -> bool:
@@ -55,24 +48,24 @@ def is_plain(model: PreTrainedModel) -> bool:
     )
 
 
-def _load(model: PreTrainedModel) -> _Loaded:
+def _graph_of(model: PreTrainedModel) -> Graph:
     """The weights are compared at every use, since torch keeps no record of a change made through `.data`."""
-    weights, last = weights_of(model), _loaded.get(model)
-    if not (last and _suits(last.graph, model) and _are_equal(last.weights, weights)):
-        _loaded[model] = _with_weights(model, {name: each.copy() for name, each in weights.items()})
-    return _loaded[model]
+    weights, last = weights_of(model), _graphs.get(model)
+    if not (last and _suits(last, model) and _are_equal(last.weights, weights)):
+        _graphs[model] = _with_weights(model, {name: each.copy() for name, each in weights.items()})
+    return _graphs[model]
 
 
-def _with_weights(model: PreTrainedModel, weights: dict[str, NDArray[np.float32]]) -> _Loaded:
+def _with_weights(model: PreTrainedModel, weights: dict[str, NDArray[np.float32]]) -> Graph:
     """The model is traced only if no earlier graph suits it, nor the one that was saved with it."""
     modules, saved = repr(model), Path(model.name_or_path or "", GRAPH_FILE)
     with suppress(Exception):  # there is none, or it is damaged or has other sizes
         source = _sources.get(modules) or saved.read_bytes()
         if _suits(graph := Graph(source, weights, torch.get_num_threads()), model):
             _sources[modules] = source
-            return _Loaded(graph, source, weights)
+            return graph
     source = _sources[modules] = export_step(model, with_weights=False)
-    return _Loaded(Graph(source, weights, torch.get_num_threads()), source, weights)
+    return Graph(source, weights, torch.get_num_threads())
 
 
 def _suits(graph: Graph, model: PreTrainedModel) -> bool:

@@ -35,13 +35,14 @@ class Graph:
     takes_ragged_rows = True
 
     def __init__(self, source: bytes, weights: Mapping[str, NDArray[np.float32]], threads: int | None = None) -> None:
+        self.source, self.weights = source, weights
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = min(threads or os.cpu_count() or 1, _MOST_THREADS)
         options.log_severity_level = 4  # errors are raised, and need not be printed too
         options.enable_mem_pattern = False  # shapes change from step to step
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._weights = [onnxruntime.OrtValue.ortvalue_from_numpy(each) for each in weights.values()]
-        options.add_external_initializers(list(weights), self._weights)
+        self._values = [onnxruntime.OrtValue.ortvalue_from_numpy(each) for each in weights.values()]
+        options.add_external_initializers(list(weights), self._values)
         self.session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
         self.facts = {name: json.loads(text) for name, text in self.session.get_modelmeta().custom_metadata_map.items()}
         self.states = self.session.get_inputs()[2:]

@@ -135,8 +135,9 @@ class _Editor:
             wanted = {self._infilling(*job): len(each) for job, each in sharing.items()}
             for ((version, gap), indices), passages in zip(sharing.items(), self._fill(wanted, draws), strict=True):
                 if len(passages) < len(indices):
+                    number = Bars(self.tune).number_at(gap.start)
                     raise UserError(
-                        f"the model found {len(passages)} new ways to write bar {Bars(self.tune).number_at(gap.start)}, "
+                        f"the model found {len(passages)} new ways to write bar {number}, "
                         f"not {len(indices)}: ask for fewer versions, more bars or a wider range"
                     )
                 for index, passage in zip(indices, passages, strict=True):
