@@ -3,7 +3,6 @@
 import copy
 import io
 import json
-import sys
 import threading
 import warnings
 from typing import Any
@@ -21,6 +20,8 @@ from .lstm import LSTMCache, LSTMForCausalLM
 from .transformer_xl import COLUMNS_PER_STEP, TransformerXLCache, TransformerXLForCausalLM
 
 _OPSET = 18
+_SPARE_SLOTS = 2 * COLUMNS_PER_STEP  # for a step's new tokens, and for those that a sampler takes back
+_UNLIMITED = 2**31
 _LARGE_CONSTANT_BYTES = 1000
 _EXAMPLE_ROWS, _EXAMPLE_COLUMNS, _EXAMPLE_SLOTS = 2, 3, 7
 _tracing = threading.Lock()  # the exporter keeps its state in globals
@@ -30,7 +31,7 @@ class _Step(nn.Module):
     """`forward` takes ids, their mask and each tensor of the state. It returns the logits and the next state."""
 
     columns_per_step = COLUMNS_PER_STEP
-    most_slots = 0
+    reach = 0  # how many of the latest tokens a transformer sees
     settings: tuple[str, ...] = ()  # those of the config that the weights' shapes do not tell
 
     def __init__(self, network: Any) -> None:
@@ -55,7 +56,7 @@ class _TransformerXLStep(_Step):
 
     def __init__(self, network: Any) -> None:
         super().__init__(network)
-        self.most_slots = network.config.segment_length + network.config.memory_length + COLUMNS_PER_STEP
+        self.reach = network.config.segment_length + network.config.memory_length
 
     def example_state(self) -> dict[str, Tensor]:
         return _example_rings([layer.content_bias.shape for layer in self.network.model.layers])
@@ -85,10 +86,9 @@ class _StockStep(_Step):
     def __init__(self, network: Any) -> None:
         super().__init__(copy.deepcopy(network))
         self.network.set_attn_implementation("eager")
-        limit = context_limit(network) or sys.maxsize
-        if (getattr(network.config, "sliding_window", None) or limit) < limit:
+        self.reach = context_limit(network) or _UNLIMITED
+        if (getattr(network.config, "sliding_window", None) or self.reach) < self.reach:
             raise ValueError("it attends through a sliding window")
-        self.most_slots = min(limit + COLUMNS_PER_STEP, 2**31)
 
     def example_state(self) -> dict[str, Tensor]:
         cache = self.network(torch.zeros(1, 1, dtype=torch.long), use_cache=True).cache
@@ -139,7 +139,8 @@ def export_step(model: PreTrainedModel, with_weights: bool) -> bytes:
         _name_weights(graph.graph, {name: each.shape for name, each in model.named_parameters()})
     facts = {
         "columns_per_step": step.columns_per_step,
-        "most_slots": step.most_slots,
+        "reach": step.reach,
+        "most_slots": step.reach and step.reach + _SPARE_SLOTS,
         "vocabulary": model.config.vocab_size,
         "config": {name: getattr(model.config, name) for name in ("model_type", *step.settings)},
         "modules": repr(model),

@@ -21,6 +21,7 @@ GRAPH_FILE, WEIGHTS_FILE = "decoder.onnx", "model.safetensors"
 NEXT = "next_"  # before the name of a state's input, this names its output
 # A transformer's state is the length of each row, and rings of keys and values. Their axis of slots can have any size.
 LENGTHS, SLOTS = "lengths", "slots"
+_LONGEST = "longest"  # that each row has been, before it went back
 _SPARE_SLOTS = _COLUMNS_PER_COMPARISON = 32
 _MOST_THREADS = 4  # a step is too small to gain from more
 
@@ -108,10 +109,14 @@ class _GraphCache:
         self._binding = None
 
     def forget(self, row: int, count: int) -> bool:
-        """A transformer only moves its place in the ring, unless that has come round and overwritten earlier tokens."""
-        if not self._rings or not count <= self.state[LENGTHS][row] < self.graph.facts["most_slots"]:
+        """A transformer only moves its place in the ring, unless that has overwritten what it would see again."""
+        if not self._rings:
             return False
-        self.state[LENGTHS][row] -= count
+        lengths, longest, facts = self.state[LENGTHS], self.state[_LONGEST], self.graph.facts
+        longest[row], length = max(longest[row], lengths[row]), lengths[row] - count
+        if length < 0 or longest[row] - max(length - facts["reach"], 0) > facts["most_slots"]:
+            return False
+        lengths[row] = length
         return True
 
     def _make_room(self, rows: int, columns: int) -> None:
@@ -122,6 +127,7 @@ class _GraphCache:
             self.state[each.name] = np.zeros(shape, np.int64 if each.name == LENGTHS else np.float32)
         if not self._rings:
             return
+        self.state.setdefault(_LONGEST, np.zeros(rows, np.int64))
         slots, needed = self.state[self._rings[0]].shape[2], int(self.state[LENGTHS].max()) + columns
         if slots < min(needed, most):
             more = min(max(needed, 2 * slots), most) - slots  # new memory costs more than reading some empty slots

@@ -75,17 +75,27 @@ def test_rows_that_start_alike_go_their_own_ways_and_can_be_dropped(model, backe
         assert_close(decoder.next_logits(ids[[2, 0]].tolist()), expected[[2, 0], 3])
 
 
-@pytest.mark.parametrize("length", [9, 45, 90, 200])
+@pytest.mark.parametrize("length", [9, 75, 90, 200])
 def test_a_row_that_goes_back_forgets_its_last_tokens_or_says_that_it_cannot(model, backend, length):
     rng = np.random.default_rng(0)
     first, other, more = rng.integers(100, size=(3, length)).tolist()
     decoder, slots = Decoder(backend, None), isinstance(backend, Graph) and backend.facts["most_slots"]
     with evaluating(model):
         decoder.next_logits([other, first])
-    assert decoder.go_back(1, 5) == (length < slots)
-    if length < slots:
+    assert decoder.go_back(1, 5) == (length <= slots)
+    if length <= slots:
         rows = [other + more[:3], first[:5] + more[:3]]
         assert_close(decoder.next_logits(rows), [whole_logits(model, [row])[0, -1] for row in rows])
+
+
+def test_a_row_goes_back_a_little_after_its_ring_has_come_round():
+    model, (ids, other) = MODELS["xl"]().eval(), np.random.default_rng(0).integers(100, size=(2, 320)).tolist()
+    decoder = Decoder(backend_for(model), None)
+    decoder.next_logits([ids])
+    assert decoder.go_back(0, 290) and decoder.go_back(0, 256)
+    row = ids[:256] + other[:40]
+    assert_close(decoder.next_logits([row]), whole_logits(model, [row])[:, -1])
+    assert not decoder.go_back(0, 255)
 
 
 def test_whole_rows_of_many_lengths_that_share_their_starts(model, backend):
