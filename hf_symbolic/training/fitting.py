@@ -115,6 +115,7 @@ def fit(
     seconds = None if last else time.perf_counter() - started
 
     model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False, keep_torch_compile=False)
+    vars(model).pop("forward", None)  # unwrapping leaves one behind, which would keep the model off its graph
     model.config.use_cache = True  # the Trainer turns it off
     kept_step = state.global_step
     if arguments.load_best_model_at_end and state.best_global_step:
