@@ -26,9 +26,8 @@ MAX_BUDGET_EPOCHS = 60
 # `base` has learnt a collection in a few epochs, and from then on learns it by heart. A lead sheet is seen three times
 # in each. A token costs `base` about four times what it costs the default new model.
 BASE_EPOCHS, BASE_EPOCHS_ON_LEAD_SHEETS, BASE_BUDGET_SHARE = 5, 3, 0.25
-# Its share of a new model's rate grows slowly with the corpus, from that of fifty short tunes.
-_BASE_RATE_SHARES = 0.15, 0.3
-_SMALL_CORPUS_TOKENS, _RATE_EXPONENT = 5000, 0.15
+# Its share of a new model's rate grows with the root of the corpus's tokens, from that of fifty short tunes.
+_BASE_RATE_SHARES, _SMALL_CORPUS_TOKENS = (0.08, 0.2), 5000
 _FEW_WINDOWS, _BATCH_SIZE_FOR_FEW = 256, 8
 # A CPU is fastest, and needs least memory, when the widest activations of a batch stay in its cache.
 _CPU_ACTIVATIONS = 3 * 2**20
@@ -96,7 +95,7 @@ def suit_to_corpus(
     tokens, given = sum(lengths), recipe.training.keys()
     if recipe.auto_rate and recipe.is_fine_tuning and not recipe.lora and "learning_rate" not in given:
         least, most = _BASE_RATE_SHARES
-        share = min(least * max(tokens / _SMALL_CORPUS_TOKENS, 1) ** _RATE_EXPONENT, most)
+        share = min(least * math.sqrt(max(tokens / _SMALL_CORPUS_TOKENS, 1)), most)
         arguments.learning_rate *= share if from_base else FINE_TUNING_RATE_SHARE
     is_small = from_base and 0 < len(lengths) < _FEW_WINDOWS
     if recipe.auto_rate and is_small and "per_device_train_batch_size" not in given:
