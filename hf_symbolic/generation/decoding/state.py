@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -28,6 +29,7 @@ class DecodingState:
         self._keeps_meter = any(constraint.refuses_later_meters for constraint in constraints)
         self.player = grammar.player()
         self.forced: list[int] = []  # the tokens of given chords, which must come next
+        self._last_viable = grammar.pad
         self._chord_tokens = grammar.encoding.chord_token_ids
         self._kept_chords = next((each for each in constraints if isinstance(each, KeepChords)), None)
         if not self._kept_chords:
@@ -155,8 +157,13 @@ class DecodingState:
         if place in seen:
             return False
         seen.add(place)
-        candidates = (token for token in self.grammar.menu(cursor) if token not in self._chord_tokens)
-        return any(self._is_viable(cursor, token, notes, tokens, seen) for token in candidates)
+        menu = self.grammar.menu(cursor)
+        # Within a range, most of a menu's pitches fail. The token that last led on is likely to do so again.
+        for token in chain([self._last_viable] if self._last_viable in menu else [], menu):
+            if token not in self._chord_tokens and self._is_viable(cursor, token, notes, tokens, seen):
+                self._last_viable = token
+                return True
+        return False
 
     def _needs_lookahead(self, cursor: Cursor) -> bool:
         encoding = self.grammar.encoding
