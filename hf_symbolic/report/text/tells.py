@@ -10,6 +10,7 @@ COMPARATIVES = {
     "share of time ": ("more time ", "less time "),
     "share of ": ("more ", "fewer "),
     "number of ": ("more ", "fewer "),
+    "amount of the ": ("more of the ", "less of the "),
     "amount of ": ("more ", "less "),
     "length of ": ("longer ", "shorter "),
     "size of ": ("wider ", "narrower "),
