@@ -133,12 +133,12 @@ def check_request(model: Model, tokenizer: MelodyCodec, prompt: Music | None = N
 
 
 class _Job(NamedTuple):
-    """A request, compiled for one prompt and one style."""
+    """A request, compiled for one prompt, one style and one span."""
 
     outline: Outline
     move: Move
     task: Task
-    chance: float  # of its style
+    chance: float  # of its style and span
 
     def melody(self, row: Row, index: int) -> Melody:
         melody = finished(row.melody(), self.outline, self.move)
@@ -188,7 +188,7 @@ def draw_batches(
 def _jobs(
     model: Model, tokenizer: MelodyCodec, request: Request, prompt: Music | None, adapts: bool
 ) -> list[list[_Job]]:
-    """For each melody of the prompt, or once if there is none, a job for each style that it may be drawn in."""
+    """For each melody of the prompt, or once if there is none, a job for each style and span that may be drawn."""
     recorded = Repertoire.of_model(model)
     if request.meter and recorded and request.meter not in recorded.meters:
         warnings.warn(f"the model learnt no {request.meter}, so it borrows from a related meter", stacklevel=1)
@@ -201,22 +201,25 @@ def _jobs(
     adapts = adapts and bool(may_move or request.pitches != ALL_PITCHES)
     repertoire = learnt_by(model, tokenizer) if adapts else recorded or UNKNOWN
 
-    def job(given: Melody | None, style: str | None, chance: float) -> _Job:
+    def jobs(given: Melody | None, style: str | None, chance: float) -> Iterator[_Job]:
         outline = outline_of(request, given, tokenizer, repertoire, style)
         move = Move.of_outline(outline, repertoire, tokenizer.settings.resolution) if adapts else Move()
-        task = task_for(outline, tokenizer, repertoire, move)
-        return _Job(outline, move, task if adapts else replace(task, avoided=()), chance)
+        profile = repertoire.profile(style)
+        spans: Sequence[int | None] = (profile and not given and profile.spans_of_long_melodies) or [None]
+        for span in spans:
+            task = task_for(outline, tokenizer, repertoire, move, span)
+            yield _Job(outline, move, task if adapts else replace(task, avoided=()), chance / len(spans))
 
     def styles(given: Melody | None) -> dict[str | None, float]:
         used = Prompt.of(given, request.prompt_bars).melody if given and tokenizer.settings.styles else request.rhythm
         return style_chances(model, tokenizer, request, used)
 
     prompts: Sequence[Melody | None] = [None] if prompt is None else as_melodies(prompt)
-    return [[job(given, style, chance) for style, chance in styles(given).items()] for given in prompts]
+    return [[job for each in styles(given).items() for job in jobs(given, *each)] for given in prompts]
 
 
 def _start(jobs: list[_Job], tokenizer: MelodyCodec, rng: np.random.Generator) -> tuple[Row, _Job]:
-    """A new row, in a style that is drawn by its chance."""
+    """A new row, for a job that is drawn by its chance."""
     chances = np.array([job.chance for job in jobs])
     job = jobs[rng.choice(len(jobs), p=chances / chances.sum()) if len(jobs) > 1 else 0]
     return Row(tokenizer.grammar, job.task, rng), job

@@ -4,15 +4,17 @@ import json
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
-from helpers import ROOT, made_up_lead_sheets, made_up_tunes, tiny_recipe
+from helpers import ROOT, made_up_lead_sheets, made_up_tunes, melody, tiny_model, tiny_recipe
 from run_helpers import AtStep, assert_same_weights, interrupt
 from transformers import GPT2Config, GPT2LMHeadModel
 
 import hf_symbolic as hs
 from hf_symbolic.cli import main
 from hf_symbolic.formats import write_numbered
+from hf_symbolic.generation.request.repertoire import Repertoire
 from hf_symbolic.measures.fingerprints import FILE, Fingerprints
 from hf_symbolic.training.fine_tuning import StartingModel
 from hf_symbolic.workflows.train import cross_validation
@@ -162,3 +164,18 @@ def test_lora_learns_the_chords_of_lead_sheets_too(tmp_path):
     hs.train(sheets, tmp_path / "run", recipe.updated(training={"max_steps": 2}), report=False)
     for folder in ("run", "run/adapter"):
         assert hs.harmonize(*hs.load_checkpoint(tmp_path / folder), sheets[0].without_chords())[0].chords
+
+
+def test_samples_of_a_collection_of_long_tunes_have_its_mix_of_spans():
+    tokenizer = hs.MelodyTokenizer("remi", resolution=2)
+    model = tiny_model("lstm", tokenizer)  # untrained, so it uses all the span that it is allowed
+    tunes = [melody([[beat, 1, 50 + span * (beat % 2)] for beat in range(240)]) for span in [12] * 14 + [24] * 6]
+    for stage in (MINE, tunes):
+        Repertoire.record(model, stage)
+    spans = [np.ptp(tune.pitches) for tune in hs.sample(model, tokenizer, 40, bars=16, excerpt=True, seed=0)]
+    assert 12 <= spans.count(12) <= 28 and max(spans) == 24
+
+
+def test_a_run_in_mixed_precision_gets_its_graph(start, tmp_path):
+    hs.train(MINE, tmp_path, tuning(start, cross_validate=False, training={"bf16": True, "max_steps": 1}), report=False)
+    assert (tmp_path / "decoder.onnx").is_file()

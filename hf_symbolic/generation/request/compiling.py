@@ -36,7 +36,10 @@ _FEW_MELODIES, _SPARE_SEMITONES, _SPARE_LENGTH = 20, 2, 1.25
 _NO_MOVE = Move()
 
 
-def task_for(outline: Outline, tokenizer: MelodyCodec, repertoire: Repertoire, move: Move = _NO_MOVE) -> Task:
+def task_for(
+    outline: Outline, tokenizer: MelodyCodec, repertoire: Repertoire, move: Move = _NO_MOVE, span: int | None = None
+) -> Task:
+    """`span` is in place of the collection's usual one."""
     resolution = tokenizer.settings.resolution
     moved = _moved(outline, move, resolution)
     extent, endings = _extent(moved, tokenizer)
@@ -49,7 +52,7 @@ def task_for(outline: Outline, tokenizer: MelodyCodec, repertoire: Repertoire, m
         ("key", "form"): [*ending, *_planned_key(moved, tokenizer)],
         ("kind", "style"): _kind_and_style(moved, tokenizer),
         ("chords",): _chords(moved, tokenizer, repertoire),
-        (): _collection_limits(moved, tokenizer, repertoire.profile(moved.style), move),
+        (): _collection_limits(moved, tokenizer, repertoire.profile(moved.style), move, span),
     }
     asked = vars(outline.request) | {"prompt": outline.prompt}
     return Task(
@@ -230,7 +233,7 @@ def _chords(outline: Outline, tokenizer: MelodyCodec, repertoire: Repertoire) ->
 
 
 def _collection_limits(
-    outline: Outline, tokenizer: MelodyCodec, profile: StyleProfile | None, move: Move
+    outline: Outline, tokenizer: MelodyCodec, profile: StyleProfile | None, move: Move, span: int | None
 ) -> list[Constraint]:
     """A fine-tuned model knows more than its collection. Where the request is silent, it keeps to the collection."""
     if not profile or not profile.stage or outline.prompt:
@@ -240,7 +243,8 @@ def _collection_limits(
     if outline.request.pitches == ALL_PITCHES:
         used, spare = profile.pitch_shares.nonzero()[0] + move.semitones, _SPARE_SEMITONES * is_small
         spare = max(spare, -((int(np.ptp(used)) - OCTAVE) // 2))  # an octave at least, so that any key has its tonic
-        limits += [Pitches(range(used[0] - spare, used[-1] + spare + 1)), MaxSpan(max(profile.span + spare, OCTAVE))]
+        limits.append(Pitches(range(used[0] - spare, used[-1] + spare + 1)))
+        limits.append(MaxSpan(max((span or profile.span) + spare, OCTAVE)))
     if not outline.meters and not outline.kind and not tokenizer.settings.meter:
         limits.append(MetersAmong({Meter.parse(name).signature for name in profile.meters}))
     if not outline.bars and tokenizer.has_plan:

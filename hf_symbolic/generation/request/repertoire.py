@@ -25,6 +25,8 @@ _EVERYDAY_METERS = ("4/4", "2/2", "2/4", "3/4", "6/8", "9/8", "12/8")
 _LEARNT_SHARE = 0.995
 _USUAL_SPAN_QUANTILE = 0.95
 _LEAST_SHARE_WITH_CHORDS = 0.2
+# Past this many notes a model no longer sees how its melody began, and drifts until it has used all the span allowed.
+_LONG_MELODY_NOTES = 200
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,15 @@ class StyleProfile:
     pitches: dict[str, int]
     bars: Sequence[int]  # the fewest and the most
     span: int  # the semitones from lowest note to highest that 95% of the melodies keep within
+    spans_of_long_melodies: Sequence[int] = ()  # likewise for each quarter of them
 
     @classmethod
     def of(cls, melodies: Sequence[Melody], style: str | None = None, stage: int = 0) -> Self:
         """Every melody must have notes."""
         bars = [Bars(melody).count for melody in melodies]
         pitches = np.bincount(np.concatenate([melody.pitches for melody in melodies]))
+        spans = np.quantile([np.ptp(melody.pitches) for melody in melodies], [0.25, 0.5, 0.75, _USUAL_SPAN_QUANTILE])
+        are_long = np.median([len(melody) for melody in melodies]) > _LONG_MELODY_NOTES
         return cls(
             style,
             stage,
@@ -57,7 +62,8 @@ class StyleProfile:
             keys=dict(Counter(str(find_key(melody)) for melody in melodies)),
             pitches={str(pitch): count for pitch, count in enumerate(pitches.tolist()) if count},
             bars=[min(bars), max(bars)],
-            span=round(np.quantile([np.ptp(melody.pitches) for melody in melodies], _USUAL_SPAN_QUANTILE)),
+            span=round(spans[-1]),
+            spans_of_long_melodies=[round(span) for span in spans] if are_long else [],
         )
 
     @property
