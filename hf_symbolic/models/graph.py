@@ -30,6 +30,12 @@ def is_exported(folder: str | os.PathLike[str]) -> bool:
     return Path(folder, GRAPH_FILE).is_file() and not any(Path(folder).glob("*.safetensors"))
 
 
+def _usual_threads() -> int:
+    """As many as torch would take."""
+    given = os.environ.get("OMP_NUM_THREADS", "")
+    return (int(given) if given.isdecimal() else os.cpu_count()) or 1
+
+
 class Graph:
     """A back end. `source` is an ONNX file's bytes, and `weights` are those that it only names."""
 
@@ -38,9 +44,11 @@ class Graph:
     def __init__(self, source: bytes, weights: Mapping[str, NDArray[np.float32]], threads: int | None = None) -> None:
         self.source, self.weights = source, weights
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = min(threads or os.cpu_count() or 1, _MOST_THREADS)
+        options.intra_op_num_threads = min(threads or _usual_threads(), _MOST_THREADS)
         options.log_severity_level = 4  # errors are raised, and need not be printed too
         options.enable_mem_pattern = False  # shapes change from step to step
+        # On a busy machine, a thread that spins for long holds the core that the awaited one needs.
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "50")
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._values = [onnxruntime.OrtValue.ortvalue_from_numpy(each) for each in weights.values()]
         options.add_external_initializers(list(weights), self._values)

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
-from helpers import melody, read_abc, tiny_model
+from helpers import made_up_tunes, melody, read_abc, tiny_model
 
 import hf_symbolic as hs
 from hf_symbolic.encodings import ENCODINGS
@@ -184,3 +184,13 @@ def test_variations_differ_from_each_other_and_leave_rests_alone():
     versions = hs.vary(*untrained(), tune, 1, n=3, seed=0)
     assert len(set(versions)) == 3
     assert all(changed(version, tune) == [0] for version in versions)
+
+
+@pytest.mark.parametrize("bar", [1, 100, 200])
+def test_in_a_long_tune_the_model_reads_only_the_bars_near_the_gap(bar):
+    (long,) = made_up_tunes(1, bars=200)
+    model, read = tiny_model("lstm", untrained()[1]), []
+    model.get_input_embeddings().register_forward_pre_hook(lambda _, given: read.append(given[0].shape[1]))
+    (version,) = hs.rewrite(model, untrained()[1], long, [bar], seed=0)
+    assert changed(version, long) == [bar - 1]
+    assert max(read) < len(untrained()[1].encode_melody(long)) / 4
