@@ -1,5 +1,6 @@
 """Which back end runs a torch model: its graph where that is sure to give the same numbers, and otherwise torch."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -72,5 +73,5 @@ def _suits(graph: Graph, model: PreTrainedModel) -> bool:
     return graph.suits(model.config) and graph.facts["modules"] == repr(model)
 
 
-def _are_equal(first: dict[str, NDArray[np.float32]], second: dict[str, NDArray[np.float32]]) -> bool:
+def _are_equal(first: Mapping[str, NDArray[np.float32]], second: Mapping[str, NDArray[np.float32]]) -> bool:
     return first.keys() == second.keys() and all(np.array_equal(first[name], second[name]) for name in first)

@@ -43,7 +43,8 @@ def our_step(_: Path) -> Work:
     return _step(model, backward)
 
 
-def transfo_xl_step(_: Path) -> Work:
+def old_transformer_xl() -> tuple[Any, Any]:
+    """The model, and its backward pass over a batch."""
     sys.path.insert(0, str(OLD_TRANSFORMERS))
     old: Any = __import__("transformers")
     sizes = {"d_model": 256, "d_embed": 32, "n_head": 8, "d_head": 32, "d_inner": 1280, "n_layer": 4}
@@ -58,7 +59,11 @@ def transfo_xl_step(_: Path) -> Work:
             output.loss.backward()
             memory = output.mems
 
-    return _step(model, backward)
+    return model, backward
+
+
+def transfo_xl_step(_: Path) -> Work:
+    return _step(*old_transformer_xl())
 
 
 def _xl(tokenizer: Any) -> Any:

@@ -24,7 +24,10 @@ WORK: dict[str, tuple[str, list[worker.Contender]]] = {
     "epoch": ("tokens", [models.our_epoch, models.gpt2_epoch, models.gpt2_epoch_grouped]),
     "sampling": ("tokens", [models.our_sampling, models.gpt2_generate, models.gpt2_generate_static_cache]),
     "one-tune": ("tunes", [sampling.our_tune, sampling.llama_tune]),
-    "start-up": ("commands", [sampling.our_command, sampling.bare_imports]),
+    "start-up": ("commands", [sampling.our_command, sampling.importing_llama]),
+    "rewrite": ("tunes", [sampling.our_rewrite, sampling.last_releases_rewrite]),
+    "harmonize": ("tunes", [sampling.our_harmonize, sampling.last_releases_harmonize]),
+    "long-rewrite": ("edits", [sampling.rewrite_in_short_tunes, sampling.rewrite_in_an_hour]),
     "lstm-abc": ("tokens", [models.our_lstm_abc, models.one_hot_loop_abc]),
     "lstm-event1": ("tokens", [models.our_lstm_event1, models.one_hot_loop_event1]),
     "midi": ("files", [data.our_midi, data.miditok_remi]),
@@ -33,6 +36,8 @@ WORK: dict[str, tuple[str, list[worker.Contender]]] = {
     "musicxml": ("files", [data.our_musicxml, data.music21_musicxml]),
     "comparison": ("comparisons", [data.our_comparison, data.kde_with_quad]),
 }
+_TWO_RELEASES = ("lead_sheets", "release", "release_run")
+NEEDS = {"rewrite": _TWO_RELEASES, "harmonize": _TWO_RELEASES, "long-rewrite": ("lead_sheets",)}
 
 
 def measure(name: str, rounds: int, scratch: Path) -> list[list[str]]:
@@ -62,15 +67,19 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--midi", type=Path, help="a folder of MIDI files; by default, folk tunes are written out")
     parser.add_argument("--musicxml", type=Path, help="a folder of .mxl files; by default, music21's Bach chorales")
-    parser.add_argument("--run", type=Path, default=Path("runs/demo"), help="the demo's run, for one-tune and start-up")
+    parser.add_argument("--lead-sheets", type=Path, help="tunes with chords to edit, such as the Nottingham collection")
+    parser.add_argument("--release", type=Path, help="a checkout of the last release")
+    parser.add_argument("--release-run", type=Path, help="a default model with chords that it has trained")
     arguments = parser.parse_args()
-    if {"one-tune", "start-up"} & set(arguments.only) and not arguments.run.is_dir():
-        parser.error(f"there is no run at {arguments.run}: make demo first, or give --run")
+    for name, needed in NEEDS.items():
+        if name in arguments.only and not all(getattr(arguments, each) for each in needed):
+            arguments.only.remove(name)
+            print(f"{name} is left out: it needs {', '.join('--' + each.replace('_', '-') for each in needed)}")
     if "xl-step" in arguments.only and not models.OLD_TRANSFORMERS.exists():
         install = "-m", "pip", "install", "--quiet", "--no-deps", "--target", str(models.OLD_TRANSFORMERS)
         subprocess.run([sys.executable, *install, *models.OLD_REQUIREMENTS], check=True)
     with tempfile.TemporaryDirectory() as scratch:
-        for kind in ("midi", "musicxml", "run"):
+        for kind in ("midi", "musicxml", "lead_sheets", "release", "release_run"):
             if folder := getattr(arguments, kind):
                 Path(scratch, kind).symlink_to(folder.resolve())
         for name in arguments.only:

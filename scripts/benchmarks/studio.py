@@ -40,7 +40,7 @@ def time_clicks(page: Page, choices: dict[str, str], clicks: int) -> list[float]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", nargs="?", default="runs/demo")
+    parser.add_argument("run", nargs="?", default="base")
     parser.add_argument("--clicks", type=int, default=9)
     arguments = parser.parse_args()
     command = [str(Path(sysconfig.get_path("scripts"), "hf-symbolic")), "app", arguments.run, "--port", "0"]

@@ -13,8 +13,19 @@ from .models import trainer_epoch
 from .worker import SelfTimed, Work, warmed
 
 EPOCH_TUNES, BUSY_TUNES = 1600, 320
-LLAMA_INNER_SIZE = 224  # with its gate, this gives as many parameters as the default model has
 LLAMA_PADDING_MULTIPLE = 8  # a CPU compiles a product for each new size
+
+
+def llama_like(ours: Any, **changes: Any) -> Any:
+    """A Llama with the width, depth and heads of one of our models, and about as many parameters."""
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    shared = "vocab_size", "hidden_size", "num_hidden_layers", "num_attention_heads", "tie_word_embeddings"
+    config: dict[str, Any] = {name: getattr(ours.config, name) for name in shared} | changes
+    width, layers = ours.config.hidden_size, ours.config.num_hidden_layers
+    in_a_layer = ours.num_parameters(exclude_embeddings=True) / layers
+    inner_size = round((in_a_layer - 4 * width**2) / (3 * width) / 32) * 32
+    return LlamaForCausalLM(LlamaConfig(**config, intermediate_size=inner_size, eos_token_id=None))
 
 
 def _default_parts(tunes: int, scratch: Path) -> tuple[Any, Any, Any, dict[str, Any]]:
@@ -48,14 +59,11 @@ def our_default(scratch: Path) -> Work:
 def _llama_epoch(attention: str, scratch: Path) -> Work:
     """With the cheaper AdamW, on sorted batches, and with no mask, which padding on the right does not need."""
     from torch.nn import functional as F
-    from transformers import LlamaConfig, LlamaForCausalLM
 
     from hf_symbolic.data.collator import MelodyCollator
 
     ours, tokenizer, windows, settings = _default_parts(EPOCH_TUNES, scratch)
-    shared = "vocab_size", "hidden_size", "num_hidden_layers", "num_attention_heads", "tie_word_embeddings"
-    config: dict[str, Any] = {name: getattr(ours.config, name) for name in shared}
-    model = LlamaForCausalLM(LlamaConfig(intermediate_size=LLAMA_INNER_SIZE, **config))
+    model = llama_like(ours)
     model.set_attn_implementation(attention)
 
     def collate(rows: list[dict[str, Any]]) -> dict[str, Any]:

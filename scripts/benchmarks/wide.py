@@ -262,7 +262,7 @@ def main() -> None:
     parser.add_argument("--tunes", type=int, default=10_000)
     parser.add_argument("--minutes", type=int, default=60)
     parser.add_argument("--processor-time", action="store_true", help="work on one core, for a machine that is busy")
-    parser.add_argument("--run", default="runs/chords", help="a run that has learnt chords, for the model's rows")
+    parser.add_argument("--run", default="base", help="a model that has learnt chords, for the model's rows")
     arguments = parser.parse_args()
     os.environ[RUN_VARIABLE] = arguments.run
     clock = processor_seconds if arguments.processor_time else time.perf_counter
