@@ -1,13 +1,14 @@
 """How much sooner `train` reaches, from nothing, the best bits a note that a user's own pipeline has in ten minutes.
 
-That pipeline is MidiTok's REMI, a stock Llama and the Trainer, with sorted batches and the best of a few rates. Both
-sides are scored on the validation split of `folk`, and only the time spent in training counts.
+That pipeline is MidiTok's REMI, a stock Llama and the Trainer, with sorted batches, its better attention and the
+best of a few rates. Both sides are scored on the validation split of `folk`, and only the time in training counts.
 """
 
 import argparse
 import math
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +27,10 @@ from hf_symbolic.training.setting_up import set_up
 
 from .training import LLAMA_PADDING_MULTIPLE, llama_like
 
-RATES = (2e-3, 5e-3, 1e-2)
+RATES, ATTENTIONS = (5e-3, 2e-3, 1e-2), ("sdpa", "eager")
 ROWS, MAX_LENGTH = 16, 1024
-OUR_STEPS = (50, 70, 100, 140, 200, 280, 400, 560, 800, 1100, 1600)
-_WARM_UP_SHARE, _SCORED_FROM_SHARE, _SCORINGS = 0.03, 0.5, 6
+OUR_STEPS = (70, 100, 140, 200, 280, 400, 560, 800, 1100, 1600)
+_WARM_UP_SHARE, _SCORED_FROM_SHARE, _SCORINGS = 0.03, 0.8, 2
 _NO_LABEL = -100
 
 
@@ -87,23 +88,28 @@ def peers_best(train: list[hs.Melody], validation: list[hs.Melody], seconds: flo
     recipe = hs.Recipe.preset().from_nothing().updated(training={"use_cpu": True})
     ours, bf16 = build(recipe)[0], training_arguments(recipe, scratch).bf16
 
-    def best_after(seconds: float, rate: float, scorings: int) -> float:
+    @cache
+    def best_after(seconds: float, rate: float, attention: str, scorings: int = 1) -> float:
         model, clock = llama_like(ours, vocab_size=len(tokenizer)), ByTheClock(seconds, scorings, held_out)
-        model.set_attn_implementation("eager" if bf16 else "sdpa")  # the faster on a CPU
+        model.set_attn_implementation(attention)
         quiet: dict[str, Any] = {"save_strategy": "no", "logging_strategy": "no", "disable_tqdm": True, "use_cpu": True}
         learning: dict[str, Any] = {"learning_rate": rate, "weight_decay": 0.1, "bf16": bf16, "num_train_epochs": 1000}
         arguments = TrainingArguments(str(scratch), per_device_train_batch_size=1, **quiet, **learning)
         dataset: Any = batches
         Trainer(model, arguments, lambda one_batch: one_batch[0], dataset, callbacks=[clock]).train()
-        print(f"Llama, rate {rate}, {seconds:.0f} s: {min(clock.bits) / notes:.3f} bits a note", flush=True)
+        print(
+            f"Llama, {attention}, rate {rate}, {seconds:.0f} s: {min(clock.bits) / notes:.3f} bits a note", flush=True
+        )
         return min(clock.bits) / notes
 
-    return best_after(seconds, min(RATES, key=lambda rate: best_after(seconds / 20, rate, 1)), _SCORINGS)
+    attention = min(ATTENTIONS, key=lambda attention: best_after(seconds / 30, RATES[0], attention))
+    rate = min(RATES, key=lambda rate: best_after(seconds / 30, rate, attention))
+    return best_after(seconds, rate, attention, _SCORINGS)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=600, help="the peer's; each rate is tried for a twentieth")
+    parser.add_argument("--seconds", type=float, default=600, help="the peer's; each trial takes a thirtieth")
     seconds = parser.parse_args().seconds
     keep_freed_memory()
     corpus = hs.load_corpus("folk")
