@@ -3,6 +3,7 @@ from helpers import melody
 from musicxml_helpers import harmony
 
 import hf_symbolic as hs
+from hf_symbolic.formats.chords.chart import read_chart
 from hf_symbolic.formats.progression import read_progression
 from hf_symbolic.melody import QUARTER, Meter
 
@@ -199,3 +200,9 @@ def test_an_abc_tune_may_name_its_chords_in_another_language(key, written, meant
 def test_b_for_c_flat_is_not_taken_for_german():
     (tune,) = hs.loads('X:1\nL:1/1\nK:Ebm\n"Ebm"E|"B"G|"Db"F|', "abc")
     assert [str(chord) for chord in tune.chords] == ["Ebm", "B", "Db"]
+
+
+@pytest.mark.parametrize(("key", "meant"), [("F", "Bb"), ("Bb", "Bb"), ("Gm", "Bb"), ("Cm", "B"), ("E", "B")])
+def test_abc_and_a_typed_chart_agree_on_the_german_b(key, meant):
+    (tune,) = hs.loads(f'X:1\nL:1\nK:{key} clef=treble\n"F"F|"B"F|', "abc")
+    assert str(tune.chords[1]) == str(read_chart(f"Key: {key}\nF | B").bars[1][0]) == meant

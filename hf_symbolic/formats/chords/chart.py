@@ -185,7 +185,7 @@ def _chords_of_words(bars: list[list[str]], key: Key | None) -> dict[str, Chord]
         for word in words:
             if word not in (*_HOLDS, *_AS_BEFORE):
                 first_bars.setdefault(word, number)
-    english = english_names(map(_capitalised, first_bars), has_flats=key is not None and key.fifths in (-1, -2))
+    english = english_names(map(_capitalised, first_bars), [key])
     chords = {}
     for word, number in first_bars.items():
         chord = chord_named(english.get(_capitalised(word), _capitalised(word)))

@@ -5,9 +5,11 @@ decided from all the chords of a piece together.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
+from ...errors import UserError
+from ...key import Key
 from .names import chord_named
 
 _SYLLABLES = {"do": "C", "ut": "C", "re": "D", "mi": "E", "fa": "F", "sol": "G", "la": "A", "si": "B"}
@@ -19,14 +21,15 @@ _GERMAN_B = re.compile(r"(?:^|(?<=/))B(?![b#♭♯♮]|es)")
 # Nearly all ABC has none of these, and is passed over quickly.
 _MAY_BE_FOREIGN = re.compile(r'["/](?:[HLMRSU]|[DF][oaóáOA]|[A-Ga-g][ie]s|[AE]s(?!us)|B["/])')
 _QUOTED = re.compile(r'"([^"\n]*)"')
-# Keys such as E flat are left out: German there shows itself by "Es", and English writes B for C flat.
-_FLAT_KEY = re.compile(r"\s*(?:F(?!#|\s*lyd)|[CG]\s*(?:m(?!aj|ix)|dor|aeo)|D\s*(?:m(?!aj|ix)|aeo))", re.I)
+_ABC_KEY = re.compile(r"(?:^|\[)K:\s*([A-G][#b]?\s*(?i:m(?:aj|in|ix)?|dor|phr|lyd|aeo|loc|ion)?)?", re.MULTILINE)
+# Keys with more flats are left out: German there shows itself by "Es", and English writes B for C flat.
+_FLAT_SIGNATURES = (-1, -2)
 
 
-def english_names(names: Iterable[str], has_flats: bool = False) -> dict[str, str]:
+def english_names(names: Iterable[str], keys: Sequence[Key | None] = ()) -> dict[str, str]:
     """The English for each of a piece's chord names that is in another language.
 
-    `has_flats` says that the key has flats. There, a B major chord in a piece with no B flat is the German B.
+    If all its `keys` have a flat or two, a B major chord in a piece with no B flat is the German B.
 
     >>> english_names(["Do", "Sol7/Si"]), english_names(["C", "Do"]), english_names(["B", "Hm"])
     ({'Do': 'C', 'Sol7/Si': 'G7/B'}, {}, {'B': 'Bb', 'Hm': 'Bm'})
@@ -44,6 +47,7 @@ def english_names(names: Iterable[str], has_flats: bool = False) -> dict[str, st
         for note in re.findall(r"(?:^|/)([A-Ha-h](?:e?s(?!us)|[b♭])?)", name)
     }
     is_b_flat = "bes" not in notes and any(note == "h" or note.endswith("s") for note in notes)  # Dutch has Bes
+    has_flats = bool(keys) and all(key and key.fifths in _FLAT_SIGNATURES for key in keys)
     if is_b_flat or (has_flats and "B" in names and not notes & {"bb", "b♭", "bes"}):
         return _translated(names, lambda name: _from_german(_GERMAN_B.sub("Bb", name)))
     return german
@@ -58,9 +62,8 @@ def with_english_chords(lines: list[str]) -> list[str]:
     music = "\n".join(line for line, keep in zip(lines, is_music, strict=True) if keep)
     symbols = {symbol: re.split(r"([\s;()]+)", symbol) for symbol in _QUOTED.findall(music)}
     symbols = {symbol: words for symbol, words in symbols.items() if all(map(_may_be_in_a_symbol, words))}
-    keys = re.findall(r"(?:^|\[)K:([^\]\n]*)", text, re.MULTILINE)
     names = {word for words in symbols.values() for word in words}
-    english = english_names(names, has_flats=all(map(_FLAT_KEY.match, keys)))
+    english = english_names(names, list(map(_key_named, _ABC_KEY.findall(text))))
     if len(english) == 1 and not any(map(chord_named, names)):
         return lines  # one such word alone is no chord: old dance tunes mark the heel with "H"
 
@@ -68,6 +71,13 @@ def with_english_chords(lines: list[str]) -> list[str]:
         return f'"{"".join(english.get(word, word) for word in symbols.get(quoted[1], [quoted[1]]))}"'
 
     return [_QUOTED.sub(translate, line) if keep else line for line, keep in zip(lines, is_music, strict=True)]
+
+
+def _key_named(name: str) -> Key | None:
+    try:
+        return Key.parse(name)
+    except UserError:
+        return None
 
 
 @lru_cache(maxsize=4096)
