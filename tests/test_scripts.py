@@ -13,7 +13,7 @@ from scripts.reproduce import ready_corpus, ready_models
 
 COMMANDS = sorted(
     ".".join(file.relative_to(ROOT).with_suffix("").parts)
-    for file in ROOT.glob("scripts/*/*.py")
+    for file in ROOT.glob("scripts/*/**/*.py")
     if "\ndef main()" in file.read_text(encoding="utf-8")
 )
 

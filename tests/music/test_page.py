@@ -12,7 +12,7 @@ import hf_symbolic as hs
 from hf_symbolic.melody import QUARTER, Meter
 from hf_symbolic.page import PART_ORDER, Page
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[1] / "saved"
 SONG = hs.read(SAVED / "3/tunes.abc")[0]
 pytestmark = pytest.mark.filterwarnings("ignore:bars of the wrong length")
 

@@ -20,7 +20,7 @@ from hf_symbolic.formats.reading import Reading
 from hf_symbolic.formats.scanning import scan_files
 from hf_symbolic.melody import QUARTER, Melody
 from hf_symbolic.page.markings import GRACES
-from scripts.checks.abc2midi import TOLERANCE, agree, play_with_abc2midi
+from scripts.checks.writing.abc2midi import TOLERANCE, agree, play_with_abc2midi
 
 
 def tunes_of(source: str, every: int) -> list[Melody]:
