@@ -5,9 +5,11 @@ import sysconfig
 from http.client import HTTPConnection
 from itertools import pairwise
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 import torch
+from browsers import run_in_firefox
 from helpers import melody, tiny_model
 from playwright.sync_api import expect
 from studio_helpers import JIG, Musician, started
@@ -84,6 +86,50 @@ def test_new_tunes_are_as_asked_and_can_be_heard_and_worked_on(visit):
     assert musician.page.evaluate("tones.find(tone => tone.type === 'triangle').pitch") == tunes[0].pitches[0]
     musician.page.get_by_role("button", name="Work on").nth(1).click()
     assert musician.downloads("own", "your", "ABC", count=1, place="sheet") == [tunes[1]]
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_a_tune_stops_when_its_tab_is_left(visit, width):
+    musician = visit(width=width)
+    musician.go_to_own_tune()
+    musician.paste("X:1\nM:4/4\nL:1\nQ:1/4=20\nK:C\nC|D|E|F|G|A|B|c|")
+    button = musician.page.locator("#own-sheet .hfs-play")
+    button.click()
+    expect(button).to_have_text("Stop")
+    musician.page.get_by_role("tab", name="New tunes").click()
+    expect(musician.page.locator(".hfs-lit")).to_have_count(0, timeout=10_000)
+    musician.go_to_own_tune()
+    expect(button).to_have_text("Play", timeout=10_000)
+
+
+def test_firefox_writes_plays_and_downloads(server, tmp_path):
+    script = """
+        const until = async (what, find) => {
+            for (let tries = 0; !find(); tries++) {
+                if (tries > 600) throw Error(`no ${what} in: ${document.body.innerText}`);
+                await new Promise((done) => setTimeout(done, 100));
+            }
+            return find();
+        };
+        const element = (selector) => until(selector, () => document.querySelector(selector));
+        for (const [field, value] of [["form", "A"], ["part_bars", "2"]]) {
+            const box = await element(`#new-${field} input`);
+            box.value = value;
+            box.dispatchEvent(new Event("input", { bubbles: true }));
+        }
+        (await element("#new-go button")).click();
+        await element("#new-results .hfs-note");
+        (await element("#new-results .hfs-play")).click();
+        await until("tone", () => lit.length && tones.some((tone) => tone.type === "triangle"));
+        const save = await element("#new-results [data-format=abc]");
+        save.dataset.file = "saved.abc";
+        save.click();
+        return { tones };
+    """
+    html = urlopen(server).read().decode().replace(server, "")  # so that the page asks the test's proxy
+    heard = run_in_firefox(html, script, tmp_path, downloads=["saved.abc"], upstream=server)
+    (tune,) = hs.read(tmp_path / "saved.abc")
+    assert next(tone["pitch"] for tone in heard["tones"] if tone["type"] == "triangle") == tune.pitches[0]
 
 
 def bars_that_differ(tune, other):
