@@ -16,7 +16,7 @@ import hf_symbolic as hs
 
 QUIET: dict[str, Any] = {"save_strategy": "no", "disable_tqdm": True, "logging_strategy": "no"}
 FEWEST_OF_A_KIND = 50  # in the training split, as for the forest in controls.py
-CLASSIFIED_TOKENS = 128
+CLASSIFIED_TOKENS = 256
 NEAREST, RUN_INTERVALS, NEIGHBOURS = 10, 4, 2
 PROMPT = "style_fiddle beats_6 unit_8 kind_jig mode_major key_D left_8"
 
