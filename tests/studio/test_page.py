@@ -143,6 +143,9 @@ def test_each_job_on_a_pasted_tune_on_a_dark_phone(visit):
     musician.field("paste ABC").fill(JIG)
     musician.fix_seed()
     musician.pick("How many", "2")
+    tempo = page.get_by_label("Tempo of")
+    assert tempo.evaluate("box => box.scrollWidth <= box.clientWidth")
+    expect(tempo).to_have_css("background-color", "rgba(0, 0, 0, 0)")
 
     musician.field("Bars to keep").fill("2")
     musician.field("Bars in all").fill("4")
