@@ -23,6 +23,7 @@ from .arguments import accumulate_gradients, suit_to_corpus
 from .callbacks import pitch_token_ids
 from .fine_tuning import StartingModel
 from .recipe import Recipe
+from .replay import with_own_lead_sheets
 
 _SHUFFLE_BUFFER = 10_000
 _LEAST_SHARE_WITH_CHORDS = 0.2
@@ -62,6 +63,8 @@ def set_up(
     windows, counts = _windows(corpus, tokenizer, recipe, arguments)
     lengths = [] if recipe.streaming else windows["train"]["length"][:]
     suit_to_corpus(arguments, recipe, lengths, lead_sheets, from_base=bool(start and start.comes_from_base))
+    if start and start.comes_from_base and not lead_sheets and not recipe.streaming:
+        windows["train"] = with_own_lead_sheets(windows["train"], start, tokenizer, recipe.max_length, arguments.seed)
     accumulate_gradients(arguments, recipe, model.config, lengths)
     Repertoire.record(model, [_with_written_style(melody, tokenizer) for melody in training])
     model.generation_config = _generation_config(recipe, tokenizer, training, validation, start)

@@ -110,12 +110,14 @@ def peers_best(train: list[hs.Melody], validation: list[hs.Melody], seconds: flo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=600, help="the peer's; each trial takes a thirtieth")
-    seconds = parser.parse_args().seconds
+    parser.add_argument("--bits", type=float, help="skip the peer, and time our way to so many bits a note")
+    arguments = parser.parse_args()
+    seconds = arguments.seconds
     keep_freed_memory()
     corpus = hs.load_corpus("folk")
     train, validation = (hs.to_melodies(corpus[name]) for name in ("train", "validation"))
     with tempfile.TemporaryDirectory() as scratch:
-        target = peers_best(train, validation, seconds, Path(scratch))
+        target = arguments.bits or peers_best(train, validation, seconds, Path(scratch))
         for steps in OUR_STEPS:
             model, tokenizer, spent = our_run(corpus, steps, Path(scratch))
             bits = hs.bits_per_note(model, tokenizer, validation)

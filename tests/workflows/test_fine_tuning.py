@@ -17,6 +17,7 @@ from hf_symbolic.formats import write_numbered
 from hf_symbolic.generation.request.repertoire import Repertoire
 from hf_symbolic.measures.fingerprints import FILE, Fingerprints
 from hf_symbolic.training.fine_tuning import StartingModel
+from hf_symbolic.training.replay import with_own_lead_sheets
 from hf_symbolic.workflows.train import cross_validation
 
 LEARNT = made_up_tunes(20, bars=6, seed=3)
@@ -179,3 +180,14 @@ def test_samples_of_a_collection_of_long_tunes_have_its_mix_of_spans():
 def test_a_run_in_mixed_precision_gets_its_graph(start, tmp_path):
     hs.train(MINE, tmp_path, tuning(start, cross_validate=False, training={"bf16": True, "max_steps": 1}), report=False)
     assert (tmp_path / "decoder.onnx").is_file()
+
+
+def test_many_bare_melodies_are_learnt_beside_lead_sheets_of_the_models_own():
+    start = StartingModel.of(hs.Recipe.preset().from_base())
+    tokenizer = start.adapted(False, ["mine"])[1]
+    windows = hs.tokenize_corpus(hs.load_corpus(made_up_tunes(330, bars=3))["train"], tokenizer)
+    assert len(with_own_lead_sheets(windows.take(50), start, tokenizer, 1024, 0)) == 50
+    added = with_own_lead_sheets(windows, start, tokenizer, 1024, 0)["input_ids"][len(windows) :]
+    sheets = [tokenizer.decode_melody(ids) for ids in added]
+    assert all(sheet.chords for sheet in sheets)
+    assert {sheet.style for sheet in sheets} == {"ceilidh", "standard", "lied", "hymn", "mine"}
