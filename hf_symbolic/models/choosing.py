@@ -22,7 +22,7 @@ _OUR_FILES = (lstm.__name__, transformer_xl.__name__)
 
 
 _graphs: WeakKeyDictionary[PreTrainedModel, Graph] = WeakKeyDictionary()
-_sources: dict[str, bytes] = {}  # the latest ONNX file for each tree of modules
+_sources: dict[str, bytes] = {}  # the latest ONNX file that was traced for each tree of modules
 
 
 def backend_for(model: PreTrainedModel) -> Backend:
@@ -63,7 +63,6 @@ def _with_weights(model: PreTrainedModel, weights: dict[str, NDArray[np.float32]
     with suppress(Exception):  # there is none, or it is damaged or has other sizes
         source = _sources.get(modules) or saved.read_bytes()
         if _suits(graph := Graph(source, weights, torch.get_num_threads()), model):
-            _sources[modules] = source
             return graph
     source = _sources[modules] = export_step(model, with_weights=False)
     return Graph(source, weights, torch.get_num_threads())
