@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from hf_symbolic.formats.render.piano_roll import to_png
 from hf_symbolic.report.tables.grid import Record
 from hf_symbolic.report.tables.table import Table
+from hf_symbolic.training.process import keep_freed_memory
 
 PUBLISHED = Path(__file__).parents[2] / "docs" / "results"
 # How to run a part, and how to show its records.
@@ -23,6 +24,7 @@ def main(description: str | None, parts: Mapping[str, Part]) -> None:
     parser.add_argument("--size", choices=("small", "full"), default="small", help="for two cores, or as in the paper")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     arguments = parser.parse_args()
+    keep_freed_memory()
     scores = arguments.scores = arguments.out / "scores" if arguments.corpus else PUBLISHED
     scores.mkdir(parents=True, exist_ok=True)
     for name in arguments.only:
