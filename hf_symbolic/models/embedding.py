@@ -1,5 +1,6 @@
 """A vector for each melody, for finding similar ones."""
 
+import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -22,14 +23,16 @@ _LAYER = 1  # later layers hold less of the notes, and more of what will follow 
 _CENTRAL_PITCH = 69
 _PHRASE_BARS, _MOST_PARTS_OF_A_BAR = 4, 3
 _OFFBEAT_WEIGHT, _FADING_BARS, _MEAN_WEIGHT = 0.3, 16, 0.5
+_MOTIF_COLUMNS, _MOTIF_INTERVALS = 2048, 4
+_MOTIF_WEIGHT = 2  # against the model's states
 _ROUNDING = 1e-6
 
 
 def embed(model: PreTrainedModel, tokenizer: MelodyTokenizer, melodies: Music) -> Floats:
     """A unit vector for each melody, (melodies, width). The greater their dot product, the more alike two are.
 
-    Most of a vector says which notes stand where in a four-bar phrase, above all on strong beats and near the start,
-    since that is what versions of a tune share. The rest is the mean of the model's states, which tells the style.
+    One part is the model's states: which notes stand where in a four-bar phrase, and their mean, which tells the style.
+    The other marks the tune's motifs, which its versions share even under other bar lines or another key.
     It does not depend on the key, the octave, the chords, the labels or the other melodies.
     """
     check_pairing(model, tokenizer)
@@ -50,7 +53,8 @@ def embed(model: PreTrainedModel, tokenizer: MelodyTokenizer, melodies: Music) -
         for row, states in zip(rows, body.hidden_states[_LAYER].cpu().double().numpy(), strict=True):
             tokens, times = _notes(tokenizer, sequences[row])
             phrase = _by_place_in_phrase(states[tokens], times, encoded.melodies[row]) if len(tokens) else 0
-            vectors[row] = _unit(phrase + _MEAN_WEIGHT * _unit(states[: len(sequences[row])].mean(axis=0)))
+            style = _MEAN_WEIGHT * _unit(states[: len(sequences[row])].mean(axis=0))
+            vectors[row] = _unit(np.concatenate([_unit(phrase + style), _MOTIF_WEIGHT * _motifs(given[row])]))
     return np.stack([vectors[row] for row in range(len(sequences))])
 
 
@@ -84,6 +88,18 @@ def _by_place_in_phrase(states: Floats, times: Floats, melody: Melody) -> Floats
     draws = np.random.RandomState(0).normal(size=(_PHRASE_BARS * _MOST_PARTS_OF_A_BAR, states.shape[1]))
     shuffled = np.take_along_axis(_unit(states - states.mean(axis=0)), np.abs(draws).argsort()[places], axis=1)
     return _unit(weights @ (shuffled * np.sign(draws)[places]))
+
+
+def _motifs(melody: Melody) -> Floats:
+    """The runs of intervals that occur from note to note and from beat to beat, each hashed to a column and a sign."""
+    sounding = np.searchsorted(melody.onsets, Bars(melody).beats, side="right") - 1
+    marks = np.zeros(_MOTIF_COLUMNS)
+    for level, pitches in enumerate((melody.pitches, melody.pitches[sounding[sounding >= 0]])):
+        intervals = np.diff(pitches).astype(np.int8).tobytes()
+        for run in {intervals[end - _MOTIF_INTERVALS : end] for end in range(_MOTIF_INTERVALS, len(intervals) + 1)}:
+            column, is_negative = divmod(zlib.crc32(run, level), 2)
+            marks[column % _MOTIF_COLUMNS] += -1 if is_negative else 1
+    return _unit(marks)
 
 
 def _unit(vectors: Floats) -> Floats:

@@ -50,13 +50,13 @@ def kinds(arguments: argparse.Namespace) -> None:
 
 
 def versions(arguments: argparse.Namespace) -> None:
-    """Search folk-rnn's tunes for the other settings of every tenth.
+    """Search folk-rnn's tunes for the other settings of each.
 
     Settings share a title. In a file without titles, such as data_v2, they are known by standing next to each other.
     """
     tunes = hs.read(arguments.file)[arguments.skip :][: arguments.tunes]
     rows, titles = np.arange(len(tunes)), np.array([tune.title for tune in tunes])
-    asked = rows[::10, None]
+    asked = rows[:, None]
     if by_title := len(set(titles)) not in (1, len(tunes)):
         is_version = (titles[asked] == titles) & (asked != rows)
     else:

@@ -19,7 +19,7 @@ def checkpoint(request):
 
 def test_a_vector_depends_on_the_notes_alone(checkpoint):
     vectors = hs.embed(*checkpoint, TUNES)
-    assert vectors.shape == (40, checkpoint[0].config.hidden_size)
+    assert vectors.shape == (40, checkpoint[0].config.hidden_size + 2048)
     assert np.linalg.norm(vectors, axis=1) == pytest.approx(1)
     moved = [replace(TUNES[35].transpose(steps), title="A Waltz", kind="waltz") for steps in (-19, 3)]
     assert hs.embed(*checkpoint, moved) == pytest.approx(vectors[[35, 35]], abs=1e-5)
@@ -32,6 +32,12 @@ def test_a_version_with_other_passing_notes_is_nearest_to_its_tune(checkpoint):
 
     likeness = hs.embed(*checkpoint, map(version, TUNES)) @ hs.embed(*checkpoint, TUNES).T
     assert np.mean(likeness.argmax(axis=1) == np.arange(40)) > 0.5
+
+
+def test_a_tune_is_found_under_a_wrong_key_and_other_bar_lines(checkpoint):
+    misread = [melody(tune.to_dict()["notes"], meter="3/4", key="Eb minor") for tune in TUNES[:30]]
+    likeness = hs.embed(*checkpoint, misread) @ hs.embed(*checkpoint, TUNES).T
+    assert likeness.argmax(axis=1).tolist() == list(range(30))
 
 
 def test_the_smallest_melodies_get_vectors_and_none_is_skipped():
