@@ -96,6 +96,7 @@ def _with_plain_signs(text: str) -> str:
     return re.sub(r"(?i)(?<=^[A-G])(?:[ _-]?flat| b\b)", "b", text)
 
 
+@lru_cache
 def _mode_named(word: str) -> str | None:
     if word in ("", "M", "m"):
         return "minor" if word == "m" else "major"

@@ -1,7 +1,6 @@
 """A track's messages as notes, for what symusic does not tell: channels, and notes that never end."""
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ _PEDAL_DOWN = 64  # and above
 _LONGEST_UNRELEASED_QUARTERS = 4
 _UNRELEASED = -1
 
-Controls = dict[int, list[tuple[int, int]]]  # each controller's changes, as (time, value)
+Controls = dict[int, tuple[Ints, Ints]]  # the times and the values of each controller's changes
 
 
 def channels_with_keys(messages: Messages) -> list[int]:
@@ -47,7 +46,7 @@ def played_channel(messages: Messages, channel: int, name: str, clock: int) -> P
         pitches=pitches,
         velocities=velocities,
         name=name,
-        program=_setting_halfway(_timed(programs.times, programs.firsts), onsets),
+        program=_setting_halfway(programs.times, programs.firsts, onsets),
         **settings_of(controls_of(changes.times, changes.firsts, changes.seconds), onsets, ends, clock),
     )
 
@@ -58,30 +57,26 @@ def controls_of(times: Ints, controllers: Ints, values: Ints) -> Controls:
     for controller in (VOLUME, PAN, SUSTAIN_PEDAL):
         chosen = controllers == controller
         if np.count_nonzero(chosen):
-            controls[controller] = _timed(times[chosen], values[chosen])
+            controls[controller] = times[chosen], values[chosen]
     return controls
-
-
-def _timed(times: Ints, values: Ints) -> list[tuple[int, int]]:
-    return list(zip(times.tolist(), values.tolist(), strict=True))
 
 
 def settings_of(controls: Controls, onsets: Ints, ends: Ints, clock: int) -> dict[str, Any]:
     """The fields of a `PlayedTrack` that these controls set: the pedal, and the mixer halfway through the notes."""
     settings: dict[str, Any] = {}
     if SUSTAIN_PEDAL in controls:
-        presses, releases = _pedal_spans(controls[SUSTAIN_PEDAL], int(ends.max()))
+        presses, releases = _pedal_spans(*controls[SUSTAIN_PEDAL], int(ends.max()))
         settings.update(pedal_presses=to_ticks(presses, clock), pedal_releases=to_ticks(releases, clock))
     if VOLUME in controls:
-        settings["volume"] = _setting_halfway(controls[VOLUME], onsets, DEFAULT_VOLUME)
+        settings["volume"] = _setting_halfway(*controls[VOLUME], onsets, DEFAULT_VOLUME)
     if PAN in controls:
-        settings["pan"] = _setting_halfway(controls[PAN], onsets, CENTRE_PAN)
+        settings["pan"] = _setting_halfway(*controls[PAN], onsets, CENTRE_PAN)
     return settings
 
 
-def _setting_halfway(changes: list[tuple[int, int]], onsets: Ints, default: int = 0) -> int:
-    halfway = int(onsets[len(onsets) // 2])
-    return next((min(value, 127) for time, value in reversed(changes) if time <= halfway), default)
+def _setting_halfway(times: Ints, values: Ints, onsets: Ints, default: int = 0) -> int:
+    earlier = values[times <= onsets[len(onsets) // 2]]
+    return min(int(earlier[-1]), 127) if len(earlier) else default
 
 
 def _notes(times: Ints, pitches: Ints, velocities: Ints) -> Ints:
@@ -121,16 +116,9 @@ def _strokes_with_missing_ends(times: Ints, velocities: Ints) -> list[tuple[int,
     return [stroke for stroke in strokes if not (stroke[1] == _UNRELEASED and spare_releases[stroke[0]])]
 
 
-def _pedal_spans(events: Iterable[tuple[int, int]], last_note_end: int) -> tuple[Ints, Ints]:
-    """Presses and releases from the pedal's (time, value) events. A pedal left down rises with the last note."""
-    presses: list[int] = []
-    releases: list[int] = []
-    for time, value in events:
-        is_down = len(presses) > len(releases)
-        if value >= _PEDAL_DOWN and not is_down:
-            presses.append(time)
-        elif value < _PEDAL_DOWN and is_down:
-            releases.append(time)
-    if len(presses) > len(releases):
-        releases.append(max(presses[-1], last_note_end))
-    return np.array(presses, dtype=np.int64), np.array(releases, dtype=np.int64)
+def _pedal_spans(times: Ints, values: Ints, last_note_end: int) -> tuple[Ints, Ints]:
+    """Presses and releases from the pedal's events. A pedal left down rises with the last note."""
+    moves = times[np.diff(values >= _PEDAL_DOWN, prepend=False)]
+    if len(moves) % 2:
+        moves = np.append(moves, max(moves[-1], last_note_end))
+    return moves[::2], moves[1::2]

@@ -207,7 +207,8 @@ def _controls(track: symusic.Track) -> Controls:
         controls = controls_of(changes["time"], changes["number"], changes["value"])
     # `pedals` counts only in a score made by hand: from a file, symusic invents a press before a first release.
     if SUSTAIN_PEDAL not in controls and len(track.pedals):
-        controls[SUSTAIN_PEDAL] = [event for pedal in track.pedals for event in ((pedal.time, 127), (pedal.end, 0))]
+        times = np.ravel([(pedal.time, pedal.end) for pedal in track.pedals])
+        controls[SUSTAIN_PEDAL] = times, np.resize([127, 0], len(times))
     return controls
 
 

@@ -134,8 +134,9 @@ def _check_beats(performance: Performance, evidence: _Evidence, own: Grid) -> Gr
 
 
 def _check_bar_lines(performance: Performance, evidence: _Evidence, own: Grid) -> Grid:
-    found = _grid_on_own_beats(performance, evidence.ensemble, own, evidence.meter)
-    return own if found is own or is_notated(performance) else found
+    if is_notated(performance):
+        return own
+    return _grid_on_own_beats(performance, evidence.ensemble, own, evidence.meter)
 
 
 def _own_grid(performance: Performance) -> Grid:
