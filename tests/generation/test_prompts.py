@@ -158,3 +158,13 @@ def test_a_rhythm_gets_new_pitches_under_its_words(pair, rhythm):
         assert (tune.pitches.min() >= 46, tune.pitches.max() <= 63, tune.pitches[-1] % 12) == (True, True, 3)
         assert [bar.starts for bar in tune.written.bars] == [bar.starts for bar in rhythm.written.bars]
         assert not tune.written.texts("composer")
+
+
+def test_a_new_setting_suits_the_songs_own_singer(pair):
+    pitches = np.concatenate([tune.pitches for tune in hs.sample(*pair, 8, rhythm=SONG.transpose(-24), seed=0)])
+    assert (pitches.min(), pitches.max()) == (39, 56)  # G2 to E3, widened evenly
+
+
+def test_a_last_bar_that_makes_up_the_pickup_is_full(pair):
+    with pytest.raises(hs.UserError, match="already fills 4 bars"):
+        hs.sample(*pair, prompt=SONG, bars=4)

@@ -13,15 +13,16 @@ from ...formats.inputs import as_melody
 from ...formats.progression import Progression, read_progression
 from ...key import OCTAVE, Key, pitch_name
 from ...kind import KINDS
-from ...melody import Melody, Meter
+from ...melody import HIGHEST_PITCH, Melody, Meter
 from ..constraints.parts import AskedPart, parts_named
 from .chord_layout import chord_encoding, lay_out_chords, with_copied_chords
 from .prompts import Copy, Prompt
 from .repertoire import Repertoire
-from .settings import Request
+from .settings import ALL_PITCHES, Request
 
 # Semitones above the tonic that minor tunes use beside their scale.
 _RAISED_SIXTH_AND_SEVENTH = (9, 11)
+_NARROWEST_VOICE = 16  # semitones
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ def outline_of(
     prompt = None if given is None else Prompt.of(given, request.prompt_bars, part_bars)
     whole = given if request.rhythm is None else as_melody(request.rhythm)
     rhythm = _rhythm_of(whole) if whole is not None and given is None else None
+    if rhythm and rhythm.syllable_ticks and request.pitches == ALL_PITCHES:
+        request = _for_the_same_singer(request, rhythm)
     progression = None if request.chords is None else read_progression(request.chords)
     if progression and whole and whole.chords and progression.timed == whole.chords and whole.trim() is not whole:
         progression = read_progression(whole.trim())  # a tune's own chords lose its silent first bars too
@@ -122,6 +125,13 @@ def _rhythm_of(melody: Melody) -> Melody:
     return melody.trim()
 
 
+def _for_the_same_singer(request: Request, song: Melody) -> Request:
+    """Keep to the song's range. A narrow one is widened evenly, so that any key has room."""
+    lowest, highest = int(song.pitches.min()), int(song.pitches.max())
+    spare = max(_NARROWEST_VOICE - (highest - lowest) + 1, 0) // 2
+    return replace(request, lowest=max(lowest - spare, 0), highest=min(highest + spare, HIGHEST_PITCH))
+
+
 def _repeats(melody: Melody) -> list[Copy]:
     """Every playing of a written bar but its first."""
     return [Copy(bar.playings[0][0], *playing) for bar in Bars(melody).sheet for playing in bar.playings[1:]]
@@ -178,7 +188,7 @@ def _check_room(request: Request, prompt: Prompt, meters: tuple[Meter, ...], bar
             raise UserError(f"the prompt already fills {form}: use fewer of its bars")
         if len(meters) > 1:
             raise UserError(f"the prompt has bars of different lengths, so it does not fit {form}")
-    elif prompt.bars_before(prompt.stop + 1) > bars:
+    elif prompt.bars_before(prompt.stop + prompt.melody.pickup + 1) > bars:  # a pickup makes up the last bar
         raise UserError(f"the prompt already fills {bars} bars: ask for more, or use fewer of its bars")
 
 
