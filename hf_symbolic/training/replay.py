@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from datasets import Dataset, concatenate_datasets
 
+from ..generation.editing.harmonizing import harmonize
 from ..generation.request.repertoire import UNKNOWN, Repertoire
 from ..generation.sample import sample
 from ..tokenizer import MelodyTokenizer
@@ -11,7 +12,7 @@ from .fine_tuning import StartingModel
 
 # On fewer windows than this, fine-tuning is too short to make a model forget.
 FEWEST_WINDOWS = 256
-_WINDOWS_PER_SHEET, _MOST_SHEETS, _BARS = 16, 160, 16
+_WINDOWS_PER_SHEET, _MOST_SHEETS, _BARS = 12, 320, 16
 _NO_ROW = -1
 
 
@@ -29,7 +30,9 @@ def with_own_lead_sheets(
         for sheet in sample(start.model, start.tokenizer, count, style=style, bars=_BARS, seed=seed):
             # Writing under chords is kept in the sheet's own style. Harmonising is asked for with none.
             rows += tokenizer.encode_for_training(sheet)[1:2]
-            rows += tokenizer.encode_for_training(replace(sheet, style=None))[2:]
+            # The likeliest chords teach that better than the ones that happened to be drawn.
+            (harmonized,) = harmonize(start.model, start.tokenizer, sheet, seed=seed)
+            rows += tokenizer.encode_for_training(replace(harmonized, style=None))[2:]
     ids = [row[:max_length].tolist() for row in rows]
     columns = {"input_ids": ids, "length": list(map(len, ids)), "row": [_NO_ROW] * len(ids)}
     return concatenate_datasets([windows, Dataset.from_dict(columns, windows.features)])
