@@ -113,8 +113,8 @@ def _repeats(layout: _Layout) -> Traits:
         found[f"likeness of the rhythms of {apart}"] = _mean(_likeness(bar, places, bars, lag))
         if lag in (_PHRASE_BARS, _PART_BARS):
             phrases = likeness[: len(likeness) // lag * lag].reshape(-1, lag).mean(axis=1)
-            found[f"likeness of the {lag}-bar section that is most like the next"] = phrases.max(initial=0)
-            found[f"likeness of the {lag}-bar section that is least like the next"] = min(phrases, default=0)
+            found[f"likeness of neighbouring {lag}-bar sections at their most alike"] = phrases.max(initial=0)
+            found[f"likeness of neighbouring {lag}-bar sections at their most different"] = min(phrases, default=0)
             found[f"likeness of the first two bars to those {lag} later"] = _mean(likeness[:2])
             found[f"likeness of the last two bars to those {lag} earlier"] = _mean(likeness[-2:])
 
