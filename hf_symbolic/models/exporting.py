@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from transformers import DynamicCache, PreTrainedModel
 
 from .backend import context_limit
-from .graph import LENGTHS, NEXT, SLOTS
+from .graph import LENGTHS, NEXT, NO_FILE, SLOTS
 from .inference import evaluating
 from .lstm import LSTMCache, LSTMForCausalLM
 from .transformer_xl import COLUMNS_PER_STEP, TransformerXLCache, TransformerXLForCausalLM
@@ -194,4 +194,4 @@ def _name_weights(graph: Any, shapes: dict[str, torch.Size]) -> None:
     for name, shape in shapes.items():
         tensor = graph.initializer.add(name=name, dims=shape, data_type=TensorProto.FLOAT)
         tensor.data_location = TensorProto.EXTERNAL
-        tensor.external_data.add(key="location", value="weights that are given on loading")
+        tensor.external_data.add(key="location", value=NO_FILE)

@@ -18,6 +18,7 @@ from ..melody import Ints
 from .backend import PADDING, Logits, padded
 
 GRAPH_FILE, WEIGHTS_FILE = "decoder.onnx", "model.safetensors"
+NO_FILE = "weights that are given on loading"  # where a checkpoint's graph says that its weights are
 NEXT = "next_"  # before the name of a state's input, this names its output
 # A transformer's state is the length of each row, and rings of keys and values. Their axis of slots can have any size.
 LENGTHS, SLOTS = "lengths", "slots"

@@ -16,7 +16,7 @@ from ..codec import MelodyCodec
 from ..errors import UserError
 from ..files import read_json
 from .backend import Backend, Model
-from .graph import GRAPH_FILE, WEIGHTS_FILE, Graph, is_exported
+from .graph import GRAPH_FILE, NO_FILE, WEIGHTS_FILE, Graph, is_exported
 from .pairing import check_pairing
 
 _NOT_SET = dict.fromkeys(("max_new_tokens", "temperature", "top_k", "top_p", "min_p"))
@@ -29,7 +29,10 @@ class ExportedModel:
         self.name_or_path, self.config = str(folder), SimpleNamespace(**read_json(folder / "config.json"))
         saved = {} if is_exported(folder) else load_file(folder / WEIGHTS_FILE)
         weights = {name: each.astype(np.float32, copy=False) for name, each in saved.items()}
-        self.graph = Graph((folder / GRAPH_FILE).read_bytes(), weights)
+        source = (folder / GRAPH_FILE).read_bytes()
+        if not weights and NO_FILE.encode() in source:
+            raise UserError(f"cannot load {folder}: it has no {WEIGHTS_FILE}")
+        self.graph = Graph(source, weights)
         if not self.graph.suits(self.config):
             raise UserError(f"{folder / 'config.json'} has been changed since {GRAPH_FILE} was made")
         self.generation_config = SimpleNamespace(**_NOT_SET | read_json(folder / "generation_config.json"))

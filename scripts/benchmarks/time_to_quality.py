@@ -1,7 +1,7 @@
 """How much sooner `train` reaches, from nothing, the best bits a note that a user's own pipeline has in ten minutes.
 
-That pipeline is MidiTok's REMI, a stock Llama and the Trainer, with sorted batches, its better attention and the
-best of a few rates. Both sides are scored on the validation split of `folk`, and only the time in training counts.
+That pipeline is MidiTok's REMI, a stock Llama and the Trainer, with sorted batches. Short trials choose its attention,
+batch size and rate. Both sides are scored on the validation split of `folk`, and only the time in training counts.
 """
 
 import argparse
@@ -27,8 +27,8 @@ from hf_symbolic.training.setting_up import set_up
 
 from .training import LLAMA_PADDING_MULTIPLE, llama_like
 
-RATES, ATTENTIONS = (5e-3, 2e-3, 1e-2), ("sdpa", "eager")
-ROWS, MAX_LENGTH = 16, 1024
+CHOICES: dict[str, tuple[Any, ...]] = {"attention": ("sdpa", "eager"), "rows": (4, 2, 16), "rate": (3e-3, 1.5e-3, 6e-3)}
+MAX_LENGTH = 1024
 OUR_STEPS = (70, 100, 140, 200, 280, 400, 560, 800, 1100, 1600)
 _WARM_UP_SHARE, _SCORED_FROM_SHARE, _SCORINGS = 0.03, 0.8, 2
 _NO_LABEL = -100
@@ -82,29 +82,30 @@ def peers_best(train: list[hs.Melody], validation: list[hs.Melody], seconds: flo
     settings = {"use_velocities": False, "use_time_signatures": True, "use_pitchdrum_tokens": False}
     signatures = {2: [2, 3, 4], 4: [1, 2, 3, 4, 5, 6], 8: [3, 6, 9, 12]}
     tokenizer = REMI(TokenizerConfig(beat_res={(0, 8): 12}, time_signature_range=signatures, **settings))
-    rows = remi_rows(tokenizer, train)
-    batches = sorted_batches([row[at : at + MAX_LENGTH] for row in rows for at in range(0, len(row), MAX_LENGTH)], ROWS)
+    windows = [
+        row[at : at + MAX_LENGTH] for row in remi_rows(tokenizer, train) for at in range(0, len(row), MAX_LENGTH)
+    ]
     held_out, notes = sorted_batches(remi_rows(tokenizer, validation), 4), sum(map(len, validation))
     recipe = hs.Recipe.preset().from_nothing().updated(training={"use_cpu": True})
     ours, bf16 = build(recipe)[0], training_arguments(recipe, scratch).bf16
 
     @cache
-    def best_after(seconds: float, rate: float, attention: str, scorings: int = 1) -> float:
+    def best_after(seconds: float, attention: str, rows: int, rate: float, scorings: int = 1) -> float:
         model, clock = llama_like(ours, vocab_size=len(tokenizer)), ByTheClock(seconds, scorings, held_out)
         model.set_attn_implementation(attention)
         quiet: dict[str, Any] = {"save_strategy": "no", "logging_strategy": "no", "disable_tqdm": True, "use_cpu": True}
         learning: dict[str, Any] = {"learning_rate": rate, "weight_decay": 0.1, "bf16": bf16, "num_train_epochs": 1000}
         arguments = TrainingArguments(str(scratch), per_device_train_batch_size=1, **quiet, **learning)
-        dataset: Any = batches
+        dataset: Any = sorted_batches(windows, rows)
         Trainer(model, arguments, lambda one_batch: one_batch[0], dataset, callbacks=[clock]).train()
-        print(
-            f"Llama, {attention}, rate {rate}, {seconds:.0f} s: {min(clock.bits) / notes:.3f} bits a note", flush=True
-        )
-        return min(clock.bits) / notes
+        bits = min(clock.bits) / notes
+        print(f"Llama, {attention}, {rows} rows, rate {rate}, {seconds:.0f} s: {bits:.3f} bits a note", flush=True)
+        return bits
 
-    attention = min(ATTENTIONS, key=lambda attention: best_after(seconds / 30, RATES[0], attention))
-    rate = min(RATES, key=lambda rate: best_after(seconds / 30, rate, attention))
-    return best_after(seconds, rate, attention, _SCORINGS)
+    best = {name: values[0] for name, values in CHOICES.items()}
+    for name, values in CHOICES.items():
+        best = min((best | {name: value} for value in values), key=lambda trial: best_after(seconds / 30, **trial))
+    return best_after(seconds, **best, scorings=_SCORINGS)
 
 
 def main() -> None:

@@ -81,6 +81,12 @@ def test_an_exported_folder_cannot_be_trained_and_says_when_it_is_damaged(base, 
         hs.load_checkpoint(copy)
 
 
+def test_a_run_without_its_weights_is_not_taken_for_an_export(run, tmp_path):
+    copy = shutil.copytree(run, tmp_path / "copy", ignore=shutil.ignore_patterns("*.safetensors"))
+    with pytest.raises(hs.UserError, match=r"it has no model\.safetensors"):
+        hs.load_checkpoint(copy)
+
+
 def test_a_runs_graph_takes_new_weights_and_is_passed_over_once_it_does_not_suit(run, tmp_path):
     copy, ids = shutil.copytree(run, tmp_path / "run"), np.arange(90)[None]
     model = hs.load_checkpoint(copy, "cpu")[0]
