@@ -29,8 +29,12 @@ TIME_A_CLICK = """async () => {
 
 def time_clicks(page: Page, choices: dict[str, str], clicks: int) -> list[float]:
     for label, option in choices.items():
-        page.get_by_label(label, exact=True).fill(option)
-        page.keyboard.press("Enter")
+        field = page.get_by_label(label, exact=True)
+        if field.is_editable():
+            field.fill(option)
+        else:
+            field.click()
+            page.get_by_role("option", name=option, exact=True).click()
     seconds = []
     for _ in range(clicks):
         page.locator("#new-go:not([aria-busy=true]) button").wait_for()
