@@ -22,8 +22,8 @@ from .architectures import build, special_ids
 from .arguments import accumulate_gradients, suit_to_corpus
 from .callbacks import pitch_token_ids
 from .fine_tuning import StartingModel
+from .fine_tuning.replay import with_own_lead_sheets
 from .recipe import Recipe
-from .replay import with_own_lead_sheets
 
 _SHUFFLE_BUFFER = 10_000
 _LEAST_SHARE_WITH_CHORDS = 0.2

@@ -17,7 +17,7 @@ from hf_symbolic.formats import write_numbered
 from hf_symbolic.generation.request.repertoire import Repertoire
 from hf_symbolic.measures.fingerprints import FILE, Fingerprints
 from hf_symbolic.training.fine_tuning import StartingModel
-from hf_symbolic.training.replay import with_own_lead_sheets
+from hf_symbolic.training.fine_tuning.replay import with_own_lead_sheets
 from hf_symbolic.workflows.train import cross_validation
 
 LEARNT = made_up_tunes(20, bars=6, seed=3)

@@ -13,18 +13,18 @@ from numpy.typing import NDArray
 from transformers import PreTrainedModel
 from transformers.utils.hub import cached_file
 
-from ..assets import READY_MODELS, ready_name
-from ..encodings.controls import style_token
-from ..errors import UserError
-from ..measures import fingerprints
-from ..measures.fingerprints import Fingerprints
-from ..melody import Melody
-from ..models.loading import load_for_training
-from ..models.pairing import pair
-from ..scoring.likelihood import total_bits
-from ..tokenizer import MelodyTokenizer
-from .architectures import check_works, default_style, new_tokenizer, special_ids
-from .recipe import Recipe
+from ...assets import READY_MODELS, ready_name
+from ...encodings.controls import style_token
+from ...errors import UserError
+from ...measures import fingerprints
+from ...measures.fingerprints import Fingerprints
+from ...melody import Melody
+from ...models.loading import load_for_training
+from ...models.pairing import pair
+from ...scoring.likelihood import total_bits
+from ...tokenizer import MelodyTokenizer
+from ..architectures import check_works, default_style, new_tokenizer, special_ids
+from ..recipe import Recipe
 
 # The shares of fine-tuning's change to the weights that are tried, and the most melodies of a set that choose one.
 SHARES = (0.25, 0.5, 0.75, 1.0)

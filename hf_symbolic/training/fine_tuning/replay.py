@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from datasets import Dataset, concatenate_datasets
 
-from ..generation.editing.harmonizing import harmonize
-from ..generation.request.repertoire import UNKNOWN, Repertoire
-from ..generation.sample import sample
-from ..tokenizer import MelodyTokenizer
-from .fine_tuning import StartingModel
+from ...generation.editing.harmonizing import harmonize
+from ...generation.request.repertoire import UNKNOWN, Repertoire
+from ...generation.sample import sample
+from ...tokenizer import MelodyTokenizer
+from . import StartingModel
 
 # On fewer windows than this, fine-tuning is too short to make a model forget.
 FEWEST_WINDOWS = 256
