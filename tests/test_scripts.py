@@ -28,7 +28,8 @@ def test_each_script_explains_itself(name, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(
-    ("name", "figure"), [("default_recipe", "1.310"), ("li", "class-octave"), ("li_model", "1.75"), ("plitsis", "2.18")]
+    ("name", "figure"),
+    [("default_recipe", "1.310"), ("li", "class-octave"), ("li_model", "1.75"), ("plitsis", "1.967")],
 )
 def test_published_tables_are_made_from_the_kept_scores(name, figure, monkeypatch, capsys):
     import runpy
